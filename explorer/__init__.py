@@ -1,0 +1,46 @@
+"""A tensor compiler that you watch at work.
+
+    trace = explorer.explore(program)   # as the last line of a notebook cell
+
+Names are loaded on first use, so importing explorer brings in neither LLVM nor Jupyter.
+"""
+
+import importlib
+from typing import Any
+
+# Each public name, and the module that defines it.
+_HOMES = {
+    "ExplorerError": "diagnostics",
+    "ParseError": "diagnostics",
+    "PassError": "diagnostics",
+    "RunError": "diagnostics",
+    "ScheduleError": "diagnostics",
+    "ShapeError": "diagnostics",
+    "Module": "ir.module",
+    "structural_equal": "ir.fingerprint",
+    "Reason": "rewrite",
+    "Rewriter": "rewrite",
+    "graph_pass": "rewrite",
+    "Step": "pipeline.step",
+    "Trace": "pipeline.trace",
+    "compile": "api",
+    "explore": "api",
+    "interpret": "interpreter",
+    "register_func": "interpreter",
+}
+_SUBMODULES = ("analysis", "passes", "script", "te")
+
+__all__ = sorted([*_HOMES, *_SUBMODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"explorer.{name}")
+    if name in _HOMES:
+        value = globals()[name] = getattr(importlib.import_module(f"explorer.{_HOMES[name]}"), name)
+        return value
+    raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

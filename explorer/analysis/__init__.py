@@ -1,0 +1,1 @@
+"""Questions about a program that change nothing in it."""

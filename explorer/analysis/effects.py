@@ -1,0 +1,213 @@
+"""Why a binding might be more than a name for a value.
+
+Most bindings can be merged, moved or dropped freely. The exceptions are impure calls, allocations,
+and anything that touches a tensor which is overwritten in place. To find those tensors we build
+one graph for the module, with an edge from each variable to those whose storage it may share,
+and follow the edges from every write. The cost is linear.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from enum import Enum
+
+from explorer.analysis.kernel_access import written_params
+from explorer.analysis.purity import executed_values, is_impure_call
+from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
+from explorer.ir.identity import NodeId
+from explorer.ir.module import Module
+from explorer.ir.walk import all_bindings, bodies_of, leaves
+from explorer.ops.base import Operator, TensorOperator
+from explorer.ops.calls import CallDPSPacked, CallTIR, CallTIRInplace, InvokeClosure, arguments_of
+
+# We do not track which function a variable holds, so all indirect calls meet at these two nodes.
+_ANY_ARGUMENT, _ANY_RESULT = "any argument", "any result"
+
+
+class Effect(Enum):
+    IMPURE = "impure"
+    ALLOCATES = "allocates"
+    OVERWRITES = "overwrites"
+
+
+class Effects:
+    """The effects of one module's bindings. Questions go by id, so edited bindings can ask too."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._kernel_writes = written_params(module)
+        self._bindings = {b.id: b for f in module.graphs.values() for b in _in_running_order(f)}
+        self._position = {id: position for position, id in enumerate(self._bindings)}
+        self._shares: dict[Hashable, list[Hashable]] = defaultdict(list)
+        self._writable: set[Hashable] = set()
+        self._overwritten: set[Hashable] = set()
+        self._changing: set[Hashable] = set()
+        self._writers: set[NodeId] = set()
+        self._write_positions: list[int] = []
+        if any(self._written(b.value, assume_writable=True) for b in self._bindings.values()):
+            self._follow_writes()
+
+    def of(self, binding: Binding) -> Effect | None:
+        """What running the binding does, besides producing its value."""
+        calls = [value for value in executed_values(binding.value) if isinstance(value, Call)]
+        if any(map(is_impure_call, calls)):
+            return Effect.IMPURE
+        if any(isinstance(call.callee, Operator) and call.callee.allocates for call in calls):
+            return Effect.ALLOCATES
+        return Effect.OVERWRITES if binding.id in self._writers else None
+
+    def is_overwritten(self, binding: Binding) -> bool:
+        """Whether the storage of the binding's value may be written to later."""
+        known = self._bindings.get(binding.id)
+        return known is not None and known.var in self._overwritten
+
+    def reads_changing_storage(self, binding: Binding) -> bool:
+        """Whether something that the binding reads is overwritten, before it or after."""
+        known = self._bindings.get(binding.id)
+        return bool(self._changing and known and not self._changing.isdisjoint(_reads(known.value)))
+
+    def inputs_change(self, earlier: Binding, later: Binding) -> bool:
+        """Whether what `later` reads may be overwritten between the two."""
+        if not self.reads_changing_storage(later):
+            return False
+        start, end = self._position.get(earlier.id, -1), self._position[later.id]
+        return bisect_right(self._write_positions, start) < bisect_right(self._write_positions, end)
+
+    def may_write(self, operand: Value) -> bool:
+        """Whether a Python function called by `call_packed` may write to this argument.
+
+        It may write to the program's inputs and to explicit allocations. Other tensors reach it
+        read-only, which is what lets passes merge them.
+        """
+        return not self._writable.isdisjoint(_variables(operand))
+
+    def _written(self, value: Value, assume_writable: bool = False) -> list[Var]:
+        """The variables that this call itself writes through."""
+        match value:
+            case Call(CallTIR() | CallTIRInplace() | CallDPSPacked() as op, (callee, _)):
+                args = arguments_of(value)
+                positions = {*self._kernel_writes.get(getattr(callee, "name", ""), ())}
+                positions.update(op.inplace_indices if isinstance(op, CallTIRInplace) else ())
+                return [v for i, arg in enumerate(args) if i in positions for v in _variables(arg)]
+            case Call(GlobalVar(name), args) if isinstance(
+                self._module.functions.get(name), Function
+            ):
+                return []
+            case Call(GlobalVar(name) | ExternFunc(name), args) if name in self._kernel_writes:
+                positions = set(self._kernel_writes[name])
+                return [v for i, arg in enumerate(args) if i in positions for v in _variables(arg)]
+            case Call(callee, args) if _calls_outside(value):
+                every = [var for arg in args for var in _variables(arg)]
+                return [var for var in every if assume_writable or var in self._writable]
+            case Call(Operator() as callee, args):
+                return [v for arg in callee.overwritten(args) for v in _variables(arg)]
+        return []
+
+    def _follow_writes(self) -> None:
+        sources: list[Hashable] = []
+        for name, function in self._module.graphs.items():
+            self._shares[name] += _variables(function.body.result)
+            sources += function.params if function.is_public or name == "main" else ()
+        for binding in self._bindings.values():
+            self._link(binding.var, binding.value)
+            if self.of(binding) is Effect.ALLOCATES:
+                sources.append(binding.var)
+        shared_by: dict[Hashable, list[Hashable]] = defaultdict(list)
+        for holder, origins in self._shares.items():
+            for origin in origins:
+                shared_by[origin].append(holder)
+
+        self._writable = _reachable(sources, shared_by)
+        targets = {id: self._written(binding.value) for id, binding in self._bindings.items()}
+        self._overwritten = _reachable((v for t in targets.values() for v in t), self._shares)
+        self._changing = _reachable(self._overwritten, shared_by)
+        for id, binding in self._bindings.items():
+            if targets[id] or self._writes_inside(binding.value):
+                self._writers.add(id)
+                self._write_positions.append(self._position[id])
+
+    def _writes_inside(self, value: Value) -> bool:
+        if isinstance(value, If):
+            return any(b.id in self._writers for body in bodies_of(value) for b in body.bindings)
+        # A function can only overwrite what it is handed or has captured.
+        return _calls_function(value) and not self._changing.isdisjoint(_variables(value))
+
+    def _link(self, var: Var, value: Value) -> None:
+        graphs = self._module.functions
+        callee = value.callee if isinstance(value, Call) else None
+        for leaf in leaves(value):
+            function = graphs.get(leaf.name) if isinstance(leaf, GlobalVar) else None
+            if isinstance(function, Function) and leaf is not callee:
+                self._escapes(function)
+                self._shares[_ANY_ARGUMENT] += _variables(value)
+        match value:
+            case Call(TensorOperator() | CallTIR() | CallDPSPacked()):
+                pass  # the result is new storage
+            case Call(GlobalVar(name), args) if isinstance(target := graphs.get(name), Function):
+                self._shares[var].append(name)
+                for param, arg in zip(target.params, args, strict=False):
+                    self._shares[param] += _variables(arg)
+            case If(_, then, otherwise):
+                self._shares[var] += [*_variables(then.result), *_variables(otherwise.result)]
+            case Function():
+                self._escapes(value)
+                self._shares[var] += _reads(value)
+            case _:
+                self._shares[var] += _variables(value)
+                if _calls_function(value):
+                    self._shares[var].append(_ANY_RESULT)
+                    self._shares[_ANY_ARGUMENT] += _variables(value)
+
+    def _escapes(self, function: Function) -> None:
+        self._shares[_ANY_RESULT] += _variables(function.body.result)
+        for param in function.params:
+            self._shares[param].append(_ANY_ARGUMENT)
+
+
+def _calls_outside(call: Call) -> bool:
+    if isinstance(call.callee, Var | GlobalVar):
+        # An impure function held in a variable may be a registered one, or a kernel.
+        return is_impure_call(call)
+    return isinstance(call.callee, ExternFunc)
+
+
+def _calls_function(value: Value) -> bool:
+    return isinstance(value, Call) and isinstance(value.callee, Var | GlobalVar | InvokeClosure)
+
+
+def _in_running_order(function: Function) -> Iterator[Binding]:
+    def visit(value: Value) -> Iterator[Binding]:
+        for body in bodies_of(value):
+            for binding in body.bindings:
+                yield from visit(binding.value)
+                yield binding
+
+    return visit(function)
+
+
+def _variables(value: Value) -> list[Var]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, Var)]
+
+
+def _reads(value: Value) -> list[Var]:
+    """The variables that `value` mentions, inside its bodies too."""
+    found = _variables(value)
+    for body in bodies_of(value):
+        found += _variables(body.result)
+        for binding in all_bindings(body):
+            found += _variables(binding.value)
+            found += (v for inner in bodies_of(binding.value) for v in _variables(inner.result))
+    return found
+
+
+def _reachable(
+    start: Iterable[Hashable], edges: Mapping[Hashable, list[Hashable]]
+) -> set[Hashable]:
+    seen = set(start)
+    pending = list(seen)
+    while pending:
+        for node in edges.get(pending.pop(), ()):
+            if node not in seen:
+                seen.add(node)
+                pending.append(node)
+    return seen

@@ -1,0 +1,86 @@
+"""Every deliberate error says where, what, and how to mend it."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from explorer.diagnostics.span import Span
+
+
+class ExplorerError(Exception):
+    """A fault in the user's program or request, as opposed to a fault in explorer.
+
+    `notes` are further places that bear on the error, each with a few words.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        span: Span | None = None,
+        *,
+        hint: str | None = None,
+        notes: Iterable[tuple[str, Span | None]] = (),
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.hint = hint
+        self.notes = tuple(notes)
+
+    @property
+    def line(self) -> int | None:
+        """The line of the user's source, if the error has one."""
+        return self.span.line if self.span else None
+
+    def __str__(self) -> str:
+        parts = []
+        for words, span in ((self.message, self.span), *self.notes):
+            parts.append(words)
+            if span:
+                parts += [f" --> {span}", span.excerpt()]
+        if self.hint:
+            parts.append(f"hint: {self.hint}")
+        return "\n".join(parts)
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of our frames."""
+        return f"\x1b[1;31m{type(self).__name__}\x1b[0m: {self}".split("\n")
+
+
+class ParseError(ExplorerError):
+    """The text is not a program that explorer reads."""
+
+
+class ShapeError(ExplorerError):
+    """Shapes or types that cannot fit together."""
+
+
+class PassError(ExplorerError):
+    """A pass could not run, or broke the program. The message names the pass."""
+
+    trace: Any = None  # when raised by `explore`: the steps before the pass, ready to display
+
+
+class ScheduleError(ExplorerError):
+    """A loop transformation that would change the result, or does not apply."""
+
+
+class RunError(ExplorerError):
+    """The program cannot run on these arguments."""
+
+
+@contextmanager
+def located(span: Span | None) -> Iterator[None]:
+    """Point errors at `span`, unless they already know a closer place."""
+    try:
+        yield
+    except ExplorerError as error:
+        error.span = error.span or span
+        raise
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+    """A hint that names the nearest of `known`, if there is any."""
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.0)
+    return f"The nearest known name is `{nearest[0]}`." if nearest else None

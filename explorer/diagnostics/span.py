@@ -1,0 +1,50 @@
+"""A stretch of the user's source text."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+_EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A file, a notebook cell or a string, with `\\n` between its lines."""
+
+    name: str
+    text: str = field(repr=False)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Lines count from 1. Columns count characters from 0, and the end is excluded."""
+
+    source: Source
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    def __str__(self) -> str:
+        return f"{self.source.name}, line {self.line}, column {self.column + 1}"
+
+    def excerpt(self) -> str:
+        """The span's first line, with the span underlined."""
+        lines = self.source.lines
+        text = lines[self.line - 1] if 0 < self.line <= len(lines) else ""
+        end = self.end_column if self.end_line == self.line else len(text)
+        before = text[: self.column].expandtabs(4)
+        marked, after = text[self.column : end], text[end:]
+
+        # Printed TVMScript has lines of several hundred characters; a wrapped underline misleads.
+        if len(before) > _EXCERPT_WIDTH // 2 and len(text) > _EXCERPT_WIDTH:
+            before = "..." + before[-_EXCERPT_WIDTH // 2 :]
+        shown = before + marked + after
+        if len(shown) > _EXCERPT_WIDTH + 20:
+            shown = shown[:_EXCERPT_WIDTH] + "..."
+        underline = "^" * max(1, min(len(marked), len(shown) - len(before)))
+        gutter = " " * len(str(self.line))
+        return f" {self.line} | {shown}\n {gutter} | {' ' * len(before)}{underline}"

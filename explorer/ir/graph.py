@@ -1,0 +1,224 @@
+"""Graph programs (Relax): flat lists of bindings, each naming one value.
+
+A binding's operands are never calls, and a variable does not point to its definition. So no
+walk over the IR follows a chain of dependences, and recursion is only as deep as the source nests.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from explorer.ir.identity import Node
+from explorer.ir.scalar import Expr
+from explorer.ir.scriptable import Scriptable
+from explorer.ir.types import FuncType, PrimType, Type
+from explorer.symbolic import Dim, Symbol
+
+
+class Var:
+    """A name for a value. Two variables are the same only if they are one object."""
+
+    def __new__(cls, name: str = "", type: Type | None = None) -> Var:
+        return super().__new__(ScalarVar if isinstance(type, PrimType) else cls)
+
+    def __init__(self, name: str, type: Type) -> None:
+        self.name = name
+        self.type = type
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class ScalarVar(Var, Symbol):
+    """What `Var` makes for a scalar. It is a symbol too, so shapes and arithmetic can use it."""
+
+    def __init__(self, name: str, type: PrimType) -> None:
+        Var.__init__(self, name, type)
+        Symbol.__init__(self, name, type.dtype, signed=True)
+
+
+@dataclass(frozen=True, slots=True)
+class GlobalVar:
+    """A function of the module. Carrying its type lets a call be understood on its own."""
+
+    name: str
+    type: FuncType = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ExternFunc:
+    """A Python function, found by its registered name when it is called."""
+
+    name: str
+
+
+class Constant:
+    """A read-only tensor. Constants are equal when their bits are, so `0.0` is not `-0.0`."""
+
+    __slots__ = ("_digest", "array")
+
+    def __init__(self, data: ArrayLike, dtype: str | None = None) -> None:
+        self.array: NDArray[Any] = np.array(data, dtype=dtype, order="C")
+        self.array.flags.writeable = False
+        content = hashlib.blake2b(self.array.data, digest_size=24).digest()
+        self._digest = (self.array.dtype.name, self.array.shape, content)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Constant) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Constant, (self.array,)
+
+    def __repr__(self) -> str:
+        return f"Constant({self.array!r})"
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeValue:
+    dims: tuple[Dim, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PrimValue:
+    """A scalar: a literal, a size, or arithmetic on sizes and scalar variables."""
+
+    expr: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class StringValue:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class DTypeValue:
+    dtype: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tuple:
+    fields: tuple[Operand, ...] = ()
+
+
+@runtime_checkable
+class Op(Protocol):
+    """All that the IR knows of an operator. Equal operators have equal attributes."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_pure(self) -> bool: ...
+
+    @property
+    def allocates(self) -> bool: ...
+
+    def attributes(self) -> Mapping[str, Any]: ...
+
+    def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """`type_args` state the result of a call that could not otherwise be inferred."""
+
+    callee: Op | Var | GlobalVar | ExternFunc
+    args: tuple[Operand, ...]
+    type_args: tuple[Type, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class GetItem:
+    source: Operand
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
+class MatchCast:
+    """Checks at run time that `source` has `type`, and defines the new symbols in `type`."""
+
+    source: Operand
+    type: Type
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class If:
+    condition: Operand
+    then: Body
+    otherwise: Body
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Binding(Node):
+    var: Var
+    value: Value
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class BindingBlock:
+    """A run of bindings. Of a dataflow block's variables, only `outputs` outlive it."""
+
+    bindings: tuple[Binding, ...]
+    is_dataflow: bool = False
+    outputs: tuple[Var, ...] = ()  # in the order of their bindings
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Body:
+    """The inside of a function or of a branch."""
+
+    blocks: tuple[BindingBlock, ...]
+    result: Operand
+
+    @property
+    def bindings(self) -> tuple[Binding, ...]:
+        """The bindings directly in this body, without those inside branches and functions."""
+        return tuple(binding for block in self.blocks for binding in block.bindings)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Function(Node, Scriptable):
+    """An `R.function`, global or local. A public one has the attribute `global_symbol`."""
+
+    params: tuple[Var, ...]
+    body: Body
+    return_type: Type
+    pure: bool = True
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    name: str | None = None
+
+    @property
+    def bindings(self) -> tuple[Binding, ...]:
+        return self.body.bindings
+
+    @property
+    def is_public(self) -> bool:
+        return "global_symbol" in self.attrs
+
+
+Operand: TypeAlias = (
+    Var
+    | GlobalVar
+    | ExternFunc
+    | Constant
+    | ShapeValue
+    | PrimValue
+    | StringValue
+    | DTypeValue
+    | Tuple
+)
+Value: TypeAlias = Operand | Call | GetItem | MatchCast | If | Function
+
+
+def prim_value(expr: Expr) -> Operand:
+    """A scalar expression as an operand. A lone scalar variable already is one."""
+    return expr if isinstance(expr, Var) else PrimValue(expr)

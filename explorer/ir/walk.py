@@ -1,0 +1,229 @@
+"""Looking inside graph values and types, and substituting into them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import TypeAlias, TypeVar, cast
+
+from explorer.ir.arithmetic import as_dim, as_expr
+from explorer.ir.graph import (
+    Binding,
+    Body,
+    Call,
+    Function,
+    GetItem,
+    GlobalVar,
+    If,
+    MatchCast,
+    Operand,
+    PrimValue,
+    ShapeValue,
+    Tuple,
+    Value,
+    Var,
+    prim_value,
+)
+from explorer.ir.loop_walk import map_expr, subexpressions
+from explorer.ir.scalar import Expr
+from explorer.ir.types import FuncType, ShapeType, TensorType, TupleType, Type
+from explorer.symbolic import Dim, Symbol, substitute, symbols_in
+
+Name: TypeAlias = Var | Symbol
+T = TypeVar("T")
+
+
+def bodies_of(value: Value) -> tuple[Body, ...]:
+    """The branches of an `if`, or the body of a function."""
+    if isinstance(value, If):
+        return (value.then, value.otherwise)
+    return (value.body,) if isinstance(value, Function) else ()
+
+
+def all_bindings(body: Body) -> Iterator[Binding]:
+    """Every binding in source order, those inside branches and local functions too."""
+    for block in body.blocks:
+        for binding in block.bindings:
+            yield binding
+            for inner in bodies_of(binding.value):
+                yield from all_bindings(inner)
+
+
+def leaves(value: Value) -> Iterator[Operand]:
+    """The operands that `value` reads directly, with tuples opened. Bodies are not entered."""
+    parts: Iterable[Operand]
+    match value:
+        case Call(callee, args):
+            parts = (callee, *args) if isinstance(callee, Operand) else args
+        case Tuple(fields):
+            parts = fields
+        case GetItem(source) | MatchCast(source) | If(source):
+            parts = (source,)
+        case Function():
+            parts = ()
+        case _:
+            parts = (value,)
+    for part in parts:
+        if isinstance(part, Tuple):
+            yield from leaves(part)
+        else:
+            yield part
+
+
+def names_in(value: Value) -> Iterator[Name]:
+    """The variables and symbols that `value` mentions, outside its types and bodies."""
+    for leaf in leaves(value):
+        match leaf:
+            case Var():
+                yield leaf
+            case ShapeValue(dims):
+                yield from (symbol for dim in dims for symbol in symbols_in(dim))
+            case PrimValue(expr):
+                yield from (part for part in subexpressions(expr) if isinstance(part, Symbol))
+
+
+def types_in(value: Value) -> tuple[Type, ...]:
+    """The types written inside `value`, outside its bodies."""
+    match value:
+        case Call():
+            return value.type_args
+        case MatchCast():
+            return (value.type,)
+        case Function():
+            return (*(param.type for param in value.params), value.return_type)
+    return ()
+
+
+def dims_in(type: Type) -> Iterator[Dim]:
+    """The dimensions of a value of this type. A function has none of its own."""
+    match type:
+        case TensorType(tuple(dims)) | ShapeType(tuple(dims)):
+            yield from dims
+        case TupleType(fields):
+            for field in fields:
+                yield from dims_in(field)
+
+
+def definable_symbols(types: Iterable[Type]) -> list[Symbol]:
+    """The symbols that stand alone as a dimension, and so can be read off a value."""
+    alone = (dim for type in types for dim in dims_in(type) if isinstance(dim, Symbol))
+    return [symbol for symbol in dict.fromkeys(alone) if not isinstance(symbol, Var)]
+
+
+def names_in_type(type: Type) -> Iterator[Name]:
+    """What `type` mentions, less the symbols that a function type's own parameters define."""
+    match type:
+        case TensorType(shape_var=Var() as var):
+            yield var
+        case TupleType(fields):
+            for field in fields:
+                yield from names_in_type(field)
+        case FuncType(params, result):
+            own = definable_symbols(params or ())
+            for part in (*(params or ()), result):
+                yield from (name for name in names_in_type(part) if name not in own)
+        case _:
+            yield from (symbol for dim in dims_in(type) for symbol in symbols_in(dim))
+
+
+def map_tuple(items: tuple[T, ...], new_items: Iterable[T]) -> tuple[T, ...]:
+    """`new_items` as a tuple; `items` itself if nothing in it changed."""
+    new = tuple(new_items)
+    return items if all(a is b for a, b in zip(items, new, strict=True)) else new
+
+
+class Substitution:
+    """Replaces variables by operands and symbols by dimensions, all at once.
+
+    Whatever it does not touch comes back as the same object. It does not enter bodies.
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[Var | GlobalVar, Operand] | None = None,
+        symbols: Mapping[Symbol, Dim] | None = None,
+    ) -> None:
+        self.variables: dict[Var | GlobalVar, Operand] = {}
+        self.symbols = dict(symbols or {})
+        for old, new in (variables or {}).items():
+            self.bind(old, new)
+
+    def bind(self, old: Var | GlobalVar, new: Operand) -> None:
+        self.variables[old] = new
+        if isinstance(old, Symbol):  # a scalar variable may also stand in shapes
+            dim = as_dim(new.expr) if isinstance(new, PrimValue) else new
+            if isinstance(dim, Dim):
+                self.symbols[old] = dim
+
+    def unbind(self, old: Name) -> None:
+        if isinstance(old, Var):
+            self.variables.pop(old, None)
+        if isinstance(old, Symbol):
+            self.symbols.pop(old, None)
+
+    def dims(self, dims: tuple[Dim, ...]) -> tuple[Dim, ...]:
+        return (
+            map_tuple(dims, (substitute(d, self.symbols) for d in dims)) if self.symbols else dims
+        )
+
+    def type(self, type: Type) -> Type:
+        match type:
+            case TensorType(shape_var=Var() as var) if var in self.variables:
+                new = self.variables[var]
+                if isinstance(new, ShapeValue):
+                    return TensorType(new.dims, type.dtype)
+                return replace(type, shape_var=cast(Var, new))
+            case TensorType(tuple(shape)) if (dims := self.dims(shape)) is not shape:
+                return TensorType(dims, type.dtype)
+            case ShapeType(tuple(values)) if (dims := self.dims(values)) is not values:
+                return ShapeType(dims)
+            case TupleType(fields) if (new_fields := self.types(fields)) is not fields:
+                return TupleType(new_fields)
+            case FuncType(params, result, pure):
+                new_params, new_result = params and self.types(params), self.type(result)
+                if new_params is not params or new_result is not result:
+                    return FuncType(new_params, new_result, pure)
+        return type
+
+    def types(self, types: tuple[Type, ...]) -> tuple[Type, ...]:
+        return map_tuple(types, map(self.type, types)) if types else types
+
+    def operands(self, operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
+        return map_tuple(operands, map(self.operand, operands))
+
+    def operand(self, operand: Operand) -> Operand:
+        match operand:
+            case Var() | GlobalVar():
+                return self.variables.get(operand, operand)
+            case Tuple(fields) if (new_fields := self.operands(fields)) is not fields:
+                return Tuple(new_fields)
+            case ShapeValue(dims) if (new_dims := self.dims(dims)) is not dims:
+                return ShapeValue(new_dims)
+            case PrimValue(expr) if (new_expr := map_expr(expr, self._scalar)) is not expr:
+                dim = as_dim(new_expr) if new_expr.dtype == "int64" else None
+                return prim_value(as_expr(dim) if isinstance(dim, int) else new_expr)
+        return operand
+
+    def value(self, value: Value) -> Value:
+        match value:
+            case Call(callee, args, type_args):
+                target = self.operand(callee) if isinstance(callee, Var | GlobalVar) else callee
+                new_args, new_types = self.operands(args), self.types(type_args)
+                if target is callee and new_args is args and new_types is type_args:
+                    return value
+                return Call(cast(Var, target), new_args, new_types)
+            case GetItem(source, index):
+                new = self.operand(source)
+                return value if new is source else GetItem(new, index)
+            case MatchCast(source, type):
+                new, new_type = self.operand(source), self.type(type)
+                return value if new is source and new_type is type else MatchCast(new, new_type)
+            case If() | Function():
+                return value
+        return self.operand(value)
+
+    def _scalar(self, expr: Expr) -> Expr:
+        if isinstance(expr, Var) and expr in self.variables:
+            new = self.variables[expr]
+            return new.expr if isinstance(new, PrimValue) else cast(Symbol, new)
+        if isinstance(expr, Symbol) and expr in self.symbols:
+            return as_expr(self.symbols[expr], expr.dtype)
+        return expr

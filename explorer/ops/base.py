@@ -1,0 +1,232 @@
+"""What every operator has. One class says all there is to say about one operator."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from explorer.diagnostics import ShapeError, did_you_mean
+from explorer.ir.graph import Call, Operand
+from explorer.ir.inference import type_of
+from explorer.ir.relations import erase
+from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType, Type
+from explorer.ops.attributes import convert
+from explorer.ops.check import ShapeCheck
+from explorer.ops.operands import ANNOTATIONS, Kind, static_view, to_operand
+
+OPERATORS: dict[str, type[Operator]] = {}
+
+T = TypeVar("T")
+
+
+def _per_class(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    return cache(function)  # mypy takes a class that defines __hash__ to be unhashable itself
+
+
+class Example:
+    """A call that the tests try: operands and attributes.
+
+    A tuple is the shape of a tensor of `dtype` (strings are symbolic sizes), or the value of a
+    shape operand. An array is used as it is, and a list holds several of these.
+    """
+
+    def __init__(self, *operands: Any, operand_dtype: str = "float32", **attributes: Any) -> None:
+        self.operands, self.dtype, self.attributes = operands, operand_dtype, attributes
+
+
+class Operator:
+    """Something that a graph can call. Its dataclass fields are its attributes."""
+
+    name: ClassVar[str]
+    is_pure: ClassVar[bool] = True
+    allocates: ClassVar[bool] = False
+
+    @classmethod
+    def call(cls, *args: Any, **keywords: Any) -> Call:
+        """The call that `R.<name>(*args, **keywords)` stands for. Operands may be nested calls."""
+        raise NotImplementedError
+
+    def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
+        raise NotImplementedError
+
+    def spell(self, call: Call) -> tuple[str, tuple[Any, ...], Mapping[str, Any]]:
+        """The inverse of `call`: the name, arguments and keywords to print."""
+        return self.name, call.args, self.attributes()
+
+    def overwritten(self, args: tuple[Operand, ...]) -> tuple[Operand, ...]:
+        """The operands that the operator itself writes to."""
+        return ()
+
+    def attributes(self) -> Mapping[str, Any]:
+        return {name: getattr(self, name) for name in _field_types(type(self))}
+
+    def __post_init__(self) -> None:
+        for name, annotation in _field_types(type(self)).items():
+            object.__setattr__(self, name, convert(name, getattr(self, name), annotation))
+
+    @cached_property
+    def _key(self) -> str:
+        return f"{self.name} {self.attributes()!r}"  # the text tells 0.0 from -0.0, and 1 from True
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Operator) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+class TensorOperator(Operator):
+    """An operator on tensors, stated three ways: its type, its meaning and its loops.
+
+    `reference` must never be derived from `compute`: their independence is what tests rely on.
+    `Kind` says what each method is given for an operand.
+    """
+
+    examples: ClassVar[tuple[Example, ...]] = ()
+
+    def infer(self, check: ShapeCheck, /, *operands: Any, **keywords: Any) -> Type:
+        """The result type. Every operand has a shape, though sizes may be `check.unknown()`."""
+        raise NotImplementedError
+
+    def infer_unranked(self, check: ShapeCheck, /, *operands: Any, **keywords: Any) -> Type:
+        """The result type when the rank of an operand is unknown."""
+        return TensorType(dtype=operands[0].dtype)
+
+    def reference(self, /, *operands: Any, **keywords: Any) -> Any:
+        """The result, computed by NumPy."""
+        raise NotImplementedError
+
+    def compute(self, /, *operands: Any, **keywords: Any) -> Any:
+        """The result as a tensor expression, or a tuple of them."""
+        raise NotImplementedError
+
+    def normalised(self) -> Self:
+        """This operator with shorthand attributes written out."""
+        return self
+
+    @classmethod
+    def operand_kinds(cls) -> Mapping[str, Kind]:
+        return _operand_kinds(cls)
+
+    @classmethod
+    def call(cls, *args: Any, **keywords: Any) -> Call:
+        given = bind_arguments(cls.name, signature_of(cls), args, keywords)
+        operands = {name: given.pop(name, None) for name in cls.operand_kinds()}
+        kinds = cls.operand_kinds()
+        with blaming(cls.name):
+            present = (to_operand(v, kinds[name]) for name, v in operands.items() if v is not None)
+            return Call(cls(**given).normalised(), tuple(present))
+
+    def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
+        check = ShapeCheck()
+        result = self.checked_type(check, args)
+        return erase(result, check.unknowns.__contains__) if check.unknowns else result
+
+    def checked_type(self, check: ShapeCheck, args: tuple[Operand, ...]) -> Type:
+        """Run `infer` on these operands, leaving what it requires in `check`."""
+        with blaming(self.name):
+            views = self.static_views(args)
+            parts = [x for view in views for x in (view if isinstance(view, tuple) else (view,))]
+            if any(getattr(part, "ndim", 0) == UNKNOWN_RANK for part in parts):
+                return self.infer_unranked(check, *views)
+            return self.infer(check, *(_with_sizes(view, check) for view in views))
+
+    def static_views(self, args: tuple[Operand, ...]) -> list[Any]:
+        kinds = self.operand_kinds()
+        parameters = signature_of(type(self)).parameters
+        required = sum(parameters[name].default is inspect.Parameter.empty for name in kinds)
+        if not required <= len(args) <= len(kinds):
+            raise ShapeError(f"it takes the operands {', '.join(kinds)}, but got {len(args)}.")
+        views = []
+        for (name, kind), arg in zip(kinds.items(), args, strict=False):
+            if (view := static_view(arg, kind)) is None:
+                hint = "Write a number as R.const(value, dtype)." if kind is Kind.TENSOR else None
+                raise ShapeError(
+                    f"`{name}` must be {kind.value}, but is {type_of(arg)}.", hint=hint
+                )
+            views.append(view)
+        return views
+
+
+def _with_sizes(view: Any, check: ShapeCheck) -> Any:
+    match view:
+        case TensorType(None, dtype, ndim):
+            return TensorType(tuple(check.unknown() for _ in range(ndim)), dtype)
+        case ShapeType(None, ndim):
+            return ShapeType(tuple(check.unknown() for _ in range(ndim)))
+        case tuple():
+            return tuple(_with_sizes(item, check) for item in view)
+    return view
+
+
+class blaming:
+    """Puts the operator's name in front of the errors raised inside."""
+
+    def __init__(self, name: str) -> None:
+        self._prefix = f"R.{name}: "
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ShapeError) and not error.message.startswith("R."):
+            error.message = self._prefix + error.message
+
+
+def bind_arguments(
+    name: str, signature: inspect.Signature, args: tuple[Any, ...], keywords: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Match a call of `R.<name>` to its parameters, as Python would."""
+    for keyword in keywords:
+        if keyword not in signature.parameters:
+            hint = did_you_mean(keyword, signature.parameters)
+            raise ShapeError(f"R.{name} has no parameter `{keyword}`.", hint=hint)
+    try:
+        bound = signature.bind(*args, **keywords)
+    except TypeError as error:
+        hint = f"Write R.{name}({', '.join(signature.parameters)})."
+        raise ShapeError(f"R.{name}: {error}.", hint=hint) from None
+    bound.apply_defaults()
+    return dict(bound.arguments)
+
+
+@_per_class
+def signature_of(cls: type[TensorOperator]) -> inspect.Signature:
+    """How scripts call the operator: its operands, then its attributes."""
+    _, _, *operands = inspect.signature(cls.infer).parameters.values()
+    parameters = [*operands, *inspect.signature(cls).parameters.values()]
+    plain = (p.replace(annotation=p.empty) for p in parameters)
+    # An optional operand may come before a required attribute, which Python itself disallows.
+    return inspect.Signature(list(plain), __validate_parameters__=False)
+
+
+@_per_class
+def _field_types(cls: Any) -> Mapping[str, Any]:
+    hints = typing.get_type_hints(cls, include_extras=True)
+    return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
+
+
+@_per_class
+def _operand_kinds(cls: type[TensorOperator]) -> Mapping[str, Kind]:
+    kinds = ANNOTATIONS | {annotation | None: kind for annotation, kind in ANNOTATIONS.items()}
+    hints = typing.get_type_hints(cls.infer)
+    return {name: kinds[hint] for name, hint in hints.items() if name not in ("check", "return")}
+
+
+OperatorClass = TypeVar("OperatorClass", bound=type[Operator])
+
+
+@dataclass_transform(frozen_default=True)
+def operator(name: str) -> Callable[[OperatorClass], OperatorClass]:
+    """Make the class a frozen dataclass, known to scripts as `R.<name>`."""
+
+    def register(cls: OperatorClass) -> OperatorClass:
+        cls.name = name
+        OPERATORS[name] = dataclasses.dataclass(frozen=True, eq=False)(cls)
+        return cls
+
+    return register

@@ -1,0 +1,20 @@
+"""The order in which passes run, unless you choose another."""
+
+from explorer.diagnostics import ExplorerError
+from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
+from explorer.passes.legalize_ops import LegalizeOps
+from explorer.rewrite import Pass
+
+
+def check_target(target: str) -> None:
+    if target != "cpu":
+        raise ExplorerError(f"There is no target {target!r}.", hint='Use target="cpu".')
+
+
+def default_pipeline(target: str = "cpu") -> list[Pass]:
+    """The passes that `explore` shows and `compile` runs: a plain list, to slice and extend."""
+    check_target(target)
+    return [
+        EliminateCommonSubexpr(),
+        LegalizeOps(),
+    ]

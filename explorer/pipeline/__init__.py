@@ -1,0 +1,1 @@
+"""Running passes in order, and keeping every step."""

@@ -1,0 +1,128 @@
+"""One pass, applied to one module."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from explorer.diagnostics import ExplorerError, PassError
+from explorer.ir.fingerprint import structural_equal
+from explorer.ir.identity import NodeId
+from explorer.ir.module import Module, Program, as_module
+from explorer.rewrite import Outcome, Pass, Remark
+from explorer.rewrite.passes import Level, check_still_well_formed, purpose_of
+
+if TYPE_CHECKING:
+    from explorer.runtime.executable import Executable
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step:
+    """What a pass was given, what it made, and what it said about each decision.
+
+    `parents` maps new and merged nodes to those they came from. It is None for a pass that
+    bypassed the rewriter.
+    """
+
+    name: str
+    label: str
+    title: str
+    purpose: str
+    level: Level
+    before: Module
+    after: Module
+    remarks: tuple[Remark, ...] = ()
+    parents: Mapping[NodeId, tuple[NodeId, ...]] | None = None
+    stated_summary: str | None = None
+
+    @cached_property
+    def changed(self) -> bool:
+        """Whether the two modules differ in more than their names."""
+        return not structural_equal(self.before, self.after)
+
+    @property
+    def summary(self) -> str:
+        """A few words on what happened, such as "2 replaced"."""
+        if not self.changed:
+            return "no change"
+        kinds = Counter(remark.kind for remark in self.remarks if remark.kind != "kept")
+        commonest = [f"{count} {kind}" for kind, count in kinds.most_common(1)]
+        return self.stated_summary or "".join(commonest) or "changed"
+
+    @cached_property
+    def executable(self) -> "Executable":
+        """This step's program in native code, with no further optimisation."""
+        from explorer.pipeline.build import build
+
+        return build(self.after)
+
+    def run(self, *arrays: Any, entry: str | None = None) -> Any:
+        """Run the program as it stands after this step, through the LLVM back end."""
+        return self.executable[self.after.entry(entry)](*arrays)
+
+    @property
+    def diff(self) -> Any:
+        """Before and after, with the changes marked. Displays by itself in a cell."""
+        from explorer.widgets.panes import DiffPane
+
+        return DiffPane(self)
+
+    @property
+    def graph(self) -> Any:
+        """The dataflow graph. `.source` is DOT and `.svg()` is SVG."""
+        from explorer.widgets.panes import GraphPane
+
+        return GraphPane(self)
+
+    @property
+    def shapes(self) -> Any:
+        """The shape of each binding after this step, as a table."""
+        from explorer.widgets.panes import ShapesPane
+
+        return ShapesPane(self)
+
+    def __repr__(self) -> str:
+        return f"<Step {self.name}: {self.summary}>"
+
+
+def source_step(module: Module) -> Step:
+    """The program before any pass, in the form of a step so that it can be shown and run."""
+    purpose = "The program as it was read, before any pass."
+    return Step("Source", "Source", "Source", purpose, "graph", module, module, parents={})
+
+
+def apply(transform: Callable[..., Any], module: Module) -> Step:
+    """Run one pass: ours, or any function from module to module."""
+    if getattr(transform, "makes_pass", False):  # listed without its brackets
+        transform = transform()
+    if isinstance(transform, Pass):
+        name, label, title, purpose = (
+            transform.name,
+            transform.label,
+            transform.title,
+            transform.purpose,
+        )
+        level, outcome = transform.level, transform.run(module)
+    else:
+        name = label = title = getattr(transform, "__name__", type(transform).__name__)
+        purpose, level, outcome = (
+            purpose_of(transform),
+            "graph",
+            _run_plain(name, transform, module),
+        )
+    story = outcome.before, outcome.after, outcome.remarks, outcome.parents, outcome.summary
+    return Step(name, label, title, purpose, level, *story)
+
+
+def _run_plain(name: str, transform: Callable[..., Any], module: Module) -> Outcome:
+    if not callable(transform):
+        hint = "List passes such as explorer.passes.DeadCodeElimination(), or your own functions."
+        raise ExplorerError(f"{transform!r} is not a pass.", hint=hint)
+    result = transform(module)
+    if not isinstance(result, Program):
+        raise PassError(
+            f"{name} returned {type(result).__name__}, but a pass must return a module."
+        )
+    check_still_well_formed(name, module, after := as_module(result))
+    return Outcome(module, after)

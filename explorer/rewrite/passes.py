@@ -1,0 +1,118 @@
+"""A pass as a value: call it for the new module, or `run` it for the whole story."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
+
+from explorer.analysis.well_formed import well_formed
+from explorer.diagnostics import ExplorerError, PassError
+from explorer.ir.identity import NodeId
+from explorer.ir.module import Module, Program, as_module
+from explorer.rewrite.remarks import Remark
+from explorer.rewrite.rewriter import Rewriter
+
+Level: TypeAlias = Literal["graph", "loops"]
+Options = ParamSpec("Options")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What one run of a pass did.
+
+    `parents` gives, for new and merged nodes, the nodes that they came from. It is None if the
+    pass did not use the rewriter, and so left no record.
+    """
+
+    before: Module
+    after: Module
+    remarks: tuple[Remark, ...] = ()
+    parents: Mapping[NodeId, tuple[NodeId, ...]] | None = None
+    summary: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pass:
+    """`label` is short enough for the rail of steps; `title` and `purpose` head the step."""
+
+    name: str
+    label: str
+    title: str
+    purpose: str
+    level: Level
+    rewrite: Callable[[Rewriter], None]
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __call__(self, program: Program) -> Module:
+        return self.run(program).after
+
+    def run(self, program: Program) -> Outcome:
+        before = as_module(program)
+        rw = Rewriter(before)
+        try:
+            rw.run(self.rewrite)
+        except ExplorerError as error:
+            message = f"{self.name}: {error.message}"
+            raise PassError(message, error.span, hint=error.hint, notes=error.notes) from None
+        check_still_well_formed(self.name, before, rw.module)
+        return Outcome(before, rw.module, tuple(rw.remarks), rw.parents, rw.summary)
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.options.items())})"
+
+
+def check_still_well_formed(name: str, before: Module, after: Module) -> None:
+    """Blame the pass that broke a module, rather than the later one that trips over it."""
+    if after is not before and not (report := well_formed(after)) and well_formed(before):
+        first = report.problems[0]
+        raise PassError(f"{name} made the module ill-formed. {first.message}", first.span)
+
+
+def purpose_of(function: object) -> str:
+    """The first paragraph of a docstring, on one line."""
+    return " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
+
+
+def graph_pass(rewrite: Callable[[Rewriter], None]) -> Pass:
+    """Turn a function that takes a `Rewriter` into a pass, named after the function."""
+    name = rewrite.__name__
+    return Pass(name, name, name, purpose_of(rewrite), "graph", rewrite)
+
+
+def builtin_pass(
+    title: str, label: str, level: Level = "graph"
+) -> Callable[[Callable[Concatenate[Rewriter, Options], None]], Callable[Options, Pass]]:
+    """Like `graph_pass`, in TVM's style: `Name(**options)` makes the pass."""
+
+    def decorate(
+        rewrite: Callable[Concatenate[Rewriter, Options], None],
+    ) -> Callable[Options, Pass]:
+        name, purpose = rewrite.__name__, purpose_of(rewrite)
+        _, *parameters = inspect.signature(rewrite).parameters.values()
+        signature = inspect.Signature(parameters, return_annotation=Pass)
+
+        @functools.wraps(rewrite)
+        def make(*args: Options.args, **keywords: Options.kwargs) -> Pass:
+            if args and isinstance(args[0], Module):
+                hint = f"Make the pass first, then apply it: {name}()(module)."
+                raise PassError(f"{name} takes options, not a module.", hint=hint)
+            try:
+                options = signature.bind(*args, **keywords).arguments
+            except TypeError as error:
+                hint = f"Write {name}({', '.join(signature.parameters)})."
+                raise PassError(f"{name}: {error}.", hint=hint) from None
+            return Pass(
+                name,
+                label,
+                title,
+                purpose,
+                level,
+                lambda rw: rewrite(rw, *args, **keywords),
+                options,
+            )
+
+        vars(make).update(__signature__=signature, makes_pass=True)
+        return make
+
+    return decorate

@@ -1,0 +1,65 @@
+"""Interval arithmetic: how small and how large a dimension can be."""
+
+import math
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from explorer.symbolic.dim import Apply, Atom, Dim, Symbol, terms_of
+
+
+class Interval(NamedTuple):
+    """Both ends are included. An end is an integer or an infinity."""
+
+    low: float
+    high: float
+
+
+EVERYTHING = Interval(-math.inf, math.inf)
+_SIZES = Interval(0, math.inf)
+
+
+def bounds(dim: Dim, ranges: Mapping[Symbol, Interval] = MappingProxyType({})) -> Interval:
+    """An interval that holds `dim` whenever each symbol is within its range."""
+    low: float = 0
+    high: float = 0
+    for product, weight in terms_of(dim).items():
+        term = Interval(weight, weight)
+        for atom in product:
+            term = _times(term, _atom_bounds(atom, ranges))
+        low, high = low + term.low, high + term.high
+    return Interval(low, high)
+
+
+def _times(a: Interval, b: Interval) -> Interval:
+    corners = [x * y if x and y else 0 for x in a for y in b]  # zero times infinity is zero here
+    return Interval(min(corners), max(corners))
+
+
+def _atom_bounds(atom: Atom, ranges: Mapping[Symbol, Interval]) -> Interval:
+    if not isinstance(atom, Apply):
+        return ranges.get(atom, EVERYTHING if atom.signed else _SIZES)
+    operands = [bounds(operand, ranges) for operand in atom.operands]
+    lows, highs = zip(*operands, strict=True)
+    match atom.op, operands:
+        case "min", _:
+            return Interval(min(lows), min(highs))
+        case "max", _:
+            return Interval(max(lows), max(highs))
+        case "bcast", _:
+            # The result is one of the operands, and an operand above 1 always wins.
+            return Interval(max(lows) if max(lows) > 1 else min(lows), max(highs))
+        case "//", [a, b] if b.low >= 0:
+            divisors = (max(b.low, 1), max(b.high, 1))  # a divisor is never zero
+            corners = [_floor(x, y) for x in a for y in divisors]
+            return Interval(min(corners), max(corners))
+        case "%", [a, b] if b.low >= 0:
+            largest = max(b.high, 1) - 1
+            return Interval(0, min(largest, a.high) if a.low >= 0 else largest)
+    return EVERYTHING
+
+
+def _floor(x: float, y: float) -> float:
+    if abs(x) == math.inf:
+        return x
+    return (-1 if x < 0 else 0) if y == math.inf else x // y

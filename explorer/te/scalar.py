@@ -1,0 +1,103 @@
+"""One element of a tensor expression, with Python's operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from explorer.diagnostics import ExplorerError
+from explorer.ir import arithmetic
+from explorer.ir.arithmetic import ExprLike
+from explorer.ir.dtypes import is_float
+from explorer.ir.scalar import Expr, Not
+
+
+def _operator(op: str, *, reflected: bool = False) -> Callable[[Scalar, ScalarLike], Scalar]:
+    def apply(self: Scalar, other: ScalarLike) -> Scalar:
+        if not isinstance(other, ScalarLike):
+            return NotImplemented
+        return binary(op, other, self) if reflected else binary(op, self, other)
+
+    return apply
+
+
+class Scalar:
+    """Wraps an expression so that `+`, `<` and `==` build larger ones."""
+
+    def __init__(self, expr: Expr) -> None:
+        self.expr = expr
+
+    @property
+    def dtype(self) -> str:
+        return self.expr.dtype
+
+    def astype(self, dtype: str) -> Scalar:
+        return Scalar(arithmetic.cast(self.expr, dtype))
+
+    __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", reflected=True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", reflected=True)
+    __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
+    __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
+    __lshift__, __rshift__, __xor__ = map(_operator, ("<<", ">>", "^"))
+    __hash__ = object.__hash__
+
+    def __and__(self, other: ScalarLike) -> Scalar:
+        return binary("and" if self.dtype == "bool" else "&", self, other)
+
+    def __or__(self, other: ScalarLike) -> Scalar:
+        return binary("or" if self.dtype == "bool" else "|", self, other)
+
+    def __invert__(self) -> Scalar:
+        return Scalar(Not(self.expr)) if self.dtype == "bool" else intrinsic("bitwise_not", self)
+
+    def __neg__(self) -> Scalar:
+        return self * -1 if is_float(self.dtype) else 0 - self  # 0.0 - 0.0 would lose the sign
+
+    def __bool__(self) -> bool:
+        raise ExplorerError(
+            "An element has no truth value until the program runs.",
+            hint="Choose with te.if_then_else(condition, a, b); combine tests with &, | and ~.",
+        )
+
+
+ScalarLike: TypeAlias = Scalar | ExprLike
+
+
+def unwrap(value: ScalarLike) -> ExprLike:
+    return value.expr if isinstance(value, Scalar) else value
+
+
+def const(value: ScalarLike, dtype: str | None = None) -> Scalar:
+    """A number, or a symbolic size, as an element of this dtype."""
+    plain = unwrap(value)
+    expr = arithmetic.as_expr(plain, dtype)
+    return Scalar(arithmetic.cast(expr, dtype) if dtype else expr)
+
+
+def binary(op: str, left: ScalarLike, right: ScalarLike) -> Scalar:
+    return Scalar(arithmetic.binary(op, unwrap(left), unwrap(right)))
+
+
+def intrinsic(name: str, *operands: ScalarLike) -> Scalar:
+    return Scalar(arithmetic.intrinsic(name, *map(unwrap, operands)))
+
+
+def if_then_else(condition: ScalarLike, then: ScalarLike, otherwise: ScalarLike) -> Scalar:
+    """Evaluates only the chosen side, so the other may index out of bounds."""
+    return Scalar(arithmetic.select(unwrap(condition), unwrap(then), unwrap(otherwise)))
+
+
+def maximum(left: ScalarLike, right: ScalarLike) -> Scalar:
+    return binary("max", left, right)
+
+
+def minimum(left: ScalarLike, right: ScalarLike) -> Scalar:
+    return binary("min", left, right)
+
+
+def exp(x: ScalarLike) -> Scalar:
+    return intrinsic("exp", x)
