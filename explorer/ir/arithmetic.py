@@ -67,6 +67,10 @@ def as_dim(expr: Expr) -> Dim | None:
             a, b = as_dim(left), as_dim(right)
             if a is not None and b is not None and not (op in ("//", "%") and b == 0):
                 return spelled(op, a, b)
+        case Select(Binary("==", tested, Literal(1)), then, otherwise) if tested == otherwise:
+            a, b = as_dim(otherwise), as_dim(then)  # how `as_expr` writes a broadcast size
+            if a is not None and b is not None and not (isinstance(a, int) and isinstance(b, int)):
+                return spelled("bcast", a, b)
     return None
 
 
@@ -87,11 +91,12 @@ def unify(left: ExprLike, right: ExprLike) -> tuple[Expr, Expr]:
         return a, b
     a = as_expr(left)
     b = as_expr(right, None if a.dtype == "bool" else a.dtype)
-    widest = max(a.dtype, b.dtype, key=_promotion_rank)
+    widest = max(a.dtype, b.dtype, key=promotion_rank)
     return cast(a, widest), cast(b, widest)
 
 
-def _promotion_rank(dtype: str) -> tuple[bool, bool, int, bool]:
+def promotion_rank(dtype: str) -> tuple[bool, bool, int, bool]:
+    """Of two dtypes in one operation, the one that ranks higher is kept."""
     return dtypes.is_float(dtype), dtype != "bool", dtypes.bits(dtype), dtype in dtypes.UNSIGNED
 
 

@@ -85,8 +85,11 @@ class IfElse(Node):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Let(Node):
+    """`plain` says that it was written `x = value`, not with `T.let`. Only printing looks at it."""
+
     var: Symbol
     value: Expr
+    plain: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

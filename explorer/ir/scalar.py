@@ -43,6 +43,8 @@ class Buffer:
     shape: tuple[Dim, ...]
     dtype: str = "float32"
     scope: str = "global"
+    # The axes whose size was written `T.int64(4)` rather than `4`. Only printing looks at it.
+    int64_axes: frozenset[int] = field(default=frozenset(), kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,0 +1,279 @@
+"""Scalar syntax, shared by kernels and graphs: `a + 1`, `T.max(a, b)`, `T.float32(0)`.
+
+Typing follows TVM: a bare integer is int32, a bare float is float32, and the wider operand wins.
+Operators fold literals and integer identities. Capitalised forms such as `T.Add` never fold.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from explorer.diagnostics import ShapeError, did_you_mean
+from explorer.ir import arithmetic, dtypes
+from explorer.ir.folding import convert_literal, fold
+from explorer.ir.scalar import (
+    BITWISE,
+    INTRINSIC_ARITY,
+    LOGICAL,
+    Binary,
+    Buffer,
+    Cast,
+    Expr,
+    Literal,
+    Not,
+    Select,
+)
+from explorer.symbolic import Compound, Symbol
+
+_LARGEST = {
+    "float16": 65504.0,
+    "bfloat16": 3.3895313892515355e38,
+    "float32": 3.4028234663852886e38,
+    "float64": 1.7976931348623157e308,
+}
+
+# The operators that have a spelling which does not fold.
+CONSTRUCTORS = {
+    **{"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "//": "FloorDiv", "%": "FloorMod"},
+    **{"truncmod": "Mod", "min": "Min", "max": "Max", "and": "And", "or": "Or"},
+    **{"==": "EQ", "!=": "NE", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"},
+}
+
+
+def to_expr(value: Any) -> Expr:
+    """A Python number, a size or a scalar as an expression."""
+    match value:
+        case np.generic():
+            return to_expr(value.item())
+        case bool():
+            return Literal(value, "bool")
+        case int():
+            return arithmetic.literal(value, "int32" if -(2**31) <= value < 2**31 else "int64")
+        case float():
+            return Literal(value, "float64" if _overflows(value, "float32") else "float32")
+        case Compound():
+            return arithmetic.as_expr(value)
+        case Buffer():
+            message = f"Expected a scalar, but `{value.name}` is a whole buffer."
+            raise ShapeError(message, hint=f"Pick one element, as in {value.name}[i].")
+    if not isinstance(value, Expr):
+        raise ShapeError(f"Expected a scalar, but got a value of type {type(value).__name__}.")
+    return value
+
+
+def to_dtype(value: Any) -> str:
+    """`"float32"` or `T.float32` as a dtype."""
+    name = value.dtype if isinstance(value, ScalarType) else value
+    if not isinstance(name, str) or name not in dtypes.DTYPES:
+        hint = did_you_mean(name, dtypes.DTYPES) if isinstance(name, str) else None
+        raise ShapeError(f"{name!r} is not a supported dtype.", hint=hint)
+    return name
+
+
+def to_condition(value: Any) -> Expr:
+    if (test := to_expr(value)).dtype != "bool":
+        message = f"A condition must be a boolean, but this one is {test.dtype}."
+        raise ShapeError(message, hint="Compare it, as in `x != 0`.")
+    return test
+
+
+def _overflows(value: float, dtype: str) -> bool:
+    return _LARGEST[dtype] < abs(value) < math.inf
+
+
+def cast(value: Any, dtype: Any) -> Expr:
+    """`value` converted to `dtype`. A literal is converted at once."""
+    expr, target = to_expr(value), to_dtype(dtype)
+    if expr.dtype == target:
+        return expr
+    return (isinstance(expr, Literal) and convert_literal(expr, target)) or Cast(target, expr)
+
+
+def _promote(*operands: Any) -> list[Expr]:
+    exprs = [to_expr(operand) for operand in operands]
+    widest = max((expr.dtype for expr in exprs), key=arithmetic.promotion_rank)
+    return [cast(expr, widest) for expr in exprs]
+
+
+def _adapt(value: Any, other: Any) -> Any:
+    """A bare number in the dtype of `other`, however narrow, if it fits there."""
+    if isinstance(value, int | float) and isinstance(other, Expr):
+        if dtypes.is_float(other.dtype):
+            return number(value, other.dtype)
+        low, high = dtypes.integer_range(other.dtype)
+        if isinstance(value, int) and low <= value <= high:
+            return arithmetic.literal(value, other.dtype)
+    return value
+
+
+def _construct(op: str, a: Any, b: Any) -> Binary:
+    if op in LOGICAL:
+        return Binary(op, to_condition(a), to_condition(b))
+    if op in BITWISE or op in ("==", "!="):
+        a, b = _adapt(a, b), _adapt(b, a)
+    left, right = _promote(a, b)
+    if op in (*BITWISE, "truncmod") and dtypes.is_float(left.dtype):
+        raise ShapeError(f"`{op}` needs integers, but got {left.dtype}.")
+    return Binary(op, left, right)
+
+
+def _apply(op: str, a: Any, b: Any) -> Expr:
+    expr = _construct(op, a, b)
+    if op in ("/", "//", "%", "truncmod") and not dtypes.is_float(expr.dtype):
+        if isinstance(expr.right, Literal) and expr.right.value == 0:
+            raise ShapeError("This divides an integer by zero.")
+    elif op in ("//", "%"):
+        hint = "Write T.floor(a / b), or T.fmod(a, b)."
+        raise ShapeError(f"`{op}` needs integers, but got {expr.dtype}.", hint=hint)
+    folded = fold(expr)
+    return expr if folded is None else folded
+
+
+def binary(op: str, a: Any, b: Any) -> Expr:
+    """`a op b`, where `op` is one of Python's operators."""
+    if op not in CONSTRUCTORS and op not in BITWISE:
+        hint = "Write T.pow(a, b)." if op == "**" else None
+        raise ShapeError(f"`{op}` is not defined on scalars.", hint=hint)
+    if op == "/" and not dtypes.is_float(_construct(op, a, b).dtype):
+        hint = "Write `//` to round down, or T.truncdiv(a, b) to round toward zero."
+        raise ShapeError("`/` on two integers does not say how to round.", hint=hint)
+    return _apply(op, a, b)
+
+
+def unary(op: str, a: Any) -> Expr:
+    """`-a`, `+a`, `~a` or `not a`."""
+    expr = to_expr(a)
+    match op:
+        case "not":
+            return Not(to_condition(expr))
+        case "~":
+            return arithmetic.intrinsic("bitwise_not", expr)
+        case "-" if expr.dtype in dtypes.UNSIGNED:
+            return _apply("-", Literal(0, expr.dtype), expr)
+        case "-":
+            return _apply("*", expr, arithmetic.literal(-1, expr.dtype))
+    return expr
+
+
+def number(value: Any, dtype: Any) -> Literal:
+    """A literal of this dtype. A float may be written "inf", "-inf" or "nan"."""
+    target = to_dtype(dtype)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if dtypes.is_float(target) and isinstance(value, str) and value in ("inf", "-inf", "nan"):
+        value = float(value)
+    if not isinstance(value, int | float):
+        raise ShapeError(f"{value!r} is not a number.")
+    if dtypes.is_float(target):
+        if _overflows(value, target):
+            raise ShapeError(f"This number is beyond the range of {target}.")
+    elif isinstance(value, float) and math.isfinite(value):
+        value = int(value)
+    return arithmetic.literal(value, target)
+
+
+@dataclass(frozen=True)
+class ScalarType:
+    """`T.int64` is a type, `T.int64()` a new symbol, `T.int64(4)` a literal, `T.int64(x)` a cast."""
+
+    dtype: str
+
+    def __call__(self, expr: Any = None, *, is_size_var: bool = False) -> Expr:
+        if expr is None:
+            return Symbol("", self.dtype)
+        if isinstance(expr, Expr | Compound):
+            return cast(expr, self.dtype)
+        return number(expr, self.dtype)
+
+
+def if_then_else(cond: Any, t: Any, f: Any, dtype: Any = None) -> Expr:
+    """`t` if `cond` holds, else `f`. Only the chosen side is evaluated."""
+    then, otherwise = _promote(t, f)
+    return Select(to_condition(cond), then, otherwise)
+
+
+def _select(condition: Any, true_value: Any, false_value: Any) -> Expr:
+    """Like `if_then_else`, but both sides may be evaluated."""
+    then, otherwise = _promote(true_value, false_value)
+    return Select(to_condition(condition), then, otherwise, lazy=False)
+
+
+def _intrinsic(name: str, *operands: Any, dtype: Any = None) -> Expr:
+    arity = INTRINSIC_ARITY[name]
+    if len(operands) != arity:
+        raise ShapeError(f"T.{name} takes {arity} operands, not {len(operands)}.")
+    exprs = _promote(*operands)
+    if dtypes.is_integer(exprs[0].dtype):
+        if name in ("floor", "ceil", "round", "trunc"):
+            return exprs[0]
+        if name in ("isnan", "isinf", "isfinite"):
+            return Literal(name == "isfinite", "bool")
+        if name == "fabs":
+            return _integer_abs(exprs[0])
+    result = arithmetic.intrinsic(name, *exprs)
+    return cast(result, "int32") if name == "clz" else result
+
+
+def _integer_abs(x: Expr) -> Expr:
+    if x.dtype in dtypes.UNSIGNED:
+        return x
+    zero = Literal(0, x.dtype)
+    return Select(_apply(">=", x, zero), x, _apply("-", zero, x), lazy=False)
+
+
+def _extreme(sign: int, dtype: Any) -> Literal:
+    target = to_dtype(dtype)
+    if dtypes.is_float(target):
+        return Literal(sign * _LARGEST[target], target)
+    return arithmetic.literal(dtypes.integer_range(target)[sign > 0], target)
+
+
+def _function(op: str) -> Callable[..., Expr]:
+    return lambda a, b, dtype=None: _apply(op, a, b)
+
+
+def _node(op: str) -> Callable[..., Expr]:
+    return lambda a, b: _construct(op, a, b)
+
+
+_FUNCTIONS = {
+    **{"min": "min", "max": "max", "floordiv": "//", "floormod": "%"},
+    **{"truncdiv": "/", "truncmod": "truncmod", "shift_left": "<<", "shift_right": ">>"},
+    **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
+}
+
+TYPES = {dtype: ScalarType(dtype) for dtype in dtypes.DTYPES}
+LITERALS: dict[str, Callable[..., Any]] = {
+    "IntImm": lambda dtype, value: number(value, dtype),
+    "FloatImm": lambda dtype, value: number(value, dtype),
+    "min_value": partial(_extreme, -1),
+    "max_value": partial(_extreme, 1),
+    "infinity": lambda dtype: number("inf", dtype),
+    "var": lambda dtype, name="": Symbol("", to_dtype(dtype)),
+}
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    **{name: _function(op) for name, op in _FUNCTIONS.items()},
+    "ceildiv": lambda a, b: _apply("//", _apply("-", _apply("+", a, b), 1), b),
+    "all": lambda first, *rest: reduce(_function("and"), rest, to_condition(first)),
+    "any": lambda first, *rest: reduce(_function("or"), rest, to_condition(first)),
+    "likely": lambda cond, dtype=None: to_condition(cond),
+    "cast": cast,
+    "if_then_else": if_then_else,
+}
+NODES: dict[str, Callable[..., Any]] = {
+    **{name: _node(op) for op, name in CONSTRUCTORS.items()},
+    "Not": partial(unary, "not"),
+    "Cast": lambda dtype, value: Cast(to_dtype(dtype), to_expr(value)),
+    "Select": _select,
+}
+MATHEMATICS: dict[str, Callable[..., Any]] = {
+    **{name: partial(_intrinsic, name) for name in INTRINSIC_ARITY},
+    "abs": partial(_intrinsic, "fabs"),
+    "nearbyint": partial(_intrinsic, "round"),
+    "power": partial(_intrinsic, "pow"),
+}
+NAMES: dict[str, Callable[..., Any]] = {**TYPES, **LITERALS, **ARITHMETIC, **NODES, **MATHEMATICS}
