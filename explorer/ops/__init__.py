@@ -12,6 +12,7 @@ from explorer.ops import (  # noqa: F401
     linear_algebra,
     memory,
     reduce,
+    shape_values,
     softmax,
 )
 from explorer.ops.base import OPERATORS, Operator, TensorOperator

@@ -56,6 +56,24 @@ def _check_kernel(args: tuple[Operand, ...], outputs: tuple[Type, ...]) -> None:
             raise ShapeError(f"parameter {position} of `{name}` is {param}, but is given {actual}.")
 
 
+def _reused(
+    indices: tuple[int, ...], inputs: tuple[Operand, ...], outputs: tuple[Type, ...]
+) -> list[tuple[Type, Type]]:
+    """The type of each argument that an in-place call overwrites, and that of its output."""
+    reused = [index for index in indices if index != -1]
+    if len(outputs) != len(indices):
+        raise ShapeError(f"its {len(outputs)} outputs need one of `inplace_indices` each.")
+    if not reused:
+        raise ShapeError("no output is in place.", hint="Use the call that is not in place.")
+    if len(set(reused)) < len(reused):
+        raise ShapeError("two outputs overwrite the same argument.")
+    for index in reused:
+        if not 0 <= index < len(inputs):
+            raise ShapeError(f"index {index} names none of the {len(inputs)} arguments.")
+    pairs = zip(indices, outputs, strict=True)
+    return [(type_of(inputs[index]), output) for index, output in pairs if index != -1]
+
+
 @operator("call_tir")
 class CallTIR(Builtin):
     """Allocates the outputs, passes them to a kernel after its inputs, and returns them."""
@@ -87,19 +105,10 @@ class CallTIRInplace(Builtin):
         with blaming(self.name):
             outputs = output_types(type_args[0])
             inputs = arguments_of(Call(self, args))
-            reused = [index for index in self.inplace_indices if index != -1]
-            if len(outputs) != len(self.inplace_indices):
-                raise ShapeError(f"its {len(outputs)} outputs need one of `inplace_indices` each.")
-            if not reused:
-                raise ShapeError("no output is in place.", hint="Use R.call_tir.")
-            if len(set(reused)) < len(reused):
-                raise ShapeError("two outputs overwrite the same argument.")
-            pairs = list(zip(self.inplace_indices, outputs, strict=True))
-            for index, output in pairs:
-                if not -1 <= index < len(inputs):
-                    raise ShapeError(f"index {index} names none of the {len(inputs)} arguments.")
-                if index >= 0 and (actual := type_of(inputs[index])) != output:
-                    raise ShapeError(f"argument {index} is {actual}, unlike the output {output}.")
+            for actual, output in _reused(self.inplace_indices, inputs, outputs):
+                if actual != output:
+                    raise ShapeError(f"an argument is {actual}, unlike its output {output}.")
+            pairs = zip(self.inplace_indices, outputs, strict=True)
             _check_kernel(args, tuple(output for index, output in pairs if index == -1))
         return type_args[0]
 
@@ -155,6 +164,45 @@ class CallPurePacked(Builtin):
 
     def spell(self, call: Call) -> Spelling:
         return self.name, _by_name(call.args), {"ty_args": call.type_args}
+
+
+@operator("call_inplace_packed")
+class CallInplacePacked(CallPurePacked):
+    """Like `call_pure_packed`, but result `i` is argument `inplace_indices[i]`, overwritten."""
+
+    inplace_indices: tuple[int, ...]
+
+    @classmethod
+    def build(cls, func: Any, *args: Any, inplace_indices: Any, ty_args: Any) -> Call:  # type: ignore[override]
+        operands = (extern(func), *map(to_operand, args))
+        return Call(cls(inplace_indices), operands, stated_types(ty_args))
+
+    def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
+        result = stated_result(type_args)
+        outputs = result.fields if isinstance(result, TupleType) else (result,)
+        with blaming(self.name):
+            for actual, output in _reused(self.inplace_indices, args[1:], outputs):
+                if fit(actual, output) is Fit.NEVER:
+                    raise ShapeError(f"an argument is {actual}, unlike its output {output}.")
+        return result
+
+    def overwritten(self, args: tuple[Operand, ...]) -> tuple[Operand, ...]:
+        return tuple(args[1 + index] for index in self.inplace_indices if index != -1)
+
+    def spell(self, call: Call) -> Spelling:
+        return self.name, _by_name(call.args), {**self.attributes(), "ty_args": call.type_args}
+
+
+@operator("null_value")
+class NullValue(Builtin):
+    """The absence of a value. It reaches Python as `None`."""
+
+    @classmethod
+    def build(cls) -> Call:
+        return Call(cls(), ())
+
+    def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
+        return AnyType()
 
 
 @operator("make_closure")
