@@ -1,0 +1,1 @@
+"""Loading native code, checking its arguments and running it."""
