@@ -18,3 +18,8 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
         EliminateCommonSubexpr(),
         LegalizeOps(),
     ]
+
+
+def required_passes() -> list[Pass]:
+    """The least that turns every operator into a kernel, so that any step can run as it stands."""
+    return [LegalizeOps()]

@@ -1,0 +1,26 @@
+"""The reference: what programs mean, in NumPy. It shares no arithmetic with the compiler."""
+
+from typing import Any
+
+from explorer.interpreter.machine import Frame, Machine
+from explorer.interpreter.registry import register_func
+from explorer.ir.graph import Binding, Call, Var
+from explorer.ir.inference import type_of
+from explorer.ir.module import Module, Program, as_module
+
+__all__ = ["evaluate_call", "interpret", "register_func"]
+
+
+def interpret(mod: Program, *arrays: Any, entry: str | None = None) -> Any:
+    """Run a program with NumPy, at any stage of compilation.
+
+    A graph function returns its result. A kernel takes its outputs as arguments and writes to them.
+    """
+    module = as_module(mod)
+    return Machine(module).member(module.entry(entry))(*arrays)
+
+
+def evaluate_call(module: Module, call: Call) -> Any:
+    """The value of a call whose operands are all constants. Raises `RunError` if it would fail."""
+    machine = Machine(module)
+    return machine.drive(machine.value(Binding(Var("result", type_of(call)), call), Frame()))

@@ -1,0 +1,163 @@
+"""What kernels mean: every loop runs in order, whatever its kind, and every access is checked."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.diagnostics import RunError, located
+from explorer.interpreter.lanes import independent_nest
+from explorer.interpreter.scalars import checked_index, evaluate, numpy_type
+from explorer.interpreter.values import Sizes, allocate, describe_values, match_types, to_value
+from explorer.ir import loops
+from explorer.ir.arithmetic import as_expr
+from explorer.ir.inference import signature_of
+from explorer.ir.loop_walk import subexpressions
+from explorer.ir.loops import Kernel, Statement, Statements
+from explorer.ir.scalar import Buffer, Expr
+from explorer.ops.values import Array
+from explorer.symbolic import Symbol
+
+MAX_CALL_DEPTH = 64
+_MAX_LANES = 1 << 22
+
+
+class _Returned(Exception):
+    """Carries a `return` out of the loops around it."""
+
+
+def run_kernel(
+    kernels: Mapping[str, Kernel], name: str, args: Sequence[Any], depth: int = 0
+) -> Any:
+    """Run a kernel on arrays and scalars. Returns its scalar result, if it has one."""
+    kernel = kernels[name]
+    if depth > MAX_CALL_DEPTH:
+        raise RunError(f"Kernel calls nest more than {MAX_CALL_DEPTH} deep.")
+    types = signature_of(kernel).params or ()
+    if len(args) != len(types):
+        listed = ", ".join(param.name for param in kernel.params)
+        message = f"`{name}` takes {len(types)} arguments ({listed}), but got {len(args)}."
+        raise RunError(message, hint="A kernel takes its outputs as arguments too.")
+    labels = [f"`{param.name}` of `{name}`" for param in kernel.params]
+    given = list(map(to_value, args, types, labels))
+    pairs = list(zip(kernel.params, given, strict=True))
+    sizes: Sizes = {p: value.item() for p, value in pairs if isinstance(p, Symbol)}
+    match_types(given, types, labels, sizes)
+
+    values = {symbol: numpy_type(symbol.dtype)(value) for symbol, value in sizes.items()}
+    arrays = {param: value for param, value in pairs if isinstance(param, Buffer)}
+    try:
+        with np.errstate(all="ignore"):
+            _Frame(kernels, values, arrays, depth).run(kernel.body)
+    except _Returned as returned:
+        return returned.args[0] if kernel.return_dtype else None
+    return None
+
+
+class _Frame:
+    def __init__(
+        self,
+        kernels: Mapping[str, Kernel],
+        values: dict[Symbol, Any],
+        arrays: dict[Buffer, Array],
+        depth: int,
+    ) -> None:
+        self.kernels, self.values, self.arrays, self.depth = kernels, values, arrays, depth
+        self._nests: dict[loops.For, Any] = {}
+
+    def value(self, expr: Expr) -> Any:
+        return evaluate(expr, self.values, self.arrays)
+
+    def run(self, body: Statements) -> None:
+        for statement in body:
+            try:
+                self.execute(statement)
+            except RunError:
+                with located(statement.span):
+                    raise
+
+    def execute(self, statement: Statement) -> None:
+        match statement:
+            case loops.Store(buffer, indices, value):
+                array, element = self.arrays[buffer], self.value(value)
+                if not array.flags.writeable:
+                    raise RunError(f"`{buffer.name}` is written to, but is read-only.")
+                index = checked_index(buffer, array, list(map(self.value, indices)), True)
+                array[index] = element
+            case loops.Block():
+                self.block(statement)
+            case loops.For(var, _, _, body):
+                if not self.run_in_lanes(statement):
+                    for self.values[var] in self.iterations(statement):
+                        self.run(body)
+            case loops.IfElse(condition, then, otherwise):
+                self.run(then if self.value(condition) else otherwise)
+            case loops.Let(var, value):
+                self.values[var] = self.value(value)
+            case loops.Alloc(buffer):
+                self.arrays[buffer] = allocate(self.shape(buffer), buffer.dtype, poison=True)
+            case loops.View(buffer, region):
+                self.arrays[buffer] = self.view(buffer, region)
+            case loops.Assert(condition, message) if not self.value(condition):
+                symbols = (part for part in subexpressions(condition) if isinstance(part, Symbol))
+                raise RunError(describe_values(message, symbols, self.values))
+            case loops.Evaluate(value):
+                self.value(value)
+            case loops.CallKernel(callee, args):
+                given = [self.arrays[a] if isinstance(a, Buffer) else self.value(a) for a in args]
+                run_kernel(self.kernels, callee, given, self.depth + 1)
+            case loops.Attribute(body=body):
+                self.run(body)
+            case loops.Return(value):
+                raise _Returned(self.value(value))
+
+    def block(self, block: loops.Block) -> None:
+        if block.where is not None and not self.value(block.where):
+            return
+        self.values.update([(axis.var, self.value(axis.value)) for axis in block.axes])
+        reductions = (axis for axis in block.axes if axis.kind == "reduce")
+        if block.init and all(self.values[r.var] == self.value(r.start) for r in reductions):
+            self.run(block.init)
+        self.run(block.body)
+
+    def iterations(self, loop: loops.For) -> Any:
+        return map(numpy_type(loop.var.dtype), self.range(loop))
+
+    def range(self, loop: loops.For) -> range:
+        start = int(self.value(loop.start))
+        return range(start, start + int(self.value(loop.extent)))
+
+    def run_in_lanes(self, loop: loops.For) -> bool:
+        """Run a nest's independent iterations together, as arrays. False if it has none."""
+        if loop not in self._nests:
+            self._nests[loop] = independent_nest(loop)
+        if (nest := self._nests[loop]) is None:
+            return False
+        ranges = [self.range(lane) for lane in nest.lanes]
+        target = self.arrays[nest.target]
+        aliased = any(np.may_share_memory(target, self.arrays[other]) for other in nest.inputs)
+        if aliased or not 0 < np.prod([len(r) for r in ranges], dtype=float) <= _MAX_LANES:
+            return False
+        grids = np.ix_(*(np.arange(r.start, r.stop) for r in ranges))
+        for lane, grid in zip(nest.lanes, grids, strict=True):
+            self.values[lane.var] = grid.astype(lane.var.dtype)
+        for point in itertools.product(*map(self.iterations, nest.serial)):
+            self.values.update(zip((serial.var for serial in nest.serial), point, strict=True))
+            self.run((nest.innermost,))
+        return True
+
+    def shape(self, buffer: Buffer) -> tuple[int, ...]:
+        return tuple(int(self.value(as_expr(dim))) for dim in buffer.shape)
+
+    def view(self, buffer: Buffer, region: loops.Region) -> Array:
+        source = self.arrays[region.buffer]
+        box = [(int(self.value(start)), int(self.value(size))) for start, size in region.ranges]
+        if any(not 0 <= a <= a + n <= end for (a, n), end in zip(box, source.shape, strict=True)):
+            raise RunError(f"The view `{buffer.name}` is out of bounds of `{region.buffer.name}`.")
+        dropped = len(box) - len(buffer.shape)
+        index = [a if axis < dropped else slice(a, a + n) for axis, (a, n) in enumerate(box)]
+        for dim, (_, size) in zip(buffer.shape, box[dropped:], strict=True):
+            if isinstance(dim, Symbol) and dim not in self.values:
+                self.values[dim] = numpy_type(dim.dtype)(size)
+        return source[*index, ...]  # type: ignore[no-any-return,arg-type]

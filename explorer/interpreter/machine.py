@@ -1,0 +1,245 @@
+"""What graph functions mean.
+
+The machine walks the bindings in order. A call does not recurse in Python: the running function
+is a generator, which hands the call to `drive` and is resumed with the result.
+"""
+
+from collections import ChainMap
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from explorer.analysis.effects import Effects
+from explorer.diagnostics import ExplorerError, RunError, located
+from explorer.interpreter import builtins
+from explorer.interpreter.kernels import run_kernel
+from explorer.interpreter.operators import check_operands, run_reference
+from explorer.interpreter.registry import call_python, registered
+from explorer.interpreter.scalars import evaluate, numpy_type
+from explorer.interpreter.values import Sizes, allocate, match_types, size_of, to_python, to_value
+from explorer.ir import graph
+from explorer.ir.graph import Binding, Body, Call, ExternFunc, Function, Operand, Var
+from explorer.ir.inference import stated_result
+from explorer.ir.loops import Kernel
+from explorer.ir.module import Module
+from explorer.ir.types import AnyType, Type
+from explorer.ir.walk import leaves, names_in
+from explorer.ops import Operator, TensorOperator
+from explorer.ops.values import Array, Shape
+from explorer.symbolic import Symbol
+
+MAX_CALL_DEPTH = 20_000
+
+Run: TypeAlias = Generator["Run", Any, Any]
+
+
+@dataclass
+class Frame:
+    """The values of the variables in scope, and of the symbols."""
+
+    values: ChainMap[Var, Any] = field(default_factory=ChainMap)
+    sizes: Sizes = field(default_factory=dict)
+
+    def child(self) -> "Frame":
+        return Frame(self.values.new_child(), dict(self.sizes))
+
+    def define(self, var: Var, value: Any) -> None:
+        self.values[var] = value
+        if isinstance(var, Symbol) and isinstance(value, np.generic):
+            self.sizes[var] = value.item()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Closure:
+    """A function as a value. `captured` holds its last arguments. Python can call it too."""
+
+    machine: "Machine"
+    name: str
+    function: Function | Kernel | ExternFunc
+    frame: Frame = field(default_factory=Frame)
+    captured: tuple[Any, ...] = ()
+
+    def __call__(self, *args: Any) -> Any:
+        return self.machine.call_from_python(self, args)
+
+    def __repr__(self) -> str:
+        return f"<function {self.name}>"
+
+
+class Machine:
+    """Runs a module with NumPy. The run time overrides the methods that touch tensors."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.kernels = module.kernels
+
+    def allocate(self, shape: Sequence[int], dtype: str) -> Array:
+        return allocate(shape, dtype, poison=True)
+
+    def view(self, storage: Array, offset: int, shape: Sequence[int], dtype: str) -> Array:
+        return builtins.view(storage, offset, shape, dtype)
+
+    def run_kernel(self, name: str, args: Sequence[Any]) -> Any:
+        return run_kernel(self.kernels, name, args)
+
+    def run_operator(self, op: TensorOperator, args: Sequence[Any]) -> Any:
+        return run_reference(op, args)
+
+    def member(self, name: str) -> Closure:
+        return Closure(self, name, self.module[name])
+
+    def call_from_python(self, closure: Closure, args: Sequence[Any]) -> Any:
+        function = closure.function
+        if isinstance(function, Function):
+            _check_count(closure, function, len(args))
+            labelled = zip(args, function.params, strict=False)
+            args = [to_value(a, p.type, f"`{p.name}` of `{closure.name}`") for a, p in labelled]
+        with located(getattr(function, "span", None)):
+            result = self.drive(self.apply(closure, args))
+        return (
+            None
+            if isinstance(function, Kernel) and not function.return_dtype
+            else to_python(result)
+        )
+
+    def drive(self, run: Run) -> Any:
+        stack, result = [run], None
+        while stack:
+            try:
+                stack.append(stack[-1].send(result))
+                result = None
+            except StopIteration as finished:
+                stack.pop()
+                result = finished.value
+            if len(stack) > MAX_CALL_DEPTH:
+                message = f"Calls nest more than {MAX_CALL_DEPTH:,} deep."
+                stack[-2].throw(RunError(message, hint="Does the recursion ever stop?"))
+        return result
+
+    def apply(
+        self,
+        callee: Any,
+        args: Sequence[Any],
+        result: Type = AnyType(),  # noqa: B008  (immutable)
+        sizes: Sizes | None = None,
+        writable: Iterable[bool] = (),
+    ) -> Run:
+        """Call any function value.
+
+        Python code is not trusted: what it returns must be of type `result`, given `sizes`, and
+        it may write only to the arguments marked `writable`.
+        """
+        name, function, machine = getattr(callee, "__name__", "function"), callee, self
+        if isinstance(callee, Closure):
+            function, machine, args = callee.function, callee.machine, (*args, *callee.captured)
+            name = function.name if isinstance(function, ExternFunc) else callee.name
+
+        if isinstance(function, Function):
+            _check_count(callee, function, len(args) - len(callee.captured))
+            frame = callee.frame.child()
+            for param, arg in zip(function.params, args, strict=True):
+                frame.define(param, arg)
+            labels = [f"`{param.name}` of `{name}`" for param in function.params]
+            match_types(args, [param.type for param in function.params], labels, frame.sizes)
+            return (yield machine._function(name, function, frame))
+        if isinstance(function, Kernel | ExternFunc) and name in machine.kernels:
+            returned = machine.run_kernel(name, args)
+            dtype = machine.kernels[name].return_dtype
+            return numpy_type(dtype)(returned) if dtype else ()
+        python = registered(name) if isinstance(function, ExternFunc) else function
+        return call_python(name, python, args, writable, result, dict(sizes or {}))
+
+    def _function(self, name: str, function: Function, frame: Frame) -> Run:
+        result = yield from self._body(function.body, frame)
+        with located(function.span):
+            match_types([result], [function.return_type], [f"the result of `{name}`"], frame.sizes)
+        return result
+
+    def _body(self, body: Body, frame: Frame) -> Run:
+        for binding in body.bindings:
+            try:
+                value = yield from self.value(binding, frame)
+            except ExplorerError as error:
+                self.blame(error, binding)
+                raise
+            frame.define(binding.var, value)
+        return self.operand(body.result, frame)
+
+    def blame(self, error: ExplorerError, binding: Binding) -> None:
+        """Point at the binding, unless the error lies in a kernel that the user wrote."""
+        names = [leaf.name for leaf in leaves(binding.value) if isinstance(leaf, graph.GlobalVar)]
+        # A generated kernel has one span throughout: that of the first call that needed it.
+        own_spans = [self.kernels[name].span for name in names if name in self.kernels]
+        if error.span is None or error.span in own_spans:
+            error.span = binding.span or error.span
+
+    def value(self, binding: Binding, frame: Frame) -> Run:
+        match value := binding.value:
+            case Call(TensorOperator() as op):
+                args = [self.operand(arg, frame) for arg in value.args]
+                check_operands(op, value, args, frame.sizes)
+                return self.run_operator(op, args)
+            case Call(Operator()):
+                return (yield from builtins.run(self, value, frame))
+            case Call(Var() | graph.GlobalVar() | ExternFunc() as callee):
+                args = [self.operand(arg, frame) for arg in value.args]
+                result = stated_result(value.type_args) if value.type_args else binding.var.type
+                writable = (self.effects.may_write(arg) for arg in value.args)
+                target = self.operand(callee, frame)
+                return (yield from self.apply(target, args, result, frame.sizes, writable))
+            case graph.GetItem(source, index):
+                fields = self.operand(source, frame)
+                if type(fields) is not tuple or index >= len(fields):
+                    raise RunError(f"The value is not a tuple with a field {index}.")
+                return fields[index]
+            case graph.MatchCast(source, target_type):
+                label = f"`{source}`" if isinstance(source, Var) else "the value"
+                checked = to_value(self.operand(source, frame), target_type, label)
+                match_types([checked], [target_type], [label], frame.sizes)
+                return checked
+            case graph.If(condition, then, otherwise):
+                chosen = then if builtins.truth(self.operand(condition, frame)) else otherwise
+                return (yield from self._body(chosen, frame.child()))
+            case Function():
+                return Closure(
+                    self, binding.var.name, value, Frame(frame.values, dict(frame.sizes))
+                )
+        assert isinstance(value, Operand)
+        return self.operand(value, frame)
+
+    def operand(self, operand: Operand, frame: Frame) -> Any:
+        match operand:
+            case Var():
+                return frame.values[operand]
+            case graph.Tuple(fields):
+                return tuple(self.operand(field, frame) for field in fields)
+            case graph.Constant():
+                return operand.array
+            case graph.GlobalVar(name):
+                return self.member(name)
+            case ExternFunc(name):
+                return Closure(self, name, operand)
+            case graph.ShapeValue(dims):
+                return Shape(size_of(dim, frame.sizes) for dim in dims)
+            case graph.PrimValue(expr):
+                symbols = (name for name in names_in(operand) if isinstance(name, Symbol))
+                values = {s: numpy_type(s.dtype)(frame.sizes[s]) for s in symbols}
+                with np.errstate(all="ignore"):
+                    return evaluate(expr, values, {})
+            case graph.StringValue(text) | graph.DTypeValue(text):
+                return text
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.module)
+
+
+def _check_count(closure: Closure, function: Function, count: int) -> None:
+    params = function.params[: len(function.params) - len(closure.captured)]
+    if count != len(params):
+        listed = ", ".join(param.name for param in params)
+        message = f"`{closure.name}` takes {len(params)} arguments ({listed}), but got {count}."
+        raise RunError(message, function.span)

@@ -1,0 +1,69 @@
+"""Running one tensor operator by its NumPy reference."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.diagnostics import RunError, ShapeError
+from explorer.interpreter.values import Sizes, describe_values, type_of_value
+from explorer.ir.arithmetic import literal
+from explorer.ir.graph import Call, Operand, PrimValue, ShapeValue, Tuple, Var
+from explorer.ops import TensorOperator
+from explorer.ops.check import ShapeCheck
+from explorer.ops.operands import Kind
+from explorer.ops.values import Shape
+from explorer.symbolic import substitute, symbols_in
+
+
+def as_operand(value: Any) -> Operand:
+    """A run-time value as an operand whose type says all that there is to know."""
+    if isinstance(value, Shape):
+        return ShapeValue(tuple(value))
+    if isinstance(value, tuple):
+        return Tuple(tuple(map(as_operand, value)))
+    if isinstance(value, np.generic):
+        return PrimValue(literal(value.item(), value.dtype.name))
+    return Var("operand", type_of_value(value))
+
+
+def check_operands(op: TensorOperator, call: Call, args: Sequence[Any], sizes: Sizes) -> None:
+    """Apply the operator's type rule to the sizes that it has really been given."""
+    try:
+        op.checked_type(ShapeCheck(), tuple(map(as_operand, args)))
+    except ShapeError as error:
+        raise RunError(_in_symbols(op, call, sizes) or error.message, hint=error.hint) from None
+
+
+def _in_symbols(op: TensorOperator, call: Call, sizes: Sizes) -> str | None:
+    """The broken requirement in the program's own words, if types could state it."""
+    op.checked_type(check := ShapeCheck(), call.args)
+    for need in check.requirements:
+        a, b = substitute(need.left, sizes), substitute(need.right, sizes)
+        if isinstance(a, int) and isinstance(b, int):
+            holds = {"==": a == b, ">=": a >= b}.get(need.relation, a == b or 1 in (a, b))
+            if not holds:
+                symbols = (*symbols_in(need.left), *symbols_in(need.right))
+                return describe_values(f"R.{op.name}: {need.why}", symbols, sizes)
+    return None
+
+
+def run_reference(op: TensorOperator, args: Sequence[Any]) -> Any:
+    kinds = op.operand_kinds().values()
+    views = (
+        tuple(map(int, arg)) if kind in (Kind.SHAPE, Kind.INTEGERS) else arg
+        for arg, kind in zip(args, kinds, strict=False)
+    )
+    try:
+        with np.errstate(all="ignore"):
+            result = op.reference(*views)
+    except ZeroDivisionError:
+        raise RunError(f"R.{op.name}: integer division by zero.") from None
+    except IndexError as error:
+        raise RunError(f"R.{op.name}: an index is out of bounds. {error}".strip()) from None
+    except MemoryError:
+        raise RunError(f"R.{op.name}: the result does not fit in memory.") from None
+    # NumPy often returns views, but a result is new storage that a kernel may overwrite.
+    if isinstance(result, tuple | list):
+        return tuple(np.array(field, order="C") for field in result)
+    return np.array(result, order="C")

@@ -1,0 +1,167 @@
+"""Where Python values meet the program's types: converting, checking and allocating."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from explorer.diagnostics import RunError, ShapeError
+from explorer.interpreter.scalars import numpy_type
+from explorer.ir import dtypes
+from explorer.ir.types import (
+    UNKNOWN_RANK,
+    AnyType,
+    FuncType,
+    PrimType,
+    ShapeType,
+    StringType,
+    TensorType,
+    TupleType,
+    Type,
+)
+from explorer.ops.values import Array, Shape
+from explorer.symbolic import Dim, Symbol, evaluate, symbols_in
+
+Sizes: TypeAlias = dict[Symbol, Any]
+
+
+def to_value(given: Any, type: Type, label: str) -> Any:
+    """What the user passed, as a graph value. Python numbers and lists adopt the type's dtype."""
+    match type, given:
+        case TensorType() | AnyType(), np.ndarray():
+            return np.asarray(given)
+        case TensorType() | AnyType(), _ if hasattr(given, "__dlpack__"):
+            try:
+                return np.from_dlpack(given)
+            except (BufferError, RuntimeError, TypeError) as error:
+                raise RunError(f"{label} cannot be read as an array: {error}") from None
+        case TensorType(), np.generic():
+            return np.asarray(given)
+        case TensorType(dtype=dtype), numbers.Real() | list() | tuple():
+            return _from_numbers(given, dtype, label)
+        case PrimType(dtype), numbers.Real() | np.bool_():
+            return _from_numbers(given, dtype, label)[()]
+        case ShapeType(), list() | tuple() if all(isinstance(n, numbers.Integral) for n in given):
+            return Shape(map(int, given))
+        case TupleType(fields), list() | tuple() if len(given) == len(fields):
+            labels = (f"field {i} of {label}" for i in range(len(fields)))
+            return tuple(map(to_value, given, fields, labels))
+        case AnyType(), bool() | int() | float():
+            return _from_numbers(given, None, label)[()]
+    return given
+
+
+def _from_numbers(given: Any, dtype: str | None, label: str) -> Array:
+    try:
+        plain = np.asarray(given)
+        if plain.dtype.kind not in "biuf":
+            raise ValueError("it does not consist of numbers that fit a machine type")
+        with np.errstate(all="ignore"):
+            converted = plain.astype(numpy_type(dtype)) if dtype else plain
+        if dtype and not dtypes.is_float(dtype) and (converted != plain).any():
+            raise ValueError(f"{dtype} cannot hold its value")
+    except ValueError as error:
+        raise RunError(f"{label} cannot be used: {error}.") from None
+    return converted
+
+
+def to_python(value: Any, seen: set[int] | None = None) -> Any:
+    """A result for the user: plain numbers, and arrays that are writable and distinct."""
+    seen = set() if seen is None else seen
+    if isinstance(value, np.ndarray):
+        shared = id(value) in seen or not value.flags.writeable
+        seen.add(id(value))
+        return value.copy() if shared else value
+    if type(value) is tuple:
+        return tuple(to_python(field, seen) for field in value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def type_of_value(value: Any) -> Type:
+    match value:
+        case np.ndarray():
+            return TensorType(value.shape, value.dtype.name)
+        case np.generic():
+            return PrimType(value.dtype.name)
+        case Shape():
+            return ShapeType(tuple(value))
+        case tuple():
+            return TupleType(tuple(map(type_of_value, value)))
+    return StringType() if isinstance(value, str) else AnyType()
+
+
+def match_types(
+    values: Sequence[Any], types: Sequence[Type], labels: Sequence[str], sizes: Sizes
+) -> None:
+    """Check each value against its type, and add the symbols that this defines to `sizes`."""
+    found = [
+        item for triple in zip(values, types, labels, strict=True) for item in _dimensions(*triple)
+    ]
+    origins: dict[Dim, str] = {}
+    for dim, size, axis, label in found:
+        if isinstance(dim, Symbol) and dim not in sizes:
+            sizes[dim], origins[dim] = size, f"axis {axis} of {label}"
+    for dim, size, axis, label in found:
+        if size != size_of(dim, sizes):
+            message = f"Axis {axis} of {label} has size {size}, but must be {dim}"
+            hint = f"`{dim}` was taken from {origins[dim]}." if dim in origins else None
+            raise RunError(describe_values(message, symbols_in(dim), sizes, ", and"), hint=hint)
+
+
+def _dimensions(value: Any, type: Type, label: str) -> list[tuple[Dim, int, int, str]]:
+    """Check all but the sizes. Those are returned, each beside the dimension it must equal."""
+    actual: tuple[int, ...] | None = None
+    match type, value:
+        case TensorType(dims, dtype, ndim), np.ndarray() if value.dtype.name in dtypes.DTYPES:
+            actual = value.shape if dtype in (None, value.dtype.name) else None
+        case ShapeType(dims, ndim), Shape() if min(value, default=0) >= 0:
+            actual = value
+        case TupleType(fields), tuple() if len(fields) == len(value):
+            labels = (f"field {i} of {label}" for i in range(len(fields)))
+            return [item for part in map(_dimensions, value, fields, labels) for item in part]
+        case PrimType(dtype), np.generic() if value.dtype.name == dtype:
+            return []
+        case (AnyType(), _) | (StringType(), str()):
+            return []
+        case FuncType(), _ if callable(value):
+            return []
+    if actual is not None and ndim in (UNKNOWN_RANK, len(actual)):
+        return [(dim, actual[axis], axis, label) for axis, dim in enumerate(dims or ())]
+
+    got = type_of_value(value)
+    hint = None
+    if isinstance(type, TensorType) and isinstance(got, TensorType) and type.dtype != got.dtype:
+        hint = type.dtype and f'Convert it with .astype("{type.dtype}").'
+    found = f"a Python {value.__class__.__name__}" if isinstance(got, AnyType) else got
+    raise RunError(f"{label[0].upper()}{label[1:]} must be {type}, but is {found}.", hint=hint)
+
+
+def size_of(dim: Dim, sizes: Sizes) -> int:
+    try:
+        return evaluate(dim, sizes)
+    except ShapeError as error:
+        raise RunError(describe_values(error.message, symbols_in(dim), sizes, ":")) from None
+
+
+def describe_values(
+    message: str, symbols: Iterable[Symbol], values: Mapping[Symbol, Any], joiner: str = ", but"
+) -> str:
+    """The message, followed by something like ", but k = 5 and j = 3"."""
+    known = [f"{s.name} = {values[s]}" for s in dict.fromkeys(symbols) if s in values]
+    return f"{message.rstrip('.')}{f'{joiner} ' if known else ''}{' and '.join(known)}."
+
+
+def allocate(shape: Sequence[int], dtype: str, *, poison: bool = False) -> Array:
+    """New storage. `poison` fills it with values that stand out if they are read unwritten."""
+    if min(shape, default=0) < 0:
+        raise RunError(f"A tensor cannot have the shape {tuple(shape)}: a size is negative.")
+    try:
+        array: Array = np.empty(shape, numpy_type(dtype))
+    except (MemoryError, ValueError, OverflowError):
+        raise RunError(
+            f"A {dtype} tensor of shape {tuple(shape)} does not fit in memory."
+        ) from None
+    if poison:
+        array.fill(np.nan if dtypes.is_float(dtype) else dtypes.integer_range(dtype)[1])
+    return array

@@ -1,0 +1,77 @@
+"""Seeded inputs for a program, at sizes of the user's choosing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from explorer.diagnostics import RunError
+from explorer.interpreter.scalars import numpy_type
+from explorer.interpreter.values import Sizes, size_of
+from explorer.ir import dtypes
+from explorer.ir.inference import signature_of
+from explorer.ir.module import Module
+from explorer.ir.types import PrimType, ShapeType, StringType, TensorType, TupleType, Type
+from explorer.ir.walk import names_in_type
+from explorer.ops.values import Shape
+from explorer.symbolic import Dim, Symbol
+
+DEFAULT_SIZE = 6
+MAX_ELEMENTS = 1 << 27
+
+
+def default_sizes(module: Module, entry: str | None = None) -> dict[str, int]:
+    """A value for each symbolic size among the entry function's parameters."""
+    types = signature_of(module[module.entry(entry)]).params or ()
+    return {name.name: DEFAULT_SIZE for type in types for name in names_in_type(type)}
+
+
+def seeded_inputs(
+    module: Module, sizes: Mapping[str, int], seed: int, entry: str | None = None
+) -> dict[str, Any]:
+    """A value for each parameter, by name. Sizes that are not given take their defaults."""
+    function = module[module.entry(entry)]
+    chosen = default_sizes(module, entry) | dict(sizes)
+    types = signature_of(function).params or ()
+    symbols = (name for type in types for name in names_in_type(type) if isinstance(name, Symbol))
+    values: Sizes = {symbol: chosen[symbol.name] for symbol in symbols}
+    rng = np.random.default_rng(seed)
+
+    def extents(dims: tuple[Dim, ...] | None, ndim: int) -> list[int]:
+        if dims is None:
+            return [DEFAULT_SIZE] * (ndim if ndim >= 0 else 1)
+        return [size_of(dim, values) for dim in dims]
+
+    def make(name: str, type: Type) -> Any:
+        match type:
+            case TensorType(shape, dtype, ndim):
+                return _random(rng, name, extents(shape, ndim), dtype or "float32")
+            case ShapeType(dims, ndim):
+                return Shape(extents(dims, ndim))
+            case PrimType(dtype) if dtypes.is_integer(dtype):
+                return numpy_type(dtype)(chosen.get(name, DEFAULT_SIZE))
+            case PrimType(dtype):
+                return _random(rng, name, [], dtype)[()]
+            case TupleType(fields):
+                return tuple(make(name, field) for field in fields)
+            case StringType():
+                return name
+        hint = "Call the step's run method with arguments of your own."
+        raise RunError(f"No input can be made up for `{name}`, which is {type}.", hint=hint)
+
+    params = getattr(function, "params", ())
+    return {param.name: make(param.name, type) for param, type in zip(params, types, strict=True)}
+
+
+def _random(rng: np.random.Generator, name: str, shape: list[int], dtype: str) -> Any:
+    if min(shape, default=0) < 0 or np.prod(shape, dtype=float) > MAX_ELEMENTS:
+        hint = f"Choose sizes that give between 0 and {MAX_ELEMENTS:,} elements."
+        raise RunError(f"`{name}` would have the shape {tuple(shape)}.", hint=hint)
+    if dtypes.is_float(dtype):
+        # Scaled as weights are, so that sums stay near 1 and a softmax is not all 0s and 1s.
+        scale = max(shape[-1], 1) ** -0.25 if len(shape) > 1 else 1.0
+        return np.asarray(rng.standard_normal(shape) * scale).astype(numpy_type(dtype))
+    # Small and positive, so that they also serve as indices and divisors.
+    return np.asarray(
+        rng.integers(0 if dtype == "bool" else 1, 2 if dtype == "bool" else 4, shape)
+    ).astype(dtype)

@@ -1,0 +1,124 @@
+"""A compiled module: native kernels, and the graph functions that call them."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from explorer.diagnostics import RunError
+from explorer.interpreter.machine import Machine
+from explorer.interpreter.operators import as_operand
+from explorer.interpreter.values import allocate, to_value
+from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, Operand, Tuple, Var
+from explorer.ir.inference import signature_of, type_of
+from explorer.ir.loops import Kernel
+from explorer.ir.module import Module
+from explorer.ir.types import Type
+from explorer.ops import TensorOperator
+from explorer.ops.values import Array
+from explorer.runtime.host_replay import Replayer, is_replayable
+from explorer.runtime.library import KernelLibrary
+
+Compiler = Callable[[Module], "Executable"]
+
+
+class Executable:
+    """`exe["main"](*arrays)` runs a function. It serves all values of the symbolic sizes.
+
+    `compile_late` compiles an operator whose rank or dtype only the arguments reveal.
+    """
+
+    def __init__(self, module: Module, threads: int | None, compile_late: Compiler | None) -> None:
+        self.module = module
+        self.library = KernelLibrary(module.kernels, threads)
+        self._machine = NativeMachine(module, self.library, compile_late)
+        self._entries: dict[str, Callable[..., Any]] = {}
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        if name not in self._entries:
+            self._entries[name] = self._entry(name)
+        return self._entries[name]
+
+    def __call__(self, *arrays: Any) -> Any:
+        """Run the entry function: `main`, or else the only public one."""
+        return self[self.module.entry()](*arrays)
+
+    @property
+    def llvm(self) -> str:
+        """The LLVM IR of the kernels."""
+        return self.library.llvm
+
+    @property
+    def assembly(self) -> str:
+        """The kernels' assembly for this machine."""
+        return self.library.assembly
+
+    def _entry(self, name: str) -> Callable[..., Any]:
+        function = self.module[name]
+        if isinstance(function, Kernel):
+            return _kernel_entry(name, function, self.library[name])
+        if is_replayable(self.module, name):
+            return Replayer(self._machine, self.library, name)
+        return self._machine.member(name)
+
+    def __repr__(self) -> str:
+        return f"<Executable {self.module.name}: {', '.join(self.module)}>"
+
+
+def _kernel_entry(name: str, kernel: Kernel, native: Callable[..., Any]) -> Callable[..., Any]:
+    types = signature_of(kernel).params or ()
+    labels = [f"`{param.name}` of `{name}`" for param in kernel.params]
+
+    def call(*args: Any) -> Any:
+        return native(*map(to_value, args, types, labels), *args[len(types) :])
+
+    return call
+
+
+class NativeMachine(Machine):
+    """Follows the graph in Python, and does all arithmetic on tensors in native code."""
+
+    def __init__(self, module: Module, library: KernelLibrary, compiler: Compiler | None) -> None:
+        super().__init__(module)
+        self._library = library
+        self._compiler = compiler
+        self._specialised = lru_cache(maxsize=256)(self._specialise)
+
+    def allocate(self, shape: Sequence[int], dtype: str) -> Array:
+        return allocate(shape, dtype)
+
+    def run_kernel(self, name: str, args: Sequence[Any]) -> Any:
+        return self._library[name](*args)
+
+    def run_operator(self, op: TensorOperator, args: Sequence[Any]) -> Any:
+        tensors: list[Any] = []
+
+        def outline(value: Any, operand: Operand) -> Any:
+            if isinstance(operand, Tuple):
+                return tuple(map(outline, value, operand.fields))
+            if isinstance(operand, Var):
+                tensors.append(value)
+                return operand.type
+            return operand
+
+        outlines = tuple(outline(arg, as_operand(arg)) for arg in args)
+        return self._specialised(op, outlines)(*tensors)
+
+    def _specialise(self, op: TensorOperator, outlines: tuple[Any, ...]) -> Callable[..., Any]:
+        """Compile one call of `op`, for tensors of exactly these types."""
+        if self._compiler is None:
+            raise RunError(f"R.{op.name} cannot be compiled: the shape of its result is unknown.")
+        params: list[Var] = []
+
+        def operand(outline: Any) -> Any:
+            if isinstance(outline, tuple):
+                return Tuple(tuple(map(operand, outline)))
+            if isinstance(outline, Type):
+                params.append(Var(f"x{len(params)}", outline))
+                return params[-1]
+            return outline
+
+        call = Call(op, tuple(map(operand, outlines)))
+        result = Var("result", type_of(call))
+        body = Body((BindingBlock((Binding(result, call),)),), result)
+        function = Function(tuple(params), body, result.type, attrs={"global_symbol": "main"})
+        return self._compiler(Module({"main": function}))["main"]
