@@ -8,9 +8,10 @@ and follow the edges from every write. The cost is linear.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from enum import Enum
 
+from explorer.analysis.call_graph import reachable
 from explorer.analysis.kernel_access import written_params
 from explorer.analysis.purity import executed_values, is_impure_call
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
@@ -52,9 +53,11 @@ class Effects:
         calls = [value for value in executed_values(binding.value) if isinstance(value, Call)]
         if any(map(is_impure_call, calls)):
             return Effect.IMPURE
+        if binding.id in self._writers:
+            return Effect.OVERWRITES
         if any(isinstance(call.callee, Operator) and call.callee.allocates for call in calls):
             return Effect.ALLOCATES
-        return Effect.OVERWRITES if binding.id in self._writers else None
+        return None
 
     def is_overwritten(self, binding: Binding) -> bool:
         """Whether the storage of the binding's value may be written to later."""
@@ -117,10 +120,10 @@ class Effects:
             for origin in origins:
                 shared_by[origin].append(holder)
 
-        self._writable = _reachable(sources, shared_by)
+        self._writable = reachable(sources, shared_by)
         targets = {id: self._written(binding.value) for id, binding in self._bindings.items()}
-        self._overwritten = _reachable((v for t in targets.values() for v in t), self._shares)
-        self._changing = _reachable(self._overwritten, shared_by)
+        self._overwritten = reachable((v for t in targets.values() for v in t), self._shares)
+        self._changing = reachable(self._overwritten, shared_by)
         for id, binding in self._bindings.items():
             if targets[id] or self._writes_inside(binding.value):
                 self._writers.add(id)
@@ -198,16 +201,3 @@ def _reads(value: Value) -> list[Var]:
             found += _variables(binding.value)
             found += (v for inner in bodies_of(binding.value) for v in _variables(inner.result))
     return found
-
-
-def _reachable(
-    start: Iterable[Hashable], edges: Mapping[Hashable, list[Hashable]]
-) -> set[Hashable]:
-    seen = set(start)
-    pending = list(seen)
-    while pending:
-        for node in edges.get(pending.pop(), ()):
-            if node not in seen:
-                seen.add(node)
-                pending.append(node)
-    return seen

@@ -1,6 +1,8 @@
 """The order in which passes run, unless you choose another."""
 
 from explorer.diagnostics import ExplorerError
+from explorer.passes.canonicalize_bindings import CanonicalizeBindings
+from explorer.passes.dead_code_elimination import DeadCodeElimination
 from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
 from explorer.passes.legalize_ops import LegalizeOps
 from explorer.rewrite import Pass
@@ -16,6 +18,8 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
     check_target(target)
     return [
         EliminateCommonSubexpr(),
+        CanonicalizeBindings(),
+        DeadCodeElimination(),
         LegalizeOps(),
     ]
 

@@ -14,6 +14,7 @@ from explorer.ir.inference import signature_of, type_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Member, Module
 from explorer.ir.normal_form import flatten
+from explorer.ir.types import Type
 from explorer.ir.walk import Substitution
 from explorer.rewrite.remarks import Reason, Remark, Why
 from explorer.rewrite.scope import Scope, ScopedTable
@@ -79,6 +80,20 @@ class Rewriter:
         binding = self._active.definitions.get(operand) if isinstance(operand, Var) else None
         return binding.value if binding else None
 
+    def original(self, binding: Binding) -> Binding:
+        """The binding being visited, as it was before this walk edited it."""
+        source = self._deciding(binding).source
+        assert source is not None
+        return source
+
+    def is_exported(self, var: Var) -> bool:
+        """Whether a variable of the current dataflow block outlives it."""
+        return var in self._active.block.exported
+
+    def known_type(self, type: Type) -> Type:
+        """`type` with the edits so far applied to the sizes and variables in it."""
+        return self._active.substitution.type(type)
+
     def scoped_table(self) -> ScopedTable:
         return ScopedTable(self.scope)
 
@@ -137,15 +152,18 @@ class Rewriter:
 
     def emit(self, value: Value, name: str = "lv") -> Var:
         """Bind `value` to a new variable, just before the current binding."""
-        walker = self._active
+        self._active.write(binding := self.new_binding(flatten(value, self.emit), name))
+        return binding.var
+
+    def new_binding(self, value: Value, name: str = "lv") -> Binding:
+        """Like `emit`, but the pass places the binding itself, in a body that it is building."""
+        names = self._active.names
         origins = self._current_origins()
         span = origins[0].span if origins else None
         with located(span):
-            flat = flatten(value, self.emit)
-            var = Var(walker.names.fresh(name), type_of(flat, self.scope))
-        walker.write(binding := Binding(var, flat, span=span))
+            binding = Binding(Var(names.fresh(name), type_of(value, self.scope)), value, span=span)
         self.parents[binding.id] = tuple(node.id for node in origins)
-        return var
+        return binding
 
     def set_exported(self, var: Var, exported: bool) -> None:
         """Say whether a variable of the current dataflow block outlives it."""

@@ -63,6 +63,7 @@ class Walker:
         self.scope = scope
         self.block = OpenBlock(False, set())
         self.current: Binding | None = None
+        self.source: Binding | None = None  # the binding being shown, as it was before this walk
         self.definitions: dict[Var, Binding] = {}
         self._known_sizes: list[list[tuple[Symbol, Dim | None]]] = []
 
@@ -102,7 +103,7 @@ class Walker:
     def rebound(self, binding: Binding, value: Value) -> Binding:
         """`binding` with a new value, and so perhaps with a new type."""
         type = self.substitution.type(binding.var.type)
-        if value is not binding.value:
+        if value is not binding.value or type is not binding.var.type:
             with located(binding.span):
                 inferred = type_of(value, self.scope)
             type = self._sharper(inferred, type) if isinstance(value, Call) else inferred
@@ -190,6 +191,7 @@ class Walker:
         value = yield from self._value(binding.value, own)
         renamed = binding if own is binding.var else replace(binding, var=own)
         self.current = shown = self.rebound(renamed, value)
+        self.source = binding
         yield shown
         # The pass may have retyped or redirected the variable it saw; the old one must follow.
         if shown.var is not binding.var:

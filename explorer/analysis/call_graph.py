@@ -1,0 +1,77 @@
+"""Which functions of a module refer to which."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TypeAlias, TypeVar
+
+from explorer.analysis.variables import values_in
+from explorer.ir.graph import ExternFunc, Function, GlobalVar
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import CallKernel, Kernel
+from explorer.ir.module import Member, Module
+from explorer.ir.walk import leaves
+
+CallGraph: TypeAlias = Mapping[str, list[str]]
+T = TypeVar("T", bound=Hashable)
+
+
+def call_graph(module: Module) -> CallGraph:
+    """For each member, the members that it mentions. `R.call_dps_packed("f", ...)` counts."""
+    return {
+        name: [callee for callee in dict.fromkeys(_mentioned(member)) if callee in module]
+        for name, member in module.functions.items()
+    }
+
+
+def reachable(start: Iterable[T], edges: Mapping[T, list[T]]) -> set[T]:
+    """`start`, and all that the edges lead to from there."""
+    seen = set(start)
+    pending = list(seen)
+    while pending:
+        for node in edges.get(pending.pop(), ()):
+            if node not in seen:
+                seen.add(node)
+                pending.append(node)
+    return seen
+
+
+def recursive_functions(graph: CallGraph) -> set[str]:
+    """The functions that can reach themselves (Kosaraju's strongly connected components)."""
+    callers: dict[str, list[str]] = {name: [] for name in graph}
+    for name, callees in graph.items():
+        for callee in callees:
+            callers[callee].append(name)
+    seen: set[str] = set()
+    recursive: set[str] = set()
+    for name in reversed(callees_first(graph)):
+        component = _postorder(name, callers, seen)
+        if len(component) > 1 or name in graph[name]:
+            recursive.update(component)
+    return recursive
+
+
+def callees_first(graph: CallGraph) -> list[str]:
+    """Every function, after those that it calls unless they also call it."""
+    seen: set[str] = set()
+    return [name for root in graph for name in _postorder(root, graph, seen)]
+
+
+def _postorder(root: str, graph: CallGraph, seen: set[str]) -> list[str]:
+    order = []
+    path = [] if root in seen else [(root, iter(graph[root]))]
+    seen.add(root)
+    while path:
+        following = next((name for name in path[-1][1] if name not in seen), None)
+        if following is None:
+            order.append(path.pop()[0])
+        else:
+            seen.add(following)
+            path.append((following, iter(graph[following])))
+    return order
+
+
+def _mentioned(member: Member) -> list[str]:
+    if isinstance(member, Kernel):
+        return [s.callee for s in all_statements(member.body) if isinstance(s, CallKernel)]
+    values = values_in(member) if isinstance(member, Function) else ()
+    operands = (leaf for value in values for leaf in leaves(value))
+    return [leaf.name for leaf in operands if isinstance(leaf, GlobalVar | ExternFunc)]
