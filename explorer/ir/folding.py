@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from explorer.ir import dtypes
+from explorer.ir.arithmetic import as_dim
 from explorer.ir.scalar import COMPARISONS, Binary, Expr, Literal
 
 
@@ -88,3 +89,23 @@ def convert_literal(literal: Literal, dtype: str) -> Literal | None:
         return wrapped(bool(value) if dtype == "bool" else int(value), dtype)
     low, high = dtypes.integer_range(dtype)
     return Literal(int(value), dtype) if low <= value <= high else None
+
+
+def extent_between(start: Expr, stop: Expr) -> Expr:
+    """The length of `range(start, stop)`. Both ends have one dtype."""
+    if isinstance(stop, Binary) and stop.op == "+" and stop.left == start:
+        return stop.right
+    difference = Binary("-", stop, start)
+    if (folded := fold(difference)) is not None:
+        return folded
+    length = as_dim(difference)
+    return wrapped(length, stop.dtype) if isinstance(length, int) else difference
+
+
+def stop_of(start: Expr, extent: Expr) -> Expr:
+    """The end of a range, in the form from which `extent_between` recovers `extent`."""
+    if isinstance(extent, Binary) and extent_between(start, extent.left) == extent:
+        return extent.left
+    stop = Binary("+", start, extent)
+    folded = fold(stop)
+    return stop if folded is None else folded

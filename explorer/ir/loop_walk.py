@@ -5,9 +5,20 @@ from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 from explorer.ir.identity import new_id
-from explorer.ir.loops import Attribute, Axis, Block, For, IfElse, Region, Statement, Statements
+from explorer.ir.loops import (
+    Alloc,
+    Attribute,
+    Axis,
+    Block,
+    For,
+    IfElse,
+    Let,
+    Region,
+    Statement,
+    Statements,
+)
 from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Intrinsic, Literal, Load, Not, Select
-from explorer.symbolic import Symbol
+from explorer.symbolic import Symbol, symbols_in
 
 T = TypeVar("T")
 
@@ -79,6 +90,13 @@ def all_statements(body: Statements) -> Iterator[Statement]:
         yield statement
         for inner in bodies_in(statement):
             yield from all_statements(inner)
+
+
+def owned_allocs(body: Statements) -> list[Alloc]:
+    """The scratch buffers of a block or kernel that could as well be allocated at its top."""
+    local = {statement.var for statement in body if isinstance(statement, Let)}
+    allocs = (s for s in body if isinstance(s, Alloc) and not s.is_variable)
+    return [a for a in allocs if all(local.isdisjoint(symbols_in(d)) for d in a.buffer.shape)]
 
 
 def expressions_in(statement: Statement) -> Iterator[Expr]:

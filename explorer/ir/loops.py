@@ -94,9 +94,13 @@ class Let(Node):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Alloc(Node):
-    """Scratch memory, with no defined contents."""
+    """Scratch memory, with no defined contents.
+
+    `is_variable` says that it is one element, written as a variable. Only printing looks at it.
+    """
 
     buffer: Buffer
+    is_variable: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

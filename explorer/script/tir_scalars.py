@@ -178,7 +178,7 @@ def number(value: Any, dtype: Any) -> Literal:
 
 @dataclass(frozen=True)
 class ScalarType:
-    """`T.int64` is a type, `T.int64()` a new symbol, `T.int64(4)` a literal, `T.int64(x)` a cast."""
+    """`T.int64` is a type, `T.int64()` a symbol, `T.int64(4)` a literal, `T.int64(x)` a cast."""
 
     dtype: str
 

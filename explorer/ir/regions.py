@@ -1,0 +1,167 @@
+"""The parts of its buffers that a block reads and writes, as `T.reads` and `T.writes` list them.
+
+TVM fills these in with the help of its simplifier, and compares them as they are spelled. So an
+answer is given only where it is sure to be TVM's. Elsewhere the printer leaves them out.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from explorer.ir.loop_walk import operands_of, subexpressions, substitute_expr
+from explorer.ir.loops import Alloc, Block, Evaluate, For, IfElse, Region, Statements, Store
+from explorer.ir.scalar import Binary, Buffer, Expr, Literal, Load, Select
+from explorer.symbolic import OPERATIONS, Symbol
+
+Range = tuple[Expr, Expr]
+
+
+class Regions(NamedTuple):
+    reads: tuple[Region, ...]
+    writes: tuple[Region, ...]
+
+
+class _Unsure(Exception):
+    """The region would have to be simplified."""
+
+
+def implied_regions(block: Block) -> Regions | None:
+    """The regions of a block that declares none, in order of first access; None if unsure."""
+    own = {statement.buffer for statement in block.body if isinstance(statement, Alloc)}
+    boxes: dict[str, dict[Buffer, tuple[Range, ...]]] = {"reads": {}, "writes": {}}
+    try:
+        for kind, region in _accesses((*block.init, *block.body), {}, own):
+            if region.buffer not in own:
+                earlier = boxes[kind].get(region.buffer)
+                ranges = region.ranges if earlier is None else map(_hull, earlier, region.ranges)
+                boxes[kind][region.buffer] = tuple(ranges)
+    except _Unsure:
+        return None
+    # A reduction starts its output afresh, so what the output held before is not read.
+    started = boxes["writes"] if block.init else {}
+    reads = (item for item in boxes["reads"].items() if item[0] not in started)
+    return Regions(
+        tuple(Region(*item) for item in reads),
+        tuple(Region(*item) for item in boxes["writes"].items()),
+    )
+
+
+def _accesses(
+    body: Statements, loops: Mapping[Expr, For], own: set[Buffer]
+) -> Iterator[tuple[str, Region]]:
+    """What `body` touches while `loops` run through all their values."""
+    for statement in body:
+        match statement:
+            case Store(buffer, indices, value):
+                yield "writes", _box(Load(buffer, indices), loops)
+                yield from _loads((value, *indices), loops)
+            case Evaluate(value):
+                yield from _loads((value,), loops)
+            case For(var, start, extent, inner):
+                yield from _loads((start, extent), loops)
+                yield from _accesses(inner, {**loops, var: statement}, own)
+            case IfElse(condition, then, otherwise) if not _varies(condition, loops):
+                yield from _loads((condition,), loops)
+                yield from _accesses((*then, *otherwise), loops, own)
+            case Block():
+                yield from _child_accesses(statement, loops)
+            case Alloc(buffer, is_variable=False) if buffer in own:
+                pass
+            case _:
+                raise _Unsure
+
+
+def _child_accesses(child: Block, loops: Mapping[Expr, For]) -> Iterator[tuple[str, Region]]:
+    implied = implied_regions(child) if None in (child.reads, child.writes) else None
+    values = {axis.var: axis.value for axis in child.axes}
+    for kind, declared in (("reads", child.reads), ("writes", child.writes)):
+        if (regions := getattr(implied, kind, None) if declared is None else declared) is None:
+            raise _Unsure
+        for region in regions:
+            ranges = (
+                _sweep(substitute_expr(start, values), extent, loops)
+                for start, extent in region.ranges
+            )
+            yield kind, Region(region.buffer, tuple(ranges))
+
+
+def _loads(exprs: tuple[Expr, ...], loops: Mapping[Expr, For]) -> Iterator[tuple[str, Region]]:
+    for part in (part for expr in exprs for part in subexpressions(expr)):
+        if isinstance(part, Load):
+            yield "reads", _box(part, loops)
+        elif isinstance(part, Select) and part.lazy and _varies(part.condition, loops):
+            raise _Unsure  # the condition narrows the loop
+
+
+def _box(load: Load, loops: Mapping[Expr, For]) -> Region:
+    ranges = (_sweep(index, Literal(1, index.dtype), loops) for index in load.indices)
+    return Region(load.buffer, tuple(ranges))
+
+
+def _varies(expr: Expr, loops: Mapping[Expr, For]) -> bool:
+    return bool(loops) and any(isinstance(p, Symbol) and p in loops for p in subexpressions(expr))
+
+
+def _sweep(start: Expr, extent: Expr, loops: Mapping[Expr, For]) -> Range:
+    """What a range covers as the loops run: `vi * 16 + i` covers 16 elements from `vi * 16`."""
+    is_point = extent == Literal(1, extent.dtype)
+    if not _varies(start, loops):
+        if is_point and _is_arithmetic(start):
+            return start, extent
+        if _is_simple(start) and isinstance(extent, Literal):
+            return start, extent
+        raise _Unsure
+    base, last = None, start
+    if isinstance(start, Binary) and start.op == "+":
+        base, last = start.left, start.right
+    loop = loops.get(last)
+    if loop is None or not is_point or loop.start != Literal(0, start.dtype):
+        raise _Unsure
+    if not isinstance(loop.extent, Literal | Symbol) or _varies(loop.extent, loops):
+        raise _Unsure
+    if base is None:
+        return loop.start, loop.extent
+    if _is_simple(base) and not _varies(base, loops) and isinstance(loop.extent, Literal):
+        return base, loop.extent
+    raise _Unsure
+
+
+def _hull(a: Range, b: Range) -> Range:
+    """The smallest range around two that are a constant distance apart."""
+    if not (_is_simple(a[0]) and _is_simple(b[0])):
+        raise _Unsure
+    if a == b:
+        return a
+    (base, x), (other_base, y), dtype = _split(a[0]), _split(b[0]), a[0].dtype
+    if base != other_base or dtype != b[0].dtype:
+        raise _Unsure
+    if not (isinstance(a[1], Literal) and isinstance(b[1], Literal)):
+        raise _Unsure
+    low, high = min(x, y), max(x + int(a[1].value), y + int(b[1].value))
+    return a[0] if x == low else b[0], Literal(high - low, dtype)
+
+
+def _split(index: Expr) -> tuple[Expr | None, int]:
+    """`vi - 1` as `(vi, -1)`."""
+    match index:
+        case Literal(value):
+            return None, int(value)
+        case Binary("+" | "-" as op, base, Literal(value)) if value > 0:
+            return base, int(value if op == "+" else -value)
+    return index, 0
+
+
+def _is_simple(index: Expr) -> bool:
+    """Whether it has the form `vi * 4 + 1`, or less, which no simplifier changes."""
+    match _split(index)[0]:
+        case None | Symbol():
+            return True
+        case Binary("*", Symbol(), Literal(factor)):
+            return factor > 1
+    return False
+
+
+def _is_arithmetic(index: Expr) -> bool:
+    if isinstance(index, Binary) and index.op not in OPERATIONS:
+        return False
+    is_known = isinstance(index, Symbol | Literal | Binary | Load)
+    return is_known and (isinstance(index, Load) or all(map(_is_arithmetic, operands_of(index))))

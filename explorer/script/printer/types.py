@@ -1,0 +1,106 @@
+"""Printing the types of graph values."""
+
+from collections.abc import Callable
+
+from explorer.ir.graph import Var
+from explorer.ir.types import (
+    UNKNOWN_RANK,
+    AnyType,
+    FuncType,
+    PrimType,
+    ShapeType,
+    StringType,
+    TensorType,
+    TupleType,
+    Type,
+)
+from explorer.script.printer.scalars import write_dim
+from explorer.script.printer.writer import Writer
+from explorer.symbolic import Compound, Dim, symbols_in
+
+DimWriter = Callable[[Writer, Dim], None]
+
+
+def write_signature_dim(out: Writer, dim: Dim) -> None:
+    """Python itself evaluates a signature, and cannot do arithmetic on a `TypeVar`."""
+    if isinstance(dim, Compound) and not any(isinstance(s, Var) for s in symbols_in(dim)):
+        with out.in_quotes():
+            write_dim(out, dim)
+    else:
+        write_dim(out, dim)
+
+
+def write_annotation(out: Writer, type: Type) -> None:
+    """A binding's `: R.Tensor(...)`. Most types recur, so their tokens are kept."""
+    if (tokens := out.printed_types.get(type)) is not None:
+        out.tokens += tokens
+        return
+    start = len(out.tokens)
+    with out.folded("type"):
+        out.text(": ")
+        write_type(out, type)
+    # Equal compound sizes may be spelled differently.
+    if isinstance(type, TensorType) and not any(isinstance(d, Compound) for d in type.shape or ()):
+        out.printed_types[type] = out.tokens[start:]
+
+
+def write_type(out: Writer, type: Type, dim: DimWriter = write_dim) -> None:
+    def write_part(out: Writer, part: Type) -> None:
+        write_type(out, part, dim)
+
+    match type:
+        case TensorType():
+            _write_tensor(out, type, dim)
+        case ShapeType(values, ndim):
+            out.open("R.Shape", "type")
+            if values is None:
+                out.key("ndim", first=True)
+                out.text(str(ndim), "number")
+            else:
+                out.as_list(values, dim)
+            out.text(")")
+        case PrimType(dtype):
+            out.text(f"T.{dtype}", "type")
+        case TupleType(()):
+            out.text("R.Tuple", "type")
+        case TupleType(fields):
+            out.open("R.Tuple", "type")
+            out.each(fields, write_part)
+            out.text(")")
+        case FuncType(None, AnyType(), False):
+            out.text("R.Callable", "type")
+        case FuncType(params, result, pure):
+            out.open("R.Callable", "type")
+            if params is None:
+                out.text("None", "keyword")
+            else:
+                out.as_tuple(params, write_part)
+            out.text(", ")
+            write_part(out, result)
+            out.text(", ")
+            out.text(str(pure), "keyword")
+            out.text(")")
+        case StringType():
+            out.text("I.StringType", "type")
+            out.text("()")
+        case AnyType():
+            out.text("R.Any", "type")
+
+
+def _write_tensor(out: Writer, type: TensorType, dim: DimWriter) -> None:
+    has_shape = type.shape is not None or type.shape_var is not None
+    out.text("R.Tensor", "type")
+    if not has_shape and not type.dtype and type.ndim == UNKNOWN_RANK:
+        return
+    out.text("(")
+    if type.shape_var is not None:
+        out.use(type.shape_var)
+    elif type.shape is not None:
+        out.as_tuple(type.shape, dim)
+    if type.dtype:
+        out.key("dtype", first=not has_shape)
+        out.string(type.dtype)
+    if not has_shape and type.ndim != UNKNOWN_RANK:
+        out.key("ndim", first=not type.dtype)
+        out.text(str(type.ndim), "number")
+    out.text(")")
