@@ -17,6 +17,8 @@ _HOMES = {
     "ScheduleError": "diagnostics",
     "ShapeError": "diagnostics",
     "Module": "ir.module",
+    "load": "script",
+    "parse": "script",
     "structural_equal": "ir.fingerprint",
     "Reason": "rewrite",
     "Rewriter": "rewrite",

@@ -25,10 +25,15 @@ def flatten(value: Value, bind: Callable[[Value], Var]) -> Value:
         flat = flatten(part, bind)
         return flat if isinstance(flat, Operand) else bind(flat)
 
+    return map_operands(value, operand)
+
+
+def map_operands(value: Value, operand: Callable[[Value], Operand]) -> Value:
+    """`value` with `operand` applied to each of its direct parts, from left to right."""
     match value:
         case Call(callee, args):
             if isinstance(callee, Call | GetItem):
-                callee = bind(flatten(callee, bind))
+                callee = operand(callee)
             return Call(callee, tuple(map(operand, args)), value.type_args)
         case Tuple(fields):
             return Tuple(tuple(map(operand, fields)))

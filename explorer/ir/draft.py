@@ -1,0 +1,201 @@
+"""A graph function while it is being written. The parser and both builders write through this.
+
+A draft names nested calls, infers types and groups bindings into blocks.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from explorer.diagnostics import ExplorerError, ShapeError, Span
+from explorer.ir.graph import (
+    Binding,
+    BindingBlock,
+    Body,
+    Call,
+    Function,
+    GetItem,
+    If,
+    MatchCast,
+    Operand,
+    Tuple,
+    Value,
+    Var,
+)
+from explorer.ir.identity import Names
+from explorer.ir.inference import body_type, type_of
+from explorer.ir.normal_form import make_body, map_operands
+from explorer.ir.relations import Fit, erase, fit
+from explorer.ir.types import VOID, TupleType, Type
+from explorer.ir.walk import Name, definable_symbols
+
+_OPERANDS = Operand.__args__
+
+
+class Locals:
+    """What a global function shares with the branches and functions inside it."""
+
+    def __init__(self) -> None:
+        self.in_scope: set[Name] = set()
+        self.places: dict[int, tuple[Value, Span]] = {}  # where nested values were written
+        self._is_chosen: dict[Var, bool] = {}
+
+    def variable(self, name: str, type: Type, *, chosen: bool = True) -> Var:
+        """A new variable. A name that the user has `chosen` has the better claim."""
+        self._is_chosen[var := Var(name, type)] = chosen
+        return var
+
+    def rename(self, var: Var, name: str, *, chosen: bool) -> None:
+        var.name, self._is_chosen[var] = name, chosen
+
+    def settle_names(self) -> None:
+        """Make the names unique. Only at the end is it known which ones the user left free."""
+        owners: dict[str, Var] = {}
+        for var, chosen in self._is_chosen.items():
+            if chosen:
+                owners.setdefault(var.name, var)
+        names = Names(owners)
+        for var in self._is_chosen:
+            if owners.get(var.name) is not var:
+                var.name = names.fresh(var.name)
+
+
+class BodyDraft:
+    """The inside of a function or of a branch."""
+
+    def __init__(self, locals: Locals) -> None:
+        self.locals = locals
+        self.in_dataflow = False
+        self.bindings: list[Binding] = []  # of the block that is open
+        self._blocks: list[BindingBlock] = []
+        self._defined: list[Name] = []
+        self._named: dict[int, tuple[Value, Operand]] = {}
+
+    def emit(
+        self,
+        value: Value,
+        annotation: Type | None = None,
+        name: str | None = None,
+        span: Span | None = None,
+    ) -> Var:
+        """Bind `value` to a new variable, after the calls that are nested in it."""
+        count = len(self.bindings)
+        flat = self._flatten(value, span)
+        type = self._infer(flat, self._place(value, span))
+        if annotation is not None and annotation != type:
+            if fit(type, annotation) is Fit.NEVER:
+                raise ShapeError(f"The annotation says {annotation}, but the value is {type}.")
+            if isinstance(flat, Call) and len(self.bindings) == count:
+                type = annotation
+        return self.bind(self._variable(name, type), flat, span)
+
+    def bind(self, var: Var, value: Value, span: Span | None = None) -> Var:
+        """Add a binding as it is."""
+        if isinstance(value, MatchCast):
+            self.define(definable_symbols([value.type]))
+        self.bindings.append(Binding(var, value, span=span))
+        return var
+
+    def operand(self, value: Value, span: Span | None = None) -> Operand:
+        """`value` in a form that a call can take, which may mean binding it first."""
+        if isinstance(value, Var):
+            return Tuple() if type(value.type) is TupleType and value.type == VOID else value
+        if id(value) not in self._named:
+            span = self._place(value, span)
+            flat = self._flatten(value, span)
+            if not isinstance(flat, _OPERANDS):
+                flat = self.bind(self._variable(None, self._infer(flat, span)), flat, span)
+            self._named[id(value)] = value, flat  # holding `value` keeps its id from being reused
+        return self._named[id(value)][1]
+
+    def define(self, symbols: Iterable[Name]) -> None:
+        new = [symbol for symbol in symbols if symbol not in self.locals.in_scope]
+        self._defined += new
+        self.locals.in_scope.update(new)
+
+    def begin_dataflow(self) -> None:
+        self._end_block(BindingBlock(tuple(self.bindings)))
+        self.in_dataflow = True
+
+    def end_dataflow(self, outputs: Iterable[Var]) -> None:
+        exported = set(outputs)
+        ordered = tuple(binding.var for binding in self.bindings if binding.var in exported)
+        self._end_block(BindingBlock(tuple(self.bindings), True, ordered))
+        self.in_dataflow = False
+
+    def finish(self, result: Value, span: Span | None = None) -> Body:
+        operand = self.operand(result, span)
+        self._end_block(BindingBlock(tuple(self.bindings)))
+        self.locals.in_scope.difference_update(self._defined)
+        return make_body(self._blocks, operand)
+
+    def _end_block(self, block: BindingBlock) -> None:
+        self._blocks.append(block)
+        self.bindings = []
+        self._named.clear()
+
+    def _variable(self, name: str | None, type: Type) -> Var:
+        default = "lv" if self.in_dataflow else "gv"
+        return self.locals.variable(name or default, type, chosen=name is not None)
+
+    def _flatten(self, value: Value, span: Span | None) -> Value:
+        if isinstance(value, Var):
+            return self.operand(value)
+        if isinstance(value, Call | Tuple | GetItem | MatchCast | If):
+            return map_operands(value, lambda part: self.operand(part, span))
+        return value
+
+    def _place(self, value: Value, default: Span | None) -> Span | None:
+        place = self.locals.places.get(id(value))
+        return place[1] if place else default
+
+    def _infer(self, value: Value, span: Span | None) -> Type:
+        try:
+            if isinstance(value, MatchCast):
+                _check_cast(value)
+            return type_of(value, self.locals.in_scope)
+        except ExplorerError as error:
+            error.span = error.span or span
+            raise
+
+
+class FunctionDraft(BodyDraft):
+    def __init__(self, locals: Locals) -> None:
+        super().__init__(locals)
+        self.params: list[Var] = []
+
+    def add_param(self, var: Var) -> Var:
+        self.params.append(var)
+        self.define(definable_symbols([var.type]))
+        return var
+
+    def function(
+        self,
+        result: Value,
+        annotation: Type | None,
+        *,
+        name: str | None,
+        pure: bool,
+        attrs: Mapping[str, Any],
+        span: Span | None = None,
+    ) -> Function:
+        """The finished function. Its result type is the body's, unless `annotation` says more."""
+        body = self.finish(result, span)
+        own = set(definable_symbols(param.type for param in self.params))
+        type = body_type(body, own | self.locals.in_scope)
+        function = Function(tuple(self.params), body, type, pure, attrs, name, span=span)
+        if annotation is None:
+            return function
+        verdict = fit(type_of(body.result), annotation)
+        if verdict is Fit.NEVER:
+            found = type_of(body.result)
+            raise ShapeError(f"The function is said to return {annotation}, but returns {found}.")
+        if fit(type, annotation) is Fit.ALWAYS:
+            return function
+        return replace(function, return_type=erase(annotation, lambda name: False))
+
+
+def _check_cast(cast: MatchCast) -> None:
+    actual = type_of(cast.source)
+    if fit(actual, cast.type) is Fit.NEVER:
+        raise ShapeError(f"R.match_cast can never succeed: {actual} is not {cast.type}.")

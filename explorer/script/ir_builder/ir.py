@@ -1,0 +1,120 @@
+"""The module frame. Functions are declared, then defined, so they may call each other freely."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from explorer.diagnostics import ParseError, did_you_mean
+from explorer.ir.graph import ExternFunc, GlobalVar
+from explorer.ir.inference import signature_of
+from explorer.ir.module import Member, Module
+from explorer.script.attributes import add_attributes
+from explorer.script.ir_builder.base import Frame, IRBuilder
+
+__all__ = ["decl_function", "def_function", "ir_module", "module_attrs"]
+
+
+class ModuleFrame(Frame):
+    def __init__(self, name: str = "Module") -> None:
+        self.name = name
+        self.globals: dict[str, GlobalVar] = {}
+        self.functions: dict[str, Member] = {}
+        self.attrs: dict[str, Any] = {}
+
+    def start(self) -> None:
+        if self.parent is not None:
+            raise ParseError("A module cannot be inside a module or a function.")
+
+    def declare(self, name: str, signature: Member) -> GlobalVar:
+        _check_member(name, signature)
+        if name in self.globals:
+            raise ParseError(f"The function `{name}` is declared twice.", hint="Rename one.")
+        self.globals[name] = GlobalVar(name, signature_of(signature))
+        return self.globals[name]
+
+    def define(self, name: str, function: Member) -> None:
+        _check_member(name, function)
+        if name not in self.globals:
+            hint = f'Call I.decl_function("{name}", signature) first.'
+            raise ParseError(f"The function `{name}` is defined, but not declared.", hint=hint)
+        if name in self.functions:
+            raise ParseError(f"The function `{name}` is defined twice.")
+        self.functions[name] = _named(function, name)
+        self.globals[name] = GlobalVar(name, signature_of(function))
+
+    def lookup(self, name: str) -> GlobalVar:
+        if name not in self.globals:
+            hint = did_you_mean(name, self.globals)
+            raise ParseError(f"The module has no function `{name}`.", hint=hint)
+        return self.globals[name]
+
+    def finish(self) -> None:
+        for name in self.globals:
+            if name not in self.functions:
+                hint = f'Call I.def_function("{name}", function) before the module ends.'
+                raise ParseError(
+                    f"The function `{name}` is declared, but never defined.", hint=hint
+                )
+        functions = {name: self.functions[name] for name in self.globals}
+        self.builder.result = Module(functions, self.attrs, self.name)
+
+
+def ir_module(name: str = "Module") -> ModuleFrame:
+    """Opens a module: `with I.ir_module():`."""
+    return ModuleFrame(name)
+
+
+def decl_function(name: str, signature: Member) -> GlobalVar:
+    """Declares a function, whose body is ignored. Returns its global, ready to be called."""
+    return _module("decl_function").declare(name, signature)
+
+
+def def_function(name: str, function: Member) -> None:
+    """Gives a declared function its definition."""
+    _module("def_function").define(name, function)
+
+
+def module_attrs(attrs: Mapping[str, Any], allow_overwrite: bool = False) -> None:
+    """Attaches attributes to the module."""
+    frame = _module("module_attrs")
+    if allow_overwrite:
+        frame.attrs.clear()
+    add_attributes(frame.attrs, attrs)
+
+
+def finish_function(function: Member) -> None:
+    """Where a function frame puts its function: in the module around it, or else the builder."""
+    builder = IRBuilder.current()
+    module = builder.top
+    if module is None:
+        builder.result = function
+        return
+    if not isinstance(module, ModuleFrame):
+        raise ParseError("This kind of function can only be defined directly in a module.")
+    if function.name is None:
+        raise ParseError("A function in a module needs a name.", hint='Call func_name("...").')
+    if function.name not in module.globals:
+        module.declare(function.name, function)
+    module.define(function.name, function)
+
+
+def _module(caller: str) -> ModuleFrame:
+    frame = IRBuilder.current().top
+    if not isinstance(frame, ModuleFrame):
+        raise ParseError(f"I.{caller} must be called directly under I.ir_module.")
+    return frame
+
+
+def _check_member(name: object, function: object) -> None:
+    if not isinstance(name, str) or not name:
+        raise ParseError(f"A function in a module needs a name, but got {name!r}.")
+    if not isinstance(function, Member):
+        raise ParseError(f"`{name}` must be a function, but is {type(function).__name__}.")
+
+
+def _named(function: Member, name: str) -> Member:
+    """A member goes by its name in the module, whatever it was called before."""
+    if isinstance(function, ExternFunc) or function.name == name:
+        return function
+    attrs = {**function.attrs, "global_symbol": name} if function.is_public else function.attrs
+    return replace(function, name=name, attrs=attrs)

@@ -1,0 +1,271 @@
+"""What all dialects share: scopes, places, errors, and the switch from one dialect to another."""
+
+import ast
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, TypeVar
+
+from explorer.diagnostics import ExplorerError, ParseError, ShapeError, Span, did_you_mean
+from explorer.ir.module import Member
+from explorer.script import limits
+from explorer.script.dialects import DIALECTS, Dialect, FunctionDecorator
+from explorer.script.evaluator import Evaluator
+from explorer.script.ir_builder.base import IRBuilder
+from explorer.script.ir_builder.ir import ModuleFrame
+from explorer.script.namespaces import MISSING
+from explorer.script.python_values import PLAIN, SEQUENCES
+from explorer.script.source import Script
+from explorer.symbolic import Symbol
+
+T = TypeVar("T")
+
+
+class ParsedShapeError(ParseError, ShapeError):
+    """Shapes that cannot fit together, found while parsing. Either `except` catches it."""
+
+
+ParsedShapeError.__name__ = "ParseError"
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """Bound to a name that exists, but cannot be used. Using it gives this error."""
+
+    message: str
+    hint: str | None = None
+    place: Span | None = None
+
+
+class Parser:
+    """`outside` holds the names around the program.
+
+    If they come from a running Python program (`live`), their attributes may be read and called.
+    """
+
+    def __init__(self, script: Script, outside: Mapping[str, Any], *, live: bool = False) -> None:
+        self.script = script
+        self.outside = outside
+        self.builder = IRBuilder()
+        self.dialect = Dialect()
+        self.symbols: dict[str, Symbol] = {}
+        self._live = live
+        self._scopes: list[dict[str, Any]] = []
+        self._nesting = 0
+        self._in_quotes = False
+        self._steps_left = limits.STEPS + 4 * len(script.source.text)
+        self._evaluator = Evaluator(self)
+        self.evaluate = self._evaluator.evaluate
+        self.binary = self._evaluator.binary
+
+    # Places and errors
+
+    def span(self, node: ast.AST) -> Span:
+        return self.script.span(node)
+
+    def error(self, node: ast.AST, message: str, hint: str | None = None) -> ParseError:
+        return ParseError(message, None if self._in_quotes else self.span(node), hint=hint)
+
+    def placed(self, error: ExplorerError, node: ast.AST) -> ExplorerError:
+        """`error` as a ParseError that points at `node`, unless it knows a closer place."""
+        if not isinstance(error, ParseError):
+            kind = ParsedShapeError if isinstance(error, ShapeError) else ParseError
+            error = kind(error.message, error.span, hint=error.hint, notes=error.notes)
+        if error.span is None and not self._in_quotes:
+            error.span = self.span(node)
+        return error
+
+    @contextmanager
+    def at(self, node: ast.AST) -> Iterator[None]:
+        """What is built inside, and any error raised inside, comes from `node`."""
+        around, self.builder.span = self.builder.span, self.span(node)
+        nests = hasattr(node, "body")
+        self._nesting += nests
+        try:
+            if self._nesting > limits.NESTING:
+                raise ParseError(f"Statements are nested more than {limits.NESTING} deep.")
+            yield
+        except ExplorerError as error:
+            raise self.placed(error, node) from error.__cause__
+        finally:
+            self._nesting -= nests
+            self.builder.span = around
+
+    def spend(self, steps: int) -> None:
+        self._steps_left -= steps
+        if self._steps_left < 0:
+            hint = "Work the values out in Python, and use the results in the program."
+            raise ParseError("The program computes too much while it is parsed.", hint=hint)
+
+    def paid_for(self, value: T) -> T:
+        """`value`, after counting the work of making it."""
+        if isinstance(value, SEQUENCES):
+            self.spend(len(value))
+        elif isinstance(value, PLAIN):
+            self.spend(getattr(value, "size", 0) // 64)
+        return value
+
+    # Names
+
+    @contextmanager
+    def scope(self) -> Iterator[dict[str, Any]]:
+        self._scopes.append({})
+        try:
+            yield self._scopes[-1]
+        finally:
+            self._scopes.pop()
+
+    def bind(self, name: str, value: Any) -> None:
+        if isinstance(value, limits.COMPOSITES):
+            self.spend(limits.measure(value, max(limits.EXPRESSION_PARTS, self._steps_left // 4)))
+        self._scopes[-1][name] = value
+
+    def lookup(self, name: str, default: Any = None) -> Any:
+        """What `name` means here, or `default`."""
+        for scope in reversed(self._scopes):
+            if name in scope:
+                return scope[name]
+        module = self.builder.frames[0] if self.builder.frames else None
+        if isinstance(module, ModuleFrame) and name in module.globals:
+            known = self.outside.get(name)
+            if not isinstance(known, typing.TypeVar | Symbol | ModuleType):
+                return module.globals[name]
+        value = self.outside.get(name, default)
+        # A size declared above the module is a different symbol in each function.
+        if isinstance(value, typing.TypeVar):
+            return self.symbol(value.__name__)
+        if type(value) is Symbol and value is not default:
+            return self.symbol(value.name or name, value.dtype)
+        return value
+
+    def resolve(self, name: str) -> Any:
+        """What `name` means here. It is an error if it means nothing."""
+        value = self.lookup(name, MISSING)
+        if self._in_quotes and name != "T" and not self._is_bound_to_size(name, value):
+            return self.symbol(name)
+        if value is MISSING:
+            if name in self.symbols:  # it was quoted in the signature
+                return self.symbols[name]
+            known = [known for scope in (*self._scopes, self.outside) for known in scope]
+            raise ParseError(f"`{name}` is not defined.", hint=did_you_mean(name[:100], known))
+        if type(value) is Unavailable:
+            notes = [("It is set here:", value.place)] if value.place else []
+            raise ParseError(value.message, hint=value.hint, notes=notes)
+        return value
+
+    def _is_bound_to_size(self, name: str, value: object) -> bool:
+        is_local = any(name in scope for scope in self._scopes)
+        return isinstance(value, Symbol) and (is_local or name in self.outside)
+
+    def symbol(self, name: str, dtype: str = "int64") -> Symbol:
+        """The size of that name in the global function that is being read."""
+        if name not in self.symbols:
+            self.symbols[name] = Symbol(name, dtype)
+        return self.symbols[name]
+
+    def quoted(self, text: str) -> Any:
+        """The value of a size in quotes, in which each new name is a symbol."""
+        was_in_quotes, self._in_quotes = self._in_quotes, True
+        try:
+            if text.isidentifier():
+                return self.symbol(text) if text == "T" else self.resolve(text)
+            match Script(text.strip()).statements:
+                case [ast.Expr(expression)]:
+                    return self.evaluate(expression)
+            raise ParseError("It must be one expression.")
+        except ParseError as error:
+            message = f'Cannot read the size "{text[:40]}". {error.message}'
+            raise ParseError(message, hint=error.hint) from None
+        finally:
+            self._in_quotes = was_in_quotes
+
+    def is_users_object(self, value: object) -> bool:
+        """Whether `value` belongs to the running program around a decorator."""
+        return self._live and not type(value).__module__.startswith("explorer.")
+
+    # Statements
+
+    def fields(self, value: Any) -> Sequence[Any]:
+        """What unpacking `value` gives."""
+        if isinstance(value, SEQUENCES):
+            return value
+        if isinstance(value, dict) or self.is_users_object(value):
+            return list(value)
+        return list(self.dialect.fields(value))
+
+    def unpack(self, target: ast.expr, value: Any) -> list[tuple[ast.Name, Any]]:
+        """Pairs the names on the left of an assignment with their parts of `value`."""
+        if isinstance(target, ast.Name):
+            return [(target, value)]
+        if not isinstance(target, ast.Tuple | ast.List):
+            raise self.error(target, "Only names can be assigned to here.")
+        targets, values = list(target.elts), list(self.fields(value))
+        for position, part in enumerate(targets):
+            if isinstance(part, ast.Starred) and len(values) >= len(targets) - 1:
+                rest = slice(position, len(values) - (len(targets) - position - 1))
+                targets[position], values[rest] = part.value, [tuple(values[rest])]
+                break
+        if len(targets) != len(values):
+            raise self.error(target, f"{len(values)} values are assigned to {len(targets)} names.")
+        return [pair for both in zip(targets, values, strict=True) for pair in self.unpack(*both)]
+
+    def statements(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        """`body` without its docstrings and `pass`."""
+        kept = []
+        for statement in body:
+            match statement:
+                case ast.Expr(ast.Constant(value)) if value is Ellipsis:
+                    hint = "Write the statements that belong here."
+                    raise self.error(statement, "This is a stub: `...` stands for its body.", hint)
+                case ast.Expr(ast.Constant(str())) | ast.Pass():
+                    continue
+            kept.append(statement)
+        return kept
+
+    # Functions
+
+    def decorator_of(self, node: ast.FunctionDef) -> FunctionDecorator:
+        if not node.decorator_list:
+            hint = "Put @R.function or @T.prim_func above it."
+            raise self.error(node, f"The function `{node.name}` has no decorator.", hint)
+        written = node.decorator_list[-1]
+        decorator = self.evaluate(written)
+        token = getattr(decorator, "dispatch_token", None)
+        if not isinstance(token, str):
+            message = f"`@{ast.unparse(written)}` is not the decorator of any dialect."
+            raise self.error(written, message, "Use @R.function or @T.prim_func.")
+        if token not in DIALECTS:
+            message = f"No dialect is registered for the dispatch token `{token}`."
+            raise self.error(written, message, did_you_mean(token, DIALECTS))
+        return FunctionDecorator(token, getattr(decorator, "options", {}))
+
+    def declare(self, node: ast.FunctionDef, decorator: FunctionDecorator) -> Member:
+        with self._function(node, decorator) as dialect:
+            return dialect.declare(self, node, decorator.options)
+
+    def define(self, node: ast.FunctionDef, decorator: FunctionDecorator | None = None) -> Member:
+        """Reads a function, global or local, in the dialect that its decorator picks."""
+        decorator = decorator or self.decorator_of(node)
+        around = self.dialect
+        around.before_switch(self, node)
+        with self._function(node, decorator) as dialect:
+            dialect.enter(self, node)
+            function = dialect.define(self, node, decorator.options)
+            dialect.leave(self, node)
+        around.after_switch(self, node)
+        return function
+
+    @contextmanager
+    def _function(self, node: ast.FunctionDef, decorator: FunctionDecorator) -> Iterator[Dialect]:
+        dialect, symbols = self.dialect, self.symbols
+        # A local function sees the sizes around it, and its own end with it.
+        self.dialect, self.symbols = DIALECTS[decorator.dispatch_token], dict(symbols)
+        try:
+            with self.at(node), self.scope():
+                for parameter in getattr(node, "type_params", ()):
+                    self.bind(parameter.name, self.symbol(parameter.name))
+                yield self.dialect
+        finally:
+            self.dialect, self.symbols = dialect, symbols

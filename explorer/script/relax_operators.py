@@ -1,0 +1,86 @@
+"""The operators as `R.` sees them: grouped by their dotted names, and in every era's spelling."""
+
+from typing import Any
+
+from explorer.diagnostics import ShapeError
+from explorer.ir.graph import Call, ShapeValue, Tuple
+from explorer.ir.types import Type
+from explorer.ops import OPERATORS
+from explorer.ops.builtin import argument_tuple
+from explorer.ops.operands import to_operand
+from explorer.script.namespaces import Namespace
+from explorer.script.relax_types import Tensor, to_types
+
+OLD_KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args", "type_args": "ty_args"}
+_TAKES_TYPES = ("call_", "invoke_", "vm.call_")
+
+
+class OperatorCall:
+    """`R.<name>`. Calling it builds a `Call`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.__doc__ = OPERATORS[name].__doc__
+
+    def __call__(self, *args: Any, **keywords: Any) -> Call:
+        name = self.name
+        if name.startswith(_TAKES_TYPES):
+            args = tuple(map(to_types, args))
+            keywords = {OLD_KEYWORDS.get(key, key): to_types(v) for key, v in keywords.items()}
+            if name in ("call_tir", "call_tir_inplace", "call_dps_packed"):
+                name, args, keywords = _modern_kernel_call(name, list(args), keywords)
+        return OPERATORS[name].call(*args, **keywords)
+
+    def __repr__(self) -> str:
+        return f"R.{self.name}"
+
+
+class OperatorGroup(Namespace):
+    """`R.nn` and its like."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return lookup(self._prefix + name)
+
+    def __dir__(self) -> list[str]:
+        return names_under(self._prefix)
+
+
+def lookup(name: str) -> OperatorCall | OperatorGroup:
+    if name in OPERATORS:
+        return OperatorCall(name)
+    if any(known.startswith(f"{name}.") for known in OPERATORS):
+        return OperatorGroup(f"{name}.")
+    raise AttributeError(f"R.{name} is not supported")
+
+
+def names_under(prefix: str) -> list[str]:
+    inside = (name.removeprefix(prefix) for name in OPERATORS if name.startswith(prefix))
+    return sorted({name.partition(".")[0] for name in inside})
+
+
+def _modern_kernel_call(
+    name: str, args: list[Any], keywords: dict[str, Any]
+) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
+    # 2022: R.call_tir(f, args, shape, dtype=...), where a string names an outside function.
+    if "dtype" in keywords or (len(args) == 4 and isinstance(args[3], str)):
+        dtype = keywords.pop("dtype") if "dtype" in keywords else args.pop()
+        shape = args.pop() if len(args) == 3 else keywords.pop("shape", None)
+        several = isinstance(dtype, list)
+        pairs = zip(shape, dtype, strict=True) if several else [(shape, dtype)]
+        keywords["out_ty"] = [Tensor(*pair) for pair in pairs]
+    if name == "call_tir" and args and isinstance(args[0], str):
+        name = "call_dps_packed"
+
+    if name == "call_tir" and len(args) == 4 and not isinstance(args[3], Type):
+        keywords["tir_vars"] = args.pop()
+    if (sizes := keywords.pop("tir_vars", None)) is not None and len(args) >= 2:
+        sizes = sizes.dims if isinstance(sizes, ShapeValue) else sizes
+        if not isinstance(sizes, list | tuple):
+            raise ShapeError(f"R.{name}: `tir_vars` must be written out, as in R.shape([n]).")
+        args[1] = Tuple((*argument_tuple(args[1]).fields, *map(to_operand, sizes)))
+    return name, tuple(args), keywords

@@ -1,0 +1,111 @@
+"""How scripts write graph values other than calls."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from explorer.diagnostics import ShapeError
+from explorer.ir import graph
+from explorer.ir.arithmetic import as_expr
+from explorer.ir.dtypes import is_float
+from explorer.ir.graph import Constant, DTypeValue, GetItem, MatchCast, ShapeValue, StringValue
+from explorer.ops.operands import to_operand
+from explorer.script.relax_types import Shape, to_dtype, to_type
+
+_DEFAULT_DTYPES = {"b": "bool", "i": "int32", "u": "int32", "f": "float32"}
+
+
+def to_value(value: Any) -> Any:
+    """A Python value where a graph value is expected. A tuple of them is a tuple."""
+    if value is None:
+        raise ShapeError("Expected a value, but got None.", hint="The empty tuple is R.tuple().")
+    return to_operand(value)
+
+
+def const(value: Any = None, dtype: Any = None, *, shape: Any = None, b64: Any = None) -> Constant:
+    """A constant tensor, from a number, nested lists or an array; or from raw bytes in base 64."""
+    dtype = None if dtype is None else to_dtype(dtype)
+    if dtype == "bfloat16":
+        raise ShapeError("Constants of bfloat16 are not supported.", hint="Use float16 or float32.")
+    if isinstance(value, Constant):
+        value = value.array
+    try:
+        if b64 is not None:
+            array = np.frombuffer(base64.b64decode(b64, validate=True), dtype or "uint8")
+        else:
+            array = _array(value, dtype)
+        return Constant(array if shape is None else array.reshape(shape))
+    except (ValueError, OverflowError) as error:
+        raise ShapeError(f"R.const: {error}") from None
+
+
+def _array(value: Any, dtype: str | None) -> Any:
+    array = np.asarray(value)
+    if array.dtype.kind not in _DEFAULT_DTYPES:
+        raise ShapeError("R.const takes a number, nested lists of numbers, or an array.")
+    if isinstance(value, np.ndarray | np.generic):
+        dtype = dtype or {"float64": "float32", "int64": "int32"}.get(array.dtype.name)
+    dtype = dtype or (
+        array.dtype.name
+        if isinstance(value, np.ndarray | np.generic)
+        else _DEFAULT_DTYPES[array.dtype.kind]
+    )
+    with np.errstate(over="ignore" if is_float(dtype) else "raise", invalid="ignore"):
+        # From the Python numbers again: a list of large integers is first guessed to be floats.
+        return np.array(value, dtype=to_dtype(dtype))
+
+
+def shape(values: Any) -> ShapeValue:
+    """A shape, from a list of sizes."""
+    if not isinstance(values, list | tuple):
+        raise ShapeError("R.shape takes a list of sizes.")
+    return ShapeValue(Shape(values).dims)
+
+
+def tuple_(*fields: Any) -> graph.Tuple:
+    """A tuple. `(a, b)` means the same."""
+    return graph.Tuple(tuple(map(to_value, fields)))
+
+
+def tuple_get_item(source: Any, index: int) -> GetItem:
+    """A field of a tuple. `t[i]` means the same."""
+    if type(index) is not int:
+        raise ShapeError("The index into a tuple must be an integer that is known when parsing.")
+    return GetItem(to_value(source), index)
+
+
+def str_(text: str) -> StringValue:
+    """A string."""
+    if not isinstance(text, str):
+        raise ShapeError("R.str takes a string.")
+    return StringValue(text)
+
+
+def dtype(name: Any) -> DTypeValue:
+    """A dtype as a value."""
+    return DTypeValue(to_dtype(name))
+
+
+def prim_value(value: Any, dtype: Any = None) -> Any:
+    """A scalar. Python's integers are int64, and its floats are float64."""
+    if dtype is not None and isinstance(value, int | float):
+        value = as_expr(value, to_dtype(dtype))
+    operand = to_value(value)
+    if not isinstance(operand, graph.PrimValue | graph.ScalarVar):
+        raise ShapeError("R.prim_value takes a number or a scalar expression.")
+    return operand
+
+
+def extern_func(name: str) -> graph.ExternFunc:
+    """A Python function, by the name under which it is registered."""
+    if not isinstance(name, str):
+        raise ShapeError("R.ExternFunc takes the name of a registered function.")
+    return graph.ExternFunc(name)
+
+
+def match_cast(value: Any, type: Any) -> MatchCast:
+    """Checks the type of `value` when the program runs, and defines the new symbols in it."""
+    if type is None:
+        raise ShapeError("R.match_cast needs a type.")
+    return MatchCast(to_value(value), to_type(type))

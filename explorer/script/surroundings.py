@@ -1,0 +1,124 @@
+"""The Python around a program in a text: imports and constants are read, and nothing is run."""
+
+import ast
+import importlib
+import typing
+from collections.abc import Iterator, Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+from explorer.diagnostics import ParseError
+from explorer.script import ir, limits, relax
+from explorer.script.namespaces import MISSING, member
+from explorer.script.parser import Parser, Unavailable
+from explorer.script.python_values import BUILTINS, MATH, NUMPY
+from explorer.script.relax_types import Tensor
+
+
+def _size_variable(name: str, bound: object = None) -> Any:
+    return typing.TypeVar(name)  # type: ignore[misc]
+
+
+@cache
+def _packages() -> dict[str, Any]:
+    try:
+        tir = importlib.import_module("explorer.script.tir")
+    except ImportError:
+        tir = None
+    dialects = {"relax": relax, "tir": tir, "tirx": tir}
+    script = SimpleNamespace(ir=ir, ir_module=ir.ir_module, **dialects)
+    script.parser = SimpleNamespace(**vars(script))
+    compiler = SimpleNamespace(script=script, ir=ir, **dialects)
+    return {
+        **{"tvm": compiler, "explorer": compiler, "math": MATH, "numpy": NUMPY},
+        "typing": SimpleNamespace(TypeVar=_size_variable),
+    }
+
+
+def known_names() -> dict[str, Any]:
+    """What needs no import. Printed programs have theirs commented out."""
+    packages = _packages()
+    script = packages["tvm"].script
+    return {
+        **BUILTINS,
+        **{"I": ir, "R": relax, "T": script.tir, "relax": relax, "tvm": packages["tvm"]},
+        **{"Tensor": Tensor, "TypeVar": _size_variable},
+        "metadata": Unavailable(
+            "The data of this constant is not in the text: TVM left it out when printing.",
+            "Write it as R.const([...], dtype), or make it a parameter of the function.",
+        ),
+    }
+
+
+def read_statement(parser: Parser, names: dict[str, Any], node: ast.stmt) -> None:
+    """Record in `names` what `node` would bind, or else that this cannot be known."""
+    try:
+        match node:
+            case ast.Import(aliases):
+                for alias in aliases:
+                    path = alias.name if alias.asname else alias.name.partition(".")[0]
+                    _import(parser, names, alias.asname or path, path, node)
+            case ast.ImportFrom(package, aliases):
+                for alias in aliases:
+                    path = f"{package}.{alias.name}"
+                    _import(parser, names, alias.asname or alias.name, path, node)
+            case ast.Assign(targets, value):
+                _assign(parser, names, targets, parser.evaluate(value))
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                _assign(parser, names, [target], parser.evaluate(value))
+            case ast.AugAssign(ast.Name(name) as target, op, value):
+                result = parser.evaluate(
+                    ast.copy_location(ast.BinOp(target, op, value), node)  # fmt: skip
+                )
+                names[name] = result
+            case _:
+                _forget(parser, names, node)
+    except ParseError:
+        _forget(parser, names, node)
+
+
+def _import(parser: Parser, names: dict[str, Any], name: str, path: str, node: ast.stmt) -> None:
+    package, *parts = path.split(".")
+    value = _packages().get(package, MISSING)
+    for part in parts:
+        value = value if value is MISSING else member(value, part)
+    if value is MISSING:
+        message = f"`{name}` comes from `{path}`, and parsing imports nothing."
+        value = Unavailable(message, _USE_DECORATORS, parser.span(node))
+    names[name] = value
+
+
+def _assign(parser: Parser, names: dict[str, Any], targets: Sequence[ast.expr], value: Any) -> None:
+    parser.spend(
+        limits.measure(value, max(limits.EXPRESSION_PARTS, len(parser.script.source.text)))
+    )
+    for target in targets:
+        names.update((name.id, part) for name, part in parser.unpack(target, value))
+
+
+_USE_DECORATORS = "Write the value out, or run the file with the decorators of explorer.script."
+
+
+def _forget(parser: Parser, names: dict[str, Any], node: ast.stmt) -> None:
+    for name in set(_changed_by(node, names)):
+        message = f"The value of `{name}` cannot be known without running the file."
+        names[name] = Unavailable(message, _USE_DECORATORS, parser.span(node))
+
+
+def _changed_by(node: ast.stmt, names: dict[str, Any]) -> Iterator[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        yield node.name
+        for part in ast.walk(node):
+            yield from part.names if isinstance(part, ast.Global) else ()
+        return
+    for part in ast.walk(node):
+        match part:
+            case ast.Name(name, ast.Store() | ast.Del()):
+                yield name
+            case ast.Subscript(ast.Name(name), _, ast.Store() | ast.Del()):
+                yield name
+            case ast.Call(ast.Attribute(ast.Name(name))) if isinstance(
+                names.get(name), list | dict
+            ):
+                yield name
