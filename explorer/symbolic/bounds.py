@@ -1,7 +1,7 @@
 """Interval arithmetic: how small and how large a dimension can be."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -17,31 +17,49 @@ class Interval(NamedTuple):
 
 EVERYTHING = Interval(-math.inf, math.inf)
 _SIZES = Interval(0, math.inf)
+_VAST = 2**400
 
 
 def bounds(dim: Dim, ranges: Mapping[Symbol, Interval] = MappingProxyType({})) -> Interval:
     """An interval that holds `dim` whenever each symbol is within its range."""
+    return bounds_given(dim, ranges.get)  # type: ignore[arg-type]
+
+
+def bounds_given(dim: Dim, known: Callable[[Atom], Interval | None]) -> Interval:
+    """Like `bounds`, where something may be known of any atom."""
+    if isinstance(dim, int):
+        return Interval(dim, dim)
     low: float = 0
     high: float = 0
     for product, weight in terms_of(dim).items():
         term = Interval(weight, weight)
         for atom in product:
-            term = _times(term, _atom_bounds(atom, ranges))
+            term = _times(term, _atom_bounds(atom, known))
         low, high = low + term.low, high + term.high
     return Interval(low, high)
 
 
 def _times(a: Interval, b: Interval) -> Interval:
     corners = [x * y if x and y else 0 for x in a for y in b]  # zero times infinity is zero here
-    return Interval(min(corners), max(corners))
+    low, high = min(corners), max(corners)
+    # Python cannot add a vast integer to an infinity, so an end is moved outward instead.
+    return Interval(
+        -math.inf if low < -_VAST else min(low, _VAST),
+        math.inf if high > _VAST else max(high, -_VAST),
+    )
 
 
-def _atom_bounds(atom: Atom, ranges: Mapping[Symbol, Interval]) -> Interval:
+def _atom_bounds(atom: Atom, known: Callable[[Atom], Interval | None]) -> Interval:
+    given = known(atom)
     if not isinstance(atom, Apply):
-        return ranges.get(atom, EVERYTHING if atom.signed else _SIZES)
-    operands = [bounds(operand, ranges) for operand in atom.operands]
+        return given or (EVERYTHING if atom.signed else _SIZES)
+    own = _operation_bounds(atom.op, [bounds_given(x, known) for x in atom.operands])
+    return Interval(max(own.low, given.low), min(own.high, given.high)) if given else own
+
+
+def _operation_bounds(op: str, operands: list[Interval]) -> Interval:
     lows, highs = zip(*operands, strict=True)
-    match atom.op, operands:
+    match op, operands:
         case "min", _:
             return Interval(min(lows), min(highs))
         case "max", _:

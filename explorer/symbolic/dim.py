@@ -8,8 +8,11 @@ symbols"; `!=` therefore means only "not known to be equal".
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
+import operator
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,6 +21,22 @@ from typing import Any, TypeAlias, TypeGuard
 from explorer.diagnostics import ShapeError
 
 _serials = itertools.count()
+
+# Expanding `(a + b) * (c + d) * ...` doubles it each time, and printing recurses once an atom.
+MAX_ATOMS = 200
+MAX_DEPTH = 24
+MAX_WEIGHT = 2**128
+
+
+class TooComplexError(ShapeError):
+    """An expression is past the limits within which arithmetic on it stays quick."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            f"A size is too complex: expanded, it has more than {MAX_ATOMS} parts, "
+            f"{MAX_DEPTH} levels of nesting, or a factor beyond 2**128.",
+            hint="Give a part of it a name with R.match_cast.",
+        )
 
 
 class _Arithmetic:
@@ -81,6 +100,10 @@ class Symbol(_Arithmetic):
         return self.name
 
 
+class FreshSymbol(Symbol):
+    """A name that an analysis made up for a size. Where there is a choice, the user's wins."""
+
+
 @dataclass(frozen=True)
 class Apply:
     """An atom that is not a symbol. `op` is `//`, `%`, `min`, `max` or `bcast`."""
@@ -91,6 +114,15 @@ class Apply:
     @cached_property
     def order(self) -> tuple[Any, ...]:
         return (1, self.op, tuple(order_of(operand) for operand in self.operands))
+
+    @cached_property
+    def atom_count(self) -> int:
+        return 1 + sum(map(complexity, self.operands))
+
+    @cached_property
+    def depth(self) -> int:
+        inner = (atom for operand in self.operands for atom in atoms_of(operand))
+        return 1 + max((atom.depth for atom in inner if isinstance(atom, Apply)), default=0)
 
 
 Atom: TypeAlias = Symbol | Apply
@@ -113,6 +145,13 @@ class Compound(_Arithmetic):
 
     def __hash__(self) -> int:
         return self._hash
+
+    @cached_property
+    def written_length(self) -> int:
+        """How many operations printing it takes, roughly."""
+        if not self.spelling:
+            return complexity(self)
+        return 1 + sum(x.written_length for x in self.spelling if isinstance(x, Compound))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compound, (self.terms, self.spelling)  # a cached hash would outlive its symbols
@@ -149,10 +188,27 @@ def from_terms(weights: Mapping[Product, int]) -> Dim:
             return constant
         case [((Symbol() as symbol,), 1)]:
             return symbol
-    return Compound(tuple(terms))
+    dim = Compound(tuple(terms))
+    if complexity(dim) > MAX_ATOMS or any(abs(weight) > MAX_WEIGHT for _, weight in terms):
+        raise TooComplexError
+    return dim
+
+
+def complexity(dim: Dim) -> int:
+    """How many atoms `dim` has when written out, those inside others included."""
+    if not isinstance(dim, Compound):
+        return int(isinstance(dim, Symbol))
+    return sum(x.atom_count if isinstance(x, Apply) else 1 for p, _ in dim.terms for x in p)
+
+
+def atoms_of(dim: Dim) -> Iterator[Atom]:
+    """Each factor of each term, without looking inside it."""
+    return (atom for product in terms_of(dim) for atom in product)
 
 
 def from_atom(atom: Atom) -> Dim:
+    if isinstance(atom, Apply) and atom.depth > MAX_DEPTH:
+        raise TooComplexError
     return from_terms({(atom,): 1})
 
 
@@ -172,7 +228,7 @@ def symbols_in(dim: Dim) -> Iterator[Symbol]:
         yield from symbols_in(dim.spelling[1])
         yield from symbols_in(dim.spelling[2])
     elif isinstance(dim, Compound):
-        for atom in (atom for product, _ in dim.terms for atom in product):
+        for atom in atoms_of(dim):
             for operand in atom.operands if isinstance(atom, Apply) else (atom,):
                 yield from symbols_in(operand)
 
@@ -201,8 +257,11 @@ def _add(a: Dim, b: Dim, sign: int) -> Dim:
 def _multiply(a: Dim, b: Dim) -> Dim:
     if a == 1 or b == 1:
         return b if a == 1 else a
+    left, right = terms_of(a), terms_of(b)
+    if len(left) * len(right) > 4 * MAX_ATOMS:
+        raise TooComplexError
     total: dict[Product, int] = {}
-    for (p, v), (q, w) in itertools.product(terms_of(a).items(), terms_of(b).items()):
+    for (p, v), (q, w) in itertools.product(left.items(), right.items()):
         product = tuple(sorted(p + q, key=lambda atom: atom.order))
         total[product] = total.get(product, 0) + v * w
     return from_terms(total)
@@ -210,8 +269,13 @@ def _multiply(a: Dim, b: Dim) -> Dim:
 
 def exact_quotient(a: Dim, b: Dim) -> Dim | None:
     """The polynomial `q` with `a == q * b`, found by long division, or None."""
-    if b == 0:
+    try:
+        return None if b == 0 else _long_division(a, b)
+    except TooComplexError:  # the remainder of a division that does not come out can grow
         return None
+
+
+def _long_division(a: Dim, b: Dim) -> Dim | None:
     divisor, divisor_weight = next(iter(terms_of(b).items()))
     quotient: Dim = 0
     while a != 0:
@@ -225,6 +289,22 @@ def exact_quotient(a: Dim, b: Dim) -> Dim | None:
             return None
         term = from_terms({tuple(remaining): weight // divisor_weight})
         quotient, a = quotient + term, a - term * b
+    return quotient
+
+
+def common_factor(*dims: Dim) -> Dim:
+    """The greatest single term that divides every term: `2 * m` for `4 * m * n` and `6 * m`."""
+    terms = [term for dim in dims for term in terms_of(dim).items()]
+    if not terms:
+        return 1
+    shared = functools.reduce(operator.and_, (Counter(product) for product, _ in terms))
+    return from_terms({tuple(shared.elements()): math.gcd(*(weight for _, weight in terms))})
+
+
+def divide_exactly(a: Dim, factor: Dim) -> Dim:
+    """`a` without a factor that it is known to have."""
+    quotient = exact_quotient(a, factor)
+    assert quotient is not None
     return quotient
 
 
@@ -242,9 +322,13 @@ def _refuse_zero(a: Dim, b: Dim) -> None:
 
 def floor_divide(a: Dim, b: Dim) -> Dim:
     _refuse_zero(a, b)
+    if isinstance(a, int) and isinstance(b, int):
+        return a // b
     if (exact := exact_quotient(a, b)) is not None:
         return exact
     if not isinstance(b, int):
+        if (factor := common_factor(a, b)) != 1:  # a factor of a divisor is not zero
+            return floor_divide(divide_exactly(a, factor), divide_exactly(b, factor))
         return from_atom(Apply("//", (a, b)))
     if b < 0:
         return floor_divide(-a, -b)
@@ -265,9 +349,13 @@ def floor_divide(a: Dim, b: Dim) -> Dim:
 
 def floor_modulo(a: Dim, b: Dim) -> Dim:
     _refuse_zero(a, b)
+    if isinstance(a, int) and isinstance(b, int):
+        return a % b
     if exact_quotient(a, b) is not None:
         return 0
+    if (factor := common_factor(a, b)) != 1:  # (16 * n) % 32 is 16 * (n % 2)
+        return factor * floor_modulo(divide_exactly(a, factor), divide_exactly(b, factor))
     if not isinstance(b, int):
         return from_atom(Apply("%", (a, b)))
     _, rest = _split_multiples(a, b)
-    return rest if isinstance(rest, int) else from_atom(Apply("%", (rest, b)))
+    return from_atom(Apply("%", (a, b))) if rest == a else floor_modulo(rest, b)

@@ -4,17 +4,32 @@ from collections.abc import Callable
 
 from explorer.diagnostics import ShapeError
 from explorer.symbolic.bounds import bounds
-from explorer.symbolic.dim import Apply, Dim, exact_quotient, from_atom, lone_apply, order_of
+from explorer.symbolic.dim import (
+    Apply,
+    Dim,
+    TooComplexError,
+    exact_quotient,
+    from_atom,
+    lone_apply,
+    order_of,
+)
+from explorer.symbolic.signs import is_nonnegative
+
+_MAX_OPERANDS = 32  # each is compared with every other
 
 
 def minimum(*dims: Dim) -> Dim:
     """The least of `dims`: `minimum(n, n + 1)` is `n`."""
-    return _pick("min", dims, beats=lambda a, b: bounds(b - a).low >= 0)
+    if dims and all(isinstance(dim, int) for dim in dims):
+        return min(dims, key=order_of)
+    return pick("min", dims, beats=lambda a, b: never_less(b, a))
 
 
 def maximum(*dims: Dim) -> Dim:
     """The greatest of `dims`: `maximum(n, 2, 5)` is `max(n, 5)`."""
-    return _pick("max", dims, beats=lambda a, b: bounds(a - b).low >= 0)
+    if dims and all(isinstance(dim, int) for dim in dims):
+        return max(dims, key=order_of)
+    return pick("max", dims, beats=never_less)
 
 
 def bcast(*dims: Dim) -> Dim:
@@ -22,21 +37,39 @@ def bcast(*dims: Dim) -> Dim:
     constants = sorted({dim for dim in dims if isinstance(dim, int)} - {1})
     if len(constants) > 1:
         raise ShapeError(f"The sizes {constants[0]} and {constants[1]} cannot be broadcast.")
-    return constants[0] if constants else _pick("bcast", (1, *dims), beats=_absorbs)
+    return constants[0] if constants else pick("bcast", (1, *dims), beats=absorbs)
 
 
-def _absorbs(a: Dim, b: Dim) -> bool:
+def never_less(a: Dim, b: Dim) -> bool:
+    """Whether `a >= b`, whatever the symbols are."""
+    try:
+        return is_nonnegative(a - b)
+    except TooComplexError:
+        return False
+
+
+def absorbs(a: Dim, b: Dim) -> bool:
+    """Whether `bcast(a, b)` is `a` wherever it is defined: `a` is 1 only if `b` is."""
     if b == 1 or bounds(a).low > 1:
         return True
+    if isinstance(a, int):
+        return False
+    if (inner := lone_apply(b)) and inner.op == "min" and a in inner.operands:
+        return all(bounds(x).low >= 1 for x in inner.operands if x != a)
     # If the multiple is 1, so is its factor.
     return exact_quotient(a, b) is not None and bounds(b).low >= 0
 
 
-def _pick(op: str, dims: tuple[Dim, ...], beats: Callable[[Dim, Dim], bool]) -> Dim:
+def pick(op: str, dims: tuple[Dim, ...], beats: Callable[[Dim, Dim], bool]) -> Dim:
+    """`op` of those `dims` that no other one `beats`."""
     flattened: set[Dim] = set()
     for dim in dims:
         inner = lone_apply(dim)
         flattened.update(inner.operands if inner and inner.op == op else (dim,))
+    if not flattened:
+        raise ShapeError(f"`{op}` needs at least one size.")
+    if sum(not isinstance(dim, int) for dim in flattened) > _MAX_OPERANDS:
+        raise TooComplexError
 
     survivors: list[Dim] = []
     for dim in sorted(flattened, key=order_of):

@@ -2,7 +2,16 @@
 
 from dataclasses import replace
 
-from explorer.symbolic.dim import Apply, Compound, Dim, Symbol, from_atom, from_terms, symbols_in
+from explorer.symbolic.dim import (
+    MAX_ATOMS,
+    Apply,
+    Compound,
+    Dim,
+    Symbol,
+    from_atom,
+    from_terms,
+    symbols_in,
+)
 
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "//": 2, "%": 2}
 
@@ -34,6 +43,8 @@ def respell(dim: Dim, spelling: tuple[str, Dim, Dim] | None) -> Dim:
         return dim
     plain = replace(dim, spelling=None)
     written = replace(dim, spelling=spelling)
+    if written.written_length > MAX_ATOMS // 2:  # n + 1 + 1 + ... stays small only in normal form
+        return plain
     # A symbol that cancelled out is no longer kept alive, so it must not be printed.
     return written if set(symbols_in(written)) == set(symbols_in(plain)) else plain
 
@@ -43,6 +54,8 @@ def to_text(dim: Dim, context: int = 0) -> str:
     if isinstance(dim, int | Symbol):
         return str(dim)
     op, left, right = outermost(dim)
+    if op == "*" and right == -1:
+        return f"-{to_text(left, 3)}"
     if op not in _PRECEDENCE:
         return f"{op}({to_text(left)}, {to_text(right)})"
     level = _PRECEDENCE[op]

@@ -3,9 +3,22 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from explorer.diagnostics import ShapeError
-from explorer.symbolic.dim import Apply, Atom, Dim, Symbol, floor_divide, floor_modulo, symbols_in
+from explorer.symbolic.dim import (
+    Apply,
+    Atom,
+    Dim,
+    Product,
+    Symbol,
+    floor_divide,
+    floor_modulo,
+    from_terms,
+    lone_apply,
+    symbols_in,
+    terms_of,
+)
 from explorer.symbolic.extremes import bcast, maximum, minimum
 from explorer.symbolic.spelling import respell
 
@@ -19,6 +32,7 @@ OPERATIONS: Mapping[str, Callable[..., Dim]] = {
     "max": maximum,
     "bcast": bcast,
 }
+_ON_INTEGERS: Mapping[str, Callable[..., Any]] = {**OPERATIONS, "min": min, "max": max}
 
 
 def spelled(op: str, left: Dim, right: Dim) -> Dim:
@@ -46,15 +60,44 @@ def substitute(dim: Dim, values: Mapping[Symbol, Dim]) -> Dim:
             return OPERATIONS[atom.op](*(substitute(x, values) for x in atom.operands))
         return values.get(atom, atom)
 
-    total: Dim = 0
-    for product, weight in dim.terms:
-        total += math.prod(map(value_of, product), start=weight)
-    return total
+    return map_atoms(dim, value_of)
+
+
+def map_atoms(dim: Dim, change: Callable[[Atom], Dim]) -> Dim:
+    """The polynomial `dim` with `change(atom)` in place of each of its atoms."""
+    total: dict[Product, int] = {}
+    for product, weight in terms_of(dim).items():
+        for new, part in terms_of(math.prod(map(change, product), start=weight)).items():
+            total[new] = total.get(new, 0) + part
+    return from_terms(total)
 
 
 def evaluate(dim: Dim, values: Mapping[Symbol, int]) -> int:
     """The integer that `dim` stands for. Every symbol in it needs a value."""
-    value = substitute(dim, values)
-    if not isinstance(value, int):
-        raise ShapeError(f"The size `{next(symbols_in(value))}` has no value.")
-    return value
+    if isinstance(dim, int):
+        return dim
+
+    def value_of(atom: Atom) -> int:
+        if isinstance(atom, Apply):
+            return _ON_INTEGERS[atom.op](*(evaluate(x, values) for x in atom.operands))
+        if atom not in values:
+            raise ShapeError(f"The size `{atom}` has no value.")
+        return values[atom]
+
+    if isinstance(dim, Symbol):
+        return value_of(dim)
+    return sum(math.prod(map(value_of, product), start=weight) for product, weight in dim.terms)
+
+
+def written_bcast(a: Dim, b: Dim) -> Dim | None:
+    """The `bcast` that prints as `T.Select(b == 1, a, b)`, if there is one.
+
+    Any other such selection is a choice between arbitrary integers, which need not broadcast.
+    """
+    if isinstance(a, int) or isinstance(b, int):
+        return None
+    if any(symbol.signed for symbol in (*symbols_in(a), *symbols_in(b))):
+        return None
+    size = bcast(a, b)
+    atom = lone_apply(size)
+    return respell(size, ("bcast", a, b)) if atom and size not in (a, b) else None
