@@ -1,5 +1,6 @@
 """Building scalar expressions with their dtypes checked, and converting to and from dimensions."""
 
+from contextlib import suppress
 from typing import TypeAlias
 
 from explorer.diagnostics import ShapeError
@@ -16,7 +17,16 @@ from explorer.ir.scalar import (
     Literal,
     Select,
 )
-from explorer.symbolic import OPERATIONS, Compound, Dim, Symbol, outermost, spelled
+from explorer.symbolic import (
+    OPERATIONS,
+    Compound,
+    Dim,
+    Symbol,
+    TooComplexError,
+    outermost,
+    spelled,
+    written_bcast,
+)
 
 ExprLike: TypeAlias = Expr | Dim | float
 
@@ -44,7 +54,7 @@ def as_expr(value: ExprLike, dtype: str | None = None) -> Expr:
             op, left, right = outermost(value)
             a, b = unify(left, right)
             if op == "bcast":
-                return Select(binary("==", a, 1), b, a, lazy=False)
+                return Select(binary("==", b, 1), a, b, lazy=False)
             return Binary(op, a, b)
     return value
 
@@ -66,11 +76,13 @@ def as_dim(expr: Expr) -> Dim | None:
         case Binary(op, left, right) if op in OPERATIONS:
             a, b = as_dim(left), as_dim(right)
             if a is not None and b is not None and not (op in ("//", "%") and b == 0):
-                return spelled(op, a, b)
+                with suppress(TooComplexError):
+                    return spelled(op, a, b)
         case Select(Binary("==", tested, Literal(1)), then, otherwise) if tested == otherwise:
-            a, b = as_dim(otherwise), as_dim(then)  # how `as_expr` writes a broadcast size
-            if a is not None and b is not None and not (isinstance(a, int) and isinstance(b, int)):
-                return spelled("bcast", a, b)
+            a, b = as_dim(then), as_dim(otherwise)  # how `as_expr` writes a broadcast size
+            if a is not None and b is not None:
+                with suppress(TooComplexError):
+                    return written_bcast(a, b)
     return None
 
 
