@@ -1,0 +1,100 @@
+"""A sum of nothing is zero, though a loop that never runs would never reach the block's `init`.
+
+Programs keep the familiar nest, so that they print and schedule as usual. Whatever runs a kernel
+first spells the empty case out:
+
+    for i in range(m):                    for i in range(m):
+        for k in range(n):         =>         if n <= 0: S[i] = 0
+            init: S[i] = 0                    for k in range(n): ...
+            S[i] += X[i, k]
+"""
+
+from dataclasses import replace
+from functools import reduce
+
+from explorer.ir.arithmetic import binary
+from explorer.ir.loop_walk import rebuild, subexpressions
+from explorer.ir.loops import Attribute, Block, For, IfElse, Kernel, Statement, Statements
+from explorer.ir.scalar import Binary, Expr, Literal
+from explorer.symbolic import Symbol
+
+
+def with_empty_reductions(kernel: Kernel) -> Kernel:
+    """`kernel`, with each reduction that may be empty preceded by its `init` for that case."""
+    body = _visit(kernel.body, frozenset())
+    return kernel if body == kernel.body else replace(kernel, body=body)
+
+
+def _visit(body: Statements, outer: frozenset[Symbol]) -> Statements:
+    result: list[Statement] = []
+    for statement in body:
+        if isinstance(statement, For):
+            result += _starts(statement, statement.body, (), outer)
+        inside = outer | {statement.var} if isinstance(statement, For) else outer
+        fields = ("then", "otherwise") if isinstance(statement, IfElse) else ("body",)
+        if isinstance(statement, For | Block | Attribute | IfElse):
+            for field in fields:
+                if (new := _visit(old := getattr(statement, field), inside)) != old:
+                    statement = replace(statement, **{field: new})  # type: ignore[arg-type]
+        result.append(statement)
+    return tuple(result)
+
+
+def _starts(
+    top: For, body: Statements, between: tuple[For, ...], outer: frozenset[Symbol]
+) -> list[Statement]:
+    """The empty cases of the blocks in `body` whose outermost reduction loop is `top`."""
+    found: list[Statement] = []
+    for statement in body:
+        if isinstance(statement, For):
+            found += _starts(top, statement.body, (*between, statement), outer)
+        elif isinstance(statement, Block) and statement.init:
+            reduced = [axis for axis in statement.axes if axis.kind == "reduce"]
+            stepping = _symbols(*(axis.value for axis in reduced))
+            if top.var in stepping and not stepping & outer:
+                found += _start(statement, (top, *between), stepping)
+    return found
+
+
+def _start(block: Block, loops: tuple[For, ...], stepping: set[Symbol]) -> list[Statement]:
+    spatial = tuple(axis for axis in block.axes if axis.kind != "reduce")
+    kept = [loop for loop in loops if loop.var not in stepping]
+    inner = {loop.var for loop in loops}
+    doubtful = [
+        loop.extent
+        for loop in loops
+        if loop.var in stepping
+        and not (isinstance(loop.extent, Literal) and loop.extent.value > 0)
+        and not _symbols(loop.extent) & inner
+    ]
+    needed = _symbols(*(a.value for a in spatial), *(x for f in kept for x in (f.start, f.extent)))
+    if not doubtful or needed & stepping & inner:
+        return []
+
+    guards = [test for test in conjuncts(block.where) if not _symbols(test) & stepping & inner]
+    starts = {axis.var: axis.start for axis in block.axes if axis.kind == "reduce"}
+    init = rebuild(block.init, starts)
+    nest: Statement = Block(
+        f"{block.name}_empty", spatial, init, where=conjunction(guards), span=block.span
+    )
+    for loop in reversed(kept):
+        nest = replace(loop, body=(nest,))
+    renamed = [*(loop.var for loop in kept), *(axis.var for axis in spatial)]
+    fresh = {var: Symbol(var.name, var.dtype, signed=var.signed) for var in renamed}
+    empty = reduce(lambda a, b: binary("or", a, b), [binary("<=", n, 0) for n in doubtful])
+    return [IfElse(empty, (rebuild(nest, fresh, copy=True),), span=block.span)]
+
+
+def _symbols(*exprs: Expr) -> set[Symbol]:
+    return {part for expr in exprs for part in subexpressions(expr) if isinstance(part, Symbol)}
+
+
+def conjuncts(condition: Expr | None) -> list[Expr]:
+    """The tests that `condition` joins with `and`."""
+    if isinstance(condition, Binary) and condition.op == "and":
+        return conjuncts(condition.left) + conjuncts(condition.right)
+    return [] if condition is None else [condition]
+
+
+def conjunction(tests: list[Expr]) -> Expr | None:
+    return reduce(lambda a, b: Binary("and", a, b), tests) if tests else None
