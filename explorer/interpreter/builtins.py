@@ -71,12 +71,14 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
         case "null_value", []:
             return None
 
-        case "builtin.alloc_tensor", [Shape() as shape, dtype, *_]:
+        case "builtin.alloc_tensor", [tuple(shape), dtype, *_]:
             return machine.allocate(shape, dtype)
-        case "vm.alloc_storage", [Shape() as shape, _, dtype, _]:
-            return machine.allocate([math.prod(shape) * np.dtype(dtype).itemsize], "uint8")
-        case "memory.alloc_storage", [Shape() as shape, *_]:
-            return machine.allocate([math.prod(shape)], "uint8")
+        case "vm.alloc_storage", [tuple(shape), _, dtype, _]:
+            return machine.allocate(
+                [math.prod(map(int, shape)) * np.dtype(dtype).itemsize], "uint8"
+            )
+        case "memory.alloc_storage", [tuple(shape), *_]:
+            return machine.allocate([math.prod(map(int, shape))], "uint8")
         case "vm.alloc_tensor" | "memory.alloc_tensor", [
             np.ndarray() as storage,
             at,

@@ -12,6 +12,7 @@ from explorer.interpreter.scalars import checked_index, evaluate, numpy_type
 from explorer.interpreter.values import Sizes, allocate, describe_values, match_types, to_value
 from explorer.ir import loops
 from explorer.ir.arithmetic import as_expr
+from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.inference import signature_of
 from explorer.ir.loop_walk import subexpressions
 from explorer.ir.loops import Kernel, Statement, Statements
@@ -49,7 +50,7 @@ def run_kernel(
     arrays = {param: value for param, value in pairs if isinstance(param, Buffer)}
     try:
         with np.errstate(all="ignore"):
-            _Frame(kernels, values, arrays, depth).run(kernel.body)
+            _Frame(kernels, values, arrays, depth).run(with_empty_reductions(kernel).body)
     except _Returned as returned:
         return returned.args[0] if kernel.return_dtype else None
     return None
@@ -83,13 +84,13 @@ class _Frame:
                 array, element = self.arrays[buffer], self.value(value)
                 if not array.flags.writeable:
                     raise RunError(f"`{buffer.name}` is written to, but is read-only.")
-                index = checked_index(buffer, array, list(map(self.value, indices)), True)
-                array[index] = element
+                array[checked_index(buffer, array, list(map(self.value, indices)), True)] = element
             case loops.Block():
                 self.block(statement)
             case loops.For(var, _, _, body):
                 if not self.run_in_lanes(statement):
-                    for self.values[var] in self.iterations(statement):
+                    for index in self.iterations(statement):
+                        self.values[var] = index
                         self.run(body)
             case loops.IfElse(condition, then, otherwise):
                 self.run(then if self.value(condition) else otherwise)

@@ -44,7 +44,7 @@ def _in_symbols(op: TensorOperator, call: Call, sizes: Sizes) -> str | None:
             holds = {"==": a == b, ">=": a >= b}.get(need.relation, a == b or 1 in (a, b))
             if not holds:
                 symbols = (*symbols_in(need.left), *symbols_in(need.right))
-                return describe_values(f"R.{op.name}: {need.why}", symbols, sizes)
+                return describe_values(f"R.{op.name}: {need.why} ({need})", symbols, sizes)
     return None
 
 

@@ -1,0 +1,34 @@
+# Every target does its own set-up, in .venv. Only Python 3.11 or later is needed.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: lab test test-full lint bench
+
+lab: .venv/.installed
+	$(BIN)/explorer lab $(ARGS)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+test-full: .venv/.installed-dev
+	$(BIN)/pytest -n auto --dist loadfile --full $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev
+	for benchmark in benchmarks/[a-z]*.py; do $(BIN)/python $$benchmark || exit 1; done
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable ".[dev]"
+	touch $@ .venv/.installed
