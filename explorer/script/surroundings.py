@@ -25,7 +25,9 @@ def _packages() -> dict[str, Any]:
     try:
         tir = importlib.import_module("explorer.script.tir")
     except ImportError:
-        tir = None
+        from explorer.script.tir_scalars import NAMES
+
+        tir = SimpleNamespace(**NAMES)
     dialects = {"relax": relax, "tir": tir, "tirx": tir}
     script = SimpleNamespace(ir=ir, ir_module=ir.ir_module, **dialects)
     script.parser = SimpleNamespace(**vars(script))
