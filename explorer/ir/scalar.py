@@ -43,8 +43,10 @@ class Buffer:
     shape: tuple[Dim, ...]
     dtype: str = "float32"
     scope: str = "global"
-    # The axes whose size was written `T.int64(4)` rather than `4`. Only printing looks at it.
+    # Only printing looks at these: the axes whose size was written `T.int64(4)` rather than `4`,
+    # and promises that we have no use for, such as `("align", 64)`.
     int64_axes: frozenset[int] = field(default=frozenset(), kw_only=True, repr=False)
+    promises: tuple[tuple[str, int], ...] = field(default=(), kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

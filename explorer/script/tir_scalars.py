@@ -15,6 +15,7 @@ import numpy as np
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir import arithmetic, dtypes
 from explorer.ir.folding import convert_literal, fold
+from explorer.ir.loops import CallKernel, Region
 from explorer.ir.scalar import (
     BITWISE,
     INTRINSIC_ARITY,
@@ -28,6 +29,7 @@ from explorer.ir.scalar import (
     Select,
 )
 from explorer.symbolic import Compound, Symbol
+from explorer.te.scalar import Scalar
 
 _LARGEST = {
     "float16": 65504.0,
@@ -57,6 +59,13 @@ def to_expr(value: Any) -> Expr:
             return Literal(value, "float64" if _overflows(value, "float32") else "float32")
         case Compound():
             return arithmetic.as_expr(value)
+        case Scalar():
+            return value.expr
+        case Region():
+            hint = "Loop over the elements; T.vectorized makes the loop a vector operation."
+            raise ShapeError("A slice of a buffer is not supported as a value.", hint=hint)
+        case CallKernel(callee):
+            raise ShapeError(f"Using the result of the kernel `{callee}` is not supported.")
         case Buffer():
             message = f"Expected a scalar, but `{value.name}` is a whole buffer."
             raise ShapeError(message, hint=f"Pick one element, as in {value.name}[i].")
@@ -81,6 +90,12 @@ def to_condition(value: Any) -> Expr:
     return test
 
 
+def to_integer(value: Any, what: str) -> Expr:
+    if not dtypes.is_integer((expr := to_expr(value)).dtype):
+        raise ShapeError(f"{what} must be an integer, but this one is {expr.dtype}.")
+    return expr
+
+
 def _overflows(value: float, dtype: str) -> bool:
     return _LARGEST[dtype] < abs(value) < math.inf
 
@@ -93,7 +108,8 @@ def cast(value: Any, dtype: Any) -> Expr:
     return (isinstance(expr, Literal) and convert_literal(expr, target)) or Cast(target, expr)
 
 
-def _promote(*operands: Any) -> list[Expr]:
+def promote(*operands: Any) -> list[Expr]:
+    """The operands, all in the widest of their dtypes."""
     exprs = [to_expr(operand) for operand in operands]
     widest = max((expr.dtype for expr in exprs), key=arithmetic.promotion_rank)
     return [cast(expr, widest) for expr in exprs]
@@ -115,7 +131,7 @@ def _construct(op: str, a: Any, b: Any) -> Binary:
         return Binary(op, to_condition(a), to_condition(b))
     if op in BITWISE or op in ("==", "!="):
         a, b = _adapt(a, b), _adapt(b, a)
-    left, right = _promote(a, b)
+    left, right = promote(a, b)
     if op in (*BITWISE, "truncmod") and dtypes.is_float(left.dtype):
         raise ShapeError(f"`{op}` needs integers, but got {left.dtype}.")
     return Binary(op, left, right)
@@ -185,20 +201,20 @@ class ScalarType:
     def __call__(self, expr: Any = None, *, is_size_var: bool = False) -> Expr:
         if expr is None:
             return Symbol("", self.dtype)
-        if isinstance(expr, Expr | Compound):
+        if isinstance(expr, Expr | Compound | Scalar):
             return cast(expr, self.dtype)
         return number(expr, self.dtype)
 
 
 def if_then_else(cond: Any, t: Any, f: Any, dtype: Any = None) -> Expr:
     """`t` if `cond` holds, else `f`. Only the chosen side is evaluated."""
-    then, otherwise = _promote(t, f)
+    then, otherwise = promote(t, f)
     return Select(to_condition(cond), then, otherwise)
 
 
 def _select(condition: Any, true_value: Any, false_value: Any) -> Expr:
     """Like `if_then_else`, but both sides may be evaluated."""
-    then, otherwise = _promote(true_value, false_value)
+    then, otherwise = promote(true_value, false_value)
     return Select(to_condition(condition), then, otherwise, lazy=False)
 
 
@@ -206,7 +222,7 @@ def _intrinsic(name: str, *operands: Any, dtype: Any = None) -> Expr:
     arity = INTRINSIC_ARITY[name]
     if len(operands) != arity:
         raise ShapeError(f"T.{name} takes {arity} operands, not {len(operands)}.")
-    exprs = _promote(*operands)
+    exprs = promote(*operands)
     if dtypes.is_integer(exprs[0].dtype):
         if name in ("floor", "ceil", "round", "trunc"):
             return exprs[0]

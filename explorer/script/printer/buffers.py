@@ -25,6 +25,9 @@ def write_layout(out: Writer, buffer: Buffer, dim: DimWriter = write_dim) -> Non
     if buffer.scope != "global":
         out.key("scope")
         out.string(buffer.scope)
+    for name, value in buffer.promises:
+        out.key(name)
+        out.text(str(value), "number")
     out.text(")")
 
 

@@ -11,7 +11,8 @@ from explorer.ir.inference import type_of
 from explorer.ir.types import VOID, FuncType, TupleType, Type
 from explorer.ir.walk import dims_in
 from explorer.script.printer.functions import declare_symbols, write_decorator, write_func_attr
-from explorer.script.printer.types import write_annotation, write_signature_dim, write_type
+from explorer.script.printer.scalars import write_dim
+from explorer.script.printer.types import write_annotation, write_declared_type, write_signature_dim
 from explorer.script.printer.values import write_argument, write_value
 from explorer.script.printer.writer import Writer
 from explorer.symbolic import Symbol, symbols_in
@@ -53,10 +54,7 @@ def write_function(out: Writer, function: Function, name: str) -> None:
 
 def _write_signature(out: Writer, function: Function, *, is_global: bool) -> None:
     def write(type: Type) -> None:
-        if is_global:
-            write_type(out, type, write_signature_dim)
-        else:
-            write_type(out, type)
+        write_declared_type(out, type, write_signature_dim if is_global else write_dim)
 
     def write_param(out: Writer, param: Var) -> None:
         out.define(param)

@@ -38,10 +38,18 @@ def write_annotation(out: Writer, type: Type) -> None:
     start = len(out.tokens)
     with out.folded("type"):
         out.text(": ")
-        write_type(out, type)
+        write_declared_type(out, type)
     # Equal compound sizes may be spelled differently.
     if isinstance(type, TensorType) and not any(isinstance(d, Compound) for d in type.shape or ()):
         out.printed_types[type] = out.tokens[start:]
+
+
+def write_declared_type(out: Writer, type: Type, dim: DimWriter = write_dim) -> None:
+    """The type after a `:` or a `->`, which is the only place where TVM reads `T.int64` as one."""
+    if isinstance(type, PrimType):
+        out.text(f"T.{type.dtype}", "type")
+    else:
+        write_type(out, type, dim)
 
 
 def write_type(out: Writer, type: Type, dim: DimWriter = write_dim) -> None:
@@ -60,7 +68,9 @@ def write_type(out: Writer, type: Type, dim: DimWriter = write_dim) -> None:
                 out.as_list(values, dim)
             out.text(")")
         case PrimType(dtype):
-            out.text(f"T.{dtype}", "type")
+            out.open("R.Prim", "type")
+            out.string(dtype)
+            out.text(")")
         case TupleType(()):
             out.text("R.Tuple", "type")
         case TupleType(fields):

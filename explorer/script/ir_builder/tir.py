@@ -1,0 +1,89 @@
+"""Building kernels from Python, with the frames that the parser uses.
+
+    with IRBuilder() as builder, T.prim_func():
+        T.func_name("double")
+        A = T.arg("A", T.Buffer((4,), "float32"))
+        with T.serial(4) as i:
+            A[i] = A[i] * 2
+
+The scalar functions of scripts (`T.max`, `T.float32`, `T.LT`) are here too. Their results, and
+the elements of buffers, take Python's operators.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from explorer.ir.scalar import Expr
+from explorer.script.ir_builder.tir_buffers import (
+    alloc_buffer,
+    buffer_store,
+    decl_buffer,
+    match_buffer,
+    sblock_alloc_buffer,
+)
+from explorer.script.ir_builder.tir_buffers import buffer_type as Buffer
+from explorer.script.ir_builder.tir_statements import (
+    Assert,
+    Else,
+    If,
+    Return,
+    Then,
+    arg,
+    attr,
+    axis,
+    bind,
+    call_kernel,
+    evaluate,
+    func_attr,
+    func_name,
+    func_ret,
+    grid,
+    handle,
+    init,
+    parallel,
+    prim_func,
+    reads,
+    sblock,
+    sblock_attr,
+    serial,
+    thread_binding,
+    unroll,
+    vectorized,
+    where,
+    writes,
+)
+from explorer.script.tir_scalars import NAMES, ScalarType
+from explorer.symbolic import Symbol
+from explorer.te.scalar import Scalar
+
+block, block_attr = sblock, sblock_attr
+
+__all__ = [
+    "Assert", "Buffer", "Else", "If", "Return", "Then", "alloc_buffer", "arg", "attr", "axis",
+    "bind", "block", "block_attr", "buffer_store", "call_kernel", "decl_buffer", "evaluate",
+    "func_attr", "func_name", "func_ret", "grid", "handle", "init", "match_buffer", "parallel",
+    "prim_func", "reads", "sblock", "sblock_alloc_buffer", "sblock_attr", "serial",
+    "thread_binding", "unroll", "vectorized", "where", "writes",
+]  # fmt: skip
+
+
+def _with_operators(value: Expr) -> Any:
+    return value if isinstance(value, Symbol) else Scalar(value)
+
+
+class _Type(ScalarType):
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return _with_operators(super().__call__(*args, **keywords))
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    if name not in NAMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    function = NAMES[name]
+    if isinstance(function, ScalarType):
+        return _Type(function.dtype)
+    return lambda *args, **keywords: _with_operators(function(*args, **keywords))
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *NAMES]

@@ -1,0 +1,329 @@
+"""The frames of a kernel. Each collects statements, and knows which names it defines."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from explorer.diagnostics import ParseError
+from explorer.ir.identity import new_id
+from explorer.ir.loop_walk import all_statements, expressions_in, owned_allocs, subexpressions
+from explorer.ir.loops import (
+    Attribute,
+    Axis,
+    Block,
+    For,
+    IfElse,
+    Kernel,
+    Region,
+    Statement,
+    Statements,
+    View,
+)
+from explorer.ir.regions import implied_regions
+from explorer.ir.scalar import Buffer, Expr, Load
+from explorer.script import limits
+from explorer.script.ir_builder.base import Frame, IRBuilder
+from explorer.script.ir_builder.ir import finish_function
+from explorer.symbolic import Symbol, symbols_in
+
+Name = Symbol | Buffer
+
+
+@dataclass(eq=False)
+class Handle:
+    """A `T.handle` parameter, which `T.match_buffer` turns into a buffer."""
+
+    name: str = ""
+
+
+def give_name(name: str, value: Name) -> None:
+    """Buffers and symbols are made nameless, and named by the assignment that follows."""
+    if not value.name:
+        object.__setattr__(value, "name", name)
+
+
+def current_body() -> BodyFrame:
+    """Where the next statement goes."""
+    frame = IRBuilder.current().top
+    if isinstance(frame, IfFrame):
+        raise ParseError("Inside T.If, statements belong in T.Then or T.Else.")
+    if not isinstance(frame, BodyFrame):
+        raise ParseError("This can only be written inside a kernel (T.prim_func).")
+    return frame
+
+
+def current_block(caller: str) -> BlockFrame:
+    """The innermost block, through any loops and branches inside it."""
+    if (block := current_body().block) is None:
+        raise ParseError(f"{caller} belongs inside a block.", hint="Open one with T.sblock.")
+    return block
+
+
+def _no_value(name: Name) -> ParseError:
+    hint = "A size is a scalar parameter, or stands alone in the shape of a buffer parameter."
+    return ParseError(f"Nothing gives `{name.name}` a value.", hint=hint)
+
+
+class BodyFrame(Frame):
+    kernel: KernelFrame
+    block: BlockFrame | None  # the innermost one, this frame included
+    init: InitFrame | None
+    depth: int
+    statements: list[Statement]
+
+    def start(self) -> None:
+        around = self.parent.parent if isinstance(self.parent, IfFrame) else self.parent
+        if isinstance(self.parent, IfFrame) and not isinstance(self, BranchFrame):
+            raise ParseError("Inside T.If, statements belong in T.Then or T.Else.")
+        if not isinstance(around, BodyFrame):
+            raise ParseError("This can only be written inside a kernel (T.prim_func).")
+        self.around = around
+        self.kernel, self.block, self.init = around.kernel, around.block, around.init
+        self.depth = around.depth + 1
+        self.statements = []
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        self.depth = -1  # what it defined is now out of scope
+        super().__exit__(kind, *details)
+
+    def define(self, name: Name) -> None:
+        self.kernel.definers[name] = self
+
+    def emit(self, statement: Statement) -> None:
+        """Adds a statement that has no body."""
+        self.require(expressions_in(statement))
+        self.statements.append(statement)
+
+    def require(
+        self,
+        parts: Iterable[Expr | Buffer],
+        before: BodyFrame | None = None,
+        besides: Container[Name] = (),
+    ) -> None:
+        """The names in `parts` must be in scope here, and already on entry to `before`."""
+        for part in parts:
+            for inner in (part,) if isinstance(part, Buffer) else subexpressions(part):
+                name = inner.buffer if isinstance(inner, Load) else inner
+                if isinstance(name, Name) and name not in besides:
+                    self._require_name(name, before)
+
+    def _require_name(self, name: Name, before: BodyFrame | None) -> None:
+        definer = self.kernel.definers.get(name)
+        if definer is None:
+            raise _no_value(name)
+        if definer.depth < 0:
+            raise ParseError(f"`{name.name}` is used after the end of its scope.")
+        if before and definer.depth >= before.depth:
+            hint = "This line takes effect on entry to the block, wherever it is written."
+            raise ParseError(f"`{name.name}` is not defined until later.", hint=hint)
+        if isinstance(definer, LoopFrame) and self.kernel.checked:
+            self._refuse_outer_loop(name, definer, before.around.block if before else self.block)
+        if self.init and self.init.owner.depth <= definer.depth < self.init.depth:
+            self.init.borrow(name)
+
+    def _refuse_outer_loop(self, name: Name, loop: LoopFrame, block: BlockFrame | None) -> None:
+        while block and block.depth > loop.depth:
+            if block.axes:
+                raise ParseError(
+                    f"The loop variable `{name.name}` is used inside the block `{block.name}`.",
+                    hint=f"Give the block an axis for it: v = T.axis.spatial(extent, {name.name}).",
+                )
+            block = block.around.block
+
+
+class KernelFrame(BodyFrame):
+    def __init__(self, *, private: bool = False, checked: bool = True) -> None:
+        self.private, self.checked = private, checked
+        self.name: str | None = None
+        self.params: list[Name | Handle] = []
+        self.attrs: dict[str, Any] = {}
+        self.return_dtype: str | None = None
+        self.definers: dict[Name, BodyFrame] = {}
+        self.given: set[Name] = set()  # what the caller supplies
+
+    def start(self) -> None:
+        self.kernel, self.block, self.init, self.depth = self, None, None, 0
+        self.statements = []
+
+    def define_param(self, param: Name) -> None:
+        self.define(param)
+        for size in param.shape if isinstance(param, Buffer) else ():
+            for symbol in symbols_in(size):
+                if symbol in self.definers and symbol not in self.given:
+                    message = f"A parameter's shape cannot depend on the variable `{symbol.name}`."
+                    raise ParseError(message, hint="Name a constant with T.meta_var(value).")
+            if isinstance(size, Symbol):
+                self.define(size)
+                self.given.add(size)
+        self.given.add(param)
+
+    def signature(self) -> Kernel:
+        params = []
+        for param in self.params:
+            if isinstance(param, Handle):
+                hint = f"Write A = T.match_buffer({param.name}, shape, dtype) at the kernel's top."
+                raise ParseError(f"The handle `{param.name}` has no buffer.", hint=hint)
+            params.append(param)
+        if self.private and "global_symbol" in self.attrs:
+            raise ParseError("A private kernel cannot have a `global_symbol`.")
+        exported = {} if self.private or not self.name else {"global_symbol": self.name}
+        attrs = exported | self.attrs
+        return Kernel(tuple(params), (), attrs, self.return_dtype, self.name, span=self.span)
+
+    def finish(self) -> None:
+        kernel = self.signature()
+        for buffer in (param for param in kernel.params if isinstance(param, Buffer)):
+            for symbol in (symbol for size in buffer.shape for symbol in symbols_in(size)):
+                if symbol not in self.given:
+                    raise _no_value(symbol)
+        for name in self.definers:
+            give_name("buffer" if isinstance(name, Buffer) else "v", name)
+        self.result = replace(kernel, body=_without_root(tuple(self.statements)))
+        finish_function(self.result)
+
+
+def _without_root(body: Statements) -> Statements:
+    """TVM wraps a kernel's body in a block "root". Written out or not, it means the same."""
+    match body:
+        case (Block(name, (), inner) as root,):
+            root = replace(root, reads=root.reads or None, writes=root.writes or None)
+            extras = (root.init, root.attrs, root.reads, root.writes, root.where is not None)
+            has_blocks = any(isinstance(statement, Block) for statement in all_statements(inner))
+            is_own_root = len(inner) == 1 and isinstance(inner[0], Block) and not inner[0].axes
+            is_implied = owned_allocs(inner) or (has_blocks and not is_own_root)
+            return inner if name == "root" and is_implied and not any(extras) else (root,)
+    return body
+
+
+@dataclass(eq=False)
+class LoopFrame(BodyFrame):
+    """A perfect nest of loops, whose bodies are still empty. `prelude` opens the innermost."""
+
+    loops: Sequence[For]
+    variables: Sequence[Symbol]
+    prelude: Statements = ()
+
+    def start(self) -> None:
+        super().start()
+        self.depth += max(len(self.loops) - 1, 0)
+        if self.depth > limits.NESTING:
+            raise ParseError(f"Loops are nested more than {limits.NESTING} deep.")
+        for loop in self.loops:
+            self.require((loop.start, loop.extent))
+        for variable in (*(loop.var for loop in self.loops), *self.variables):
+            self.define(variable)
+        self.statements += self.prelude
+
+    def entered(self) -> Any:
+        return self.variables[0] if len(self.variables) == 1 else tuple(self.variables)
+
+    def finish(self) -> None:
+        body = tuple(self.statements)
+        for loop in reversed(self.loops):
+            body = (replace(loop, body=body, span=self.span),)
+        self.around.statements += body
+
+
+@dataclass(eq=False)
+class BlockFrame(BodyFrame):
+    name: str
+    axes: list[Axis] = field(default_factory=list)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    parts: dict[str, Any] = field(default_factory=dict)  # init, where, reads and writes
+
+    def start(self) -> None:
+        super().start()
+        self.block = self
+
+    def set_once(self, part: str, value: Statements | Expr | tuple[Region, ...]) -> None:
+        if part in self.parts:
+            raise ParseError(f"The block `{self.name}` already has a T.{part}.")
+        self.parts[part] = value
+
+    def finish(self) -> None:
+        axes, body = tuple(self.axes), tuple(self.statements)
+        block = Block(self.name, axes, body, attrs=self.attrs, span=self.span, **self.parts)
+        may_be_root = not axes and self.around is self.kernel
+        if (block.reads, block.writes) != (None, None) and not may_be_root:
+            implied = implied_regions(block)
+            if implied and implied.reads == block.reads:
+                block = replace(block, reads=None)
+            if implied and implied.writes == block.writes:
+                block = replace(block, writes=None)
+        self.around.statements.append(block)
+
+
+class InitFrame(BodyFrame):
+    def start(self) -> None:
+        super().start()
+        if self.block is None:
+            raise ParseError("T.init belongs inside a block.", hint="Open one with T.sblock.")
+        self.owner, self.init = self.block, self
+        self.views: dict[Name, View] = {}
+
+    def borrow(self, name: Name) -> None:
+        """`init` runs before the block's body, so of the body's names it can only share views."""
+        if name in self.views or any(axis.var is name for axis in self.owner.axes):
+            return
+        for statement in self.owner.statements:
+            if isinstance(statement, View) and statement.buffer is name:
+                self.require((statement.region.buffer, *expressions_in(statement)))
+                self.views[name] = replace(statement, id=new_id())
+                return
+        hint = "Define it outside the block, or inside T.init."
+        raise ParseError(f"T.init runs before `{name.name}` is defined.", hint=hint)
+
+    def finish(self) -> None:
+        self.owner.set_once("init", (*self.views.values(), *self.statements))
+
+
+@dataclass(eq=False)
+class AttributeFrame(BodyFrame):
+    subject: Expr | str
+    values: Mapping[str, Expr | str]
+
+    def start(self) -> None:
+        super().start()
+        self.require(x for x in (self.subject, *self.values.values()) if not isinstance(x, str))
+
+    def finish(self) -> None:
+        body = tuple(self.statements)
+        for key, value in reversed(list(self.values.items())):
+            body = (Attribute(self.subject, key, value, body, span=self.span),)
+        self.around.statements += body
+
+
+@dataclass(eq=False)
+class IfFrame(Frame):
+    condition: Expr
+    branches: dict[str, Statements] = field(default_factory=dict)
+
+    def start(self) -> None:
+        if not isinstance(self.parent, BodyFrame):
+            raise ParseError("T.If can only be written among a kernel's statements.")
+        self.around = self.parent
+        self.around.require((self.condition,))
+
+    def finish(self) -> None:
+        if "Then" not in self.branches:
+            raise ParseError("T.If needs a T.Then.")
+        then, otherwise = self.branches["Then"], self.branches.get("Else", ())
+        self.around.statements.append(IfElse(self.condition, then, otherwise, span=self.span))
+
+
+@dataclass(eq=False)
+class BranchFrame(BodyFrame):
+    side: str
+
+    def start(self) -> None:
+        if not isinstance(self.parent, IfFrame):
+            raise ParseError(f"T.{self.side} belongs directly inside T.If.")
+        if self.side in self.parent.branches:
+            raise ParseError(f"This T.If already has a T.{self.side}.")
+        self.branches = self.parent.branches
+        super().start()
+
+    def finish(self) -> None:
+        self.branches[self.side] = tuple(self.statements)

@@ -1,0 +1,48 @@
+"""`T`: the names that kernels are written with. Every era's spelling is here, side by side."""
+
+from typing import Any
+
+from explorer.script.dialects import register_dialect
+from explorer.script.ir import meta_var
+from explorer.script.ir_builder import tir as frames
+from explorer.script.tir_parser import KernelDialect, LetType
+from explorer.script.tir_scalars import NAMES as SCALARS
+
+prim_func = register_dialect(
+    "tir", KernelDialect(), {"private": False, "s_tir": False, "check_well_formed": True}
+)
+
+# Each group: the names, and the older or shorter spellings of them.
+_STATEMENTS = {
+    "Signatures": ("Buffer", "handle", "match_buffer", "func_attr"),
+    "Buffers": ("sblock_alloc_buffer", "alloc_buffer", "decl_buffer"),
+    "Loops": ("grid", "serial", "parallel", "vectorized", "unroll", "thread_binding"),
+    "Blocks": ("sblock", "axis", "init", "where", "reads", "writes", "sblock_attr"),
+    "Statements": ("evaluate", "attr", "bind", "buffer_store"),
+}
+_ALIASES = {
+    "block": frames.sblock,
+    "block_attr": frames.sblock_attr,
+    "ret": frames.Return,
+    "Bind": frames.bind,
+    "boolean": SCALARS["bool"],
+}
+_NAMES: dict[str, Any] = {
+    **{name: getattr(frames, name) for names in _STATEMENTS.values() for name in names},
+    **_ALIASES,
+    **SCALARS,
+    "let": LetType(),
+    "meta_var": meta_var,
+}
+
+__all__ = ["meta_var", "prim_func"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _NAMES:
+        raise AttributeError(f"T.{name} is not supported")
+    return _NAMES[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_NAMES})
