@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeAlias, TypeVar
 
 from explorer.analysis.variables import values_in
-from explorer.ir.graph import ExternFunc, Function, GlobalVar
+from explorer.ir.graph import Call, ExternFunc, Function, GlobalVar
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import CallKernel, Kernel
 from explorer.ir.module import Member, Module
@@ -20,6 +20,17 @@ def call_graph(module: Module) -> CallGraph:
         name: [callee for callee in dict.fromkeys(_mentioned(member)) if callee in module]
         for name, member in module.functions.items()
     }
+
+
+def functions_used_as_values(module: Module) -> set[str]:
+    """The functions that are passed around or named by a string, so that not all calls show."""
+    found: set[str] = set()
+    for function in module.graphs.values():
+        for value in values_in(function):
+            direct = isinstance(value, Call) and isinstance(value.callee, GlobalVar)
+            operands = list(leaves(value))[direct:]
+            found.update(x.name for x in operands if isinstance(x, GlobalVar | ExternFunc))
+    return found
 
 
 def reachable(start: Iterable[T], edges: Mapping[T, list[T]]) -> set[T]:

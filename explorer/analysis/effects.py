@@ -64,6 +64,10 @@ class Effects:
         known = self._bindings.get(binding.id)
         return known is not None and known.var in self._overwritten
 
+    def overwrites(self, var: Var) -> bool:
+        """Whether the program may write to the storage of this variable or parameter."""
+        return var in self._overwritten
+
     def reads_changing_storage(self, binding: Binding) -> bool:
         """Whether something that the binding reads is overwritten, before it or after."""
         known = self._bindings.get(binding.id)

@@ -1,21 +1,51 @@
 """The passes, under TVM's names. Each has a file to itself, written to be read."""
 
 from explorer.passes.annotate_tir_op_pattern import AnnotateTIROpPattern
+from explorer.passes.bind_params import BindParams
+from explorer.passes.bind_symbolic_vars import BindSymbolicVars
+from explorer.passes.call_tir_rewrite import CallTIRRewrite
 from explorer.passes.canonicalize_bindings import CanonicalizeBindings
+from explorer.passes.convert_to_dataflow import ConvertToDataflow
 from explorer.passes.dead_code_elimination import DeadCodeElimination
 from explorer.passes.default import default_pipeline
 from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
+from explorer.passes.fold_constant import FoldConstant
 from explorer.passes.fuse_ops import FuseOps
 from explorer.passes.fuse_tir import FuseTIR
+from explorer.passes.hoist_closure_variables_to_params import HoistClosureVariablesToParams
+from explorer.passes.hoist_inner_functions import HoistInnerFunctions
+from explorer.passes.inline_private_functions import InlinePrivateFunctions
+from explorer.passes.lambda_lift import LambdaLift
 from explorer.passes.legalize_ops import LegalizeOps
+from explorer.passes.normalize import Normalize
+from explorer.passes.remove_purity_checking import RemovePurityChecking
+from explorer.passes.remove_unused_outputs import RemoveUnusedOutputs
+from explorer.passes.remove_unused_parameters import RemoveUnusedParameters
+from explorer.passes.to_non_dataflow import ToNonDataflow
+from explorer.passes.topological_sort import TopologicalSort
 
 __all__ = [
     "AnnotateTIROpPattern",
+    "BindParams",
+    "BindSymbolicVars",
+    "CallTIRRewrite",
     "CanonicalizeBindings",
+    "ConvertToDataflow",
     "DeadCodeElimination",
     "EliminateCommonSubexpr",
+    "FoldConstant",
     "FuseOps",
     "FuseTIR",
+    "HoistClosureVariablesToParams",
+    "HoistInnerFunctions",
+    "InlinePrivateFunctions",
+    "LambdaLift",
     "LegalizeOps",
+    "Normalize",
+    "RemovePurityChecking",
+    "RemoveUnusedOutputs",
+    "RemoveUnusedParameters",
+    "ToNonDataflow",
+    "TopologicalSort",
     "default_pipeline",
 ]

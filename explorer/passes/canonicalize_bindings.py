@@ -12,11 +12,12 @@ block exports. Dead code, like `t` above, is left for DeadCodeElimination. Linea
 """
 
 from explorer.analysis.liveness import escaping_bindings
-from explorer.ir.graph import Binding, Constant, GetItem, MatchCast, Operand, Tuple, Var
+from explorer.ir.graph import Binding, Constant, GetItem, MatchCast, Operand, PrimValue, Tuple, Var
 from explorer.ir.inference import type_of
 from explorer.ir.types import TupleType
 from explorer.passes.known_sizes import substitute_known_sizes
 from explorer.rewrite import Reason, Rewriter, builtin_pass
+from explorer.symbolic import Symbol
 
 ALIAS = Reason("alias", "It is only another name for `{source}`.")
 TRIVIAL_CAST = Reason("trivial cast", "It casts `{source}` to the type that it already has.")
@@ -45,6 +46,8 @@ def remove_renamings(rw: Rewriter) -> None:
         match original_of(binding, rw):
             case Var() as source, reason:
                 rw.forward(binding, source, reason(source=source))
+            case PrimValue(Symbol() as size) as scalar, reason:
+                rw.forward(binding, scalar, reason(source=size))
             case Constant(), _ if rw.effects.is_overwritten(binding):
                 rw.keep(binding, OVERWRITTEN)
             case Constant() as constant, _:
@@ -55,7 +58,7 @@ def remove_renamings(rw: Rewriter) -> None:
 def original_of(binding: Binding, rw: Rewriter) -> tuple[Operand, Reason] | None:
     """The operand that this binding is bound to equal, and how we know."""
     match binding.value:
-        case Var() | Constant() as source:
+        case Var() | Constant() | PrimValue() as source:
             return source, ALIAS
         case MatchCast(Var() as source, type) if type == source.type:
             return source, TRIVIAL_CAST

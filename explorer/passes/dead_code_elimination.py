@@ -15,14 +15,16 @@ from collections.abc import Sequence
 from explorer.analysis.call_graph import call_graph, reachable
 from explorer.analysis.effects import Effect, Effects
 from explorer.analysis.liveness import unused_bindings
+from explorer.analysis.purity import contains_impure_call
 from explorer.diagnostics import PassError
-from explorer.ir.graph import Binding, ExternFunc, MatchCast
+from explorer.ir.graph import Binding, ExternFunc, Function, MatchCast
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 
 UNUSED = Reason("unused", "Neither the result nor any effect depends on it.")
 IMPURE = Reason("impure", "Nothing reads its value, but it is impure, so it must still run.")
 OVERWRITES = Reason("overwrites", "Nothing reads its value, but it overwrites a tensor in place.")
 CHECKS = Reason("checks", "Nothing reads its value, but it checks a shape and may define sizes.")
+HOLDS_EFFECTS = Reason("holds effects", "Nothing calls it, but impure calls are never removed.")
 UNREACHABLE = Reason("unreachable", "It is private, and no entry function can reach it.")
 BECAUSE_OF = {Effect.IMPURE: IMPURE, Effect.OVERWRITES: OVERWRITES}
 
@@ -40,7 +42,7 @@ def DeadCodeElimination(rw: Rewriter, entry_functions: Sequence[str] | None = No
     remove_unreachable_functions(rw, entries)
 
 
-def remove_unused_bindings(rw: Rewriter) -> None:
+def remove_unused_bindings(rw: Rewriter, explain_kept: bool = True) -> None:
     module = rw.module
     effects = Effects(module)
     for name, function in module.graphs.items():
@@ -48,16 +50,19 @@ def remove_unused_bindings(rw: Rewriter) -> None:
         for binding in rw.bindings(name) if unused else ():
             if binding.id not in unused:
                 continue
-            if why := must_run(binding, effects):
-                rw.keep(binding, why)
-            else:
+            why = must_run(binding, effects)
+            if why is None:
                 rw.erase(binding, UNUSED)
+            elif explain_kept:
+                rw.keep(binding, why)
 
 
 def must_run(binding: Binding, effects: Effects) -> Reason | None:
     """Why a binding is needed even if its value is not. An unused allocation may go."""
     if isinstance(binding.value, MatchCast):
         return CHECKS
+    if isinstance(binding.value, Function) and contains_impure_call(binding.value):
+        return HOLDS_EFFECTS
     effect = effects.of(binding)
     return BECAUSE_OF.get(effect) if effect else None
 

@@ -29,7 +29,9 @@ from explorer.symbolic import Symbol
 
 KNOWN_SIZE = Reason("known size", "It shows that {sizes}, so later shapes say so.")
 REAL_CHECK = Reason("real check", "It checks that {sizes}, which only a run can tell.")
-SCALAR_USE = Reason("scalar use", "It shows that {sizes}, but that size is also used as a scalar.")
+SCALAR_USE = Reason(
+    "scalar use", "It shows that {sizes}, but must stay to define that size as a scalar."
+)
 CAST_BACK = Reason(
     "cast back", "Its branches now have narrower types, so they end in a cast back to {type}."
 )
@@ -63,11 +65,12 @@ def learn_from(
     words = " and ".join(f"`{symbol}` is `{dim}`" for symbol, dim in sizes.items())
     if any(symbol in rw.scope and symbol not in rechecked for symbol in sizes):
         rw.keep(binding, REAL_CHECK(sizes=words))
-    elif not scalars.isdisjoint(sizes):
-        rw.keep(binding, SCALAR_USE(sizes=words))
-    else:
-        rw.substitute_sizes(sizes)
+        return
+    rw.substitute_sizes(sizes)
+    if scalars.isdisjoint(sizes):
         rw.replace(binding, MatchCast(cast.source, narrowed), KNOWN_SIZE(sizes=words))
+    else:
+        rw.keep(binding, SCALAR_USE(sizes=words))
 
 
 def restore_type(binding: Binding, branches: If, rw: Rewriter) -> None:

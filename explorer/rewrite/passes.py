@@ -10,6 +10,7 @@ from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ExplorerError, PassError
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module, Program, as_module
+from explorer.rewrite.record import Fixed
 from explorer.rewrite.remarks import Remark
 from explorer.rewrite.rewriter import Rewriter
 
@@ -22,7 +23,8 @@ class Outcome:
     """What one run of a pass did.
 
     `parents` gives, for new and merged nodes, the nodes that they came from. It is None if the
-    pass did not use the rewriter, and so left no record.
+    pass did not use the rewriter, and so left no record. `fixed` gives, for each function whose
+    signature the pass narrowed, the values that it put in.
     """
 
     before: Module
@@ -30,6 +32,7 @@ class Outcome:
     remarks: tuple[Remark, ...] = ()
     parents: Mapping[NodeId, tuple[NodeId, ...]] | None = None
     summary: str | None = None
+    fixed: Mapping[str, Fixed] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +59,7 @@ class Pass:
             message = f"{self.name}: {error.message}"
             raise PassError(message, error.span, hint=error.hint, notes=error.notes) from None
         check_still_well_formed(self.name, before, rw.module)
-        return Outcome(before, rw.module, tuple(rw.remarks), rw.parents, rw.summary)
+        return Outcome(before, rw.module, tuple(rw.remarks), rw.parents, rw.summary, rw.fixed)
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.options.items())})"

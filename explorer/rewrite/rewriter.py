@@ -1,56 +1,43 @@
 """The one object through which passes edit a program, so that every edit is on record."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TypeAlias
 
 from explorer.analysis.effects import Effects
 from explorer.diagnostics import PassError, located
-from explorer.ir.graph import Binding, ExternFunc, Function, GlobalVar, Operand, Value, Var
-from explorer.ir.identity import Names, Node, NodeId
-from explorer.ir.inference import signature_of, type_of
-from explorer.ir.loops import Kernel
-from explorer.ir.module import Member, Module
+from explorer.ir.graph import Binding, BindingBlock, Function, Operand, Value, Var
+from explorer.ir.identity import NodeId
+from explorer.ir.inference import type_of
+from explorer.ir.module import Module
 from explorer.ir.normal_form import flatten
 from explorer.ir.types import Type
 from explorer.ir.walk import Substitution
-from explorer.rewrite.remarks import Reason, Remark, Why
+from explorer.rewrite.edits import Edits
+from explorer.rewrite.record import Because, ModuleEditor
 from explorer.rewrite.scope import Scope, ScopedTable
 from explorer.rewrite.walker import Walker
 from explorer.symbolic import Dim, Symbol
 
-Because: TypeAlias = Why | Reason | str
+__all__ = ["Because", "Rewriter"]
 
 
-class Rewriter:
+class Rewriter(ModuleEditor):
     """A pass loops over `bindings()` and says what should become of each. Silence keeps it.
 
     Every verb takes a `why`, which becomes a remark.
     """
 
     def __init__(self, module: Module) -> None:
-        self.remarks: list[Remark] = []
-        self.parents: dict[NodeId, tuple[NodeId, ...]] = {}
-        self.summary: str | None = None  # a few words for the rail, if counting remarks won't do
-        self.function_name = ""
+        super().__init__(module)
         self.scope = Scope()
-        self._original = module
-        self._functions = dict(module.functions)
-        self._global_names = Names(module.functions)
         self._effects: Effects | None = None
         self._walker: Walker | None = None
         self._walk: Iterator[Binding] = iter(())
-        self._shown: Binding | None = None
-        self._origins: tuple[Node, ...] = ()
+        self._made: set[NodeId] = set()
+        self._fleeting: set[NodeId] = set()  # made and removed again, so in neither program
 
     # Looking
-
-    @property
-    def module(self) -> Module:
-        """The program with the edits so far. A function's edits appear when its walk ends."""
-        return self._original.with_functions(self._functions)
 
     @property
     def effects(self) -> Effects:
@@ -62,6 +49,11 @@ class Rewriter:
     def in_dataflow(self) -> bool:
         return self._active.block.is_dataflow
 
+    @property
+    def enclosing_function(self) -> Function:
+        """The innermost function, global or local, around the current binding."""
+        return self._active.enclosing[-1]
+
     def bindings(
         self, *functions: str, substitution: Substitution | None = None
     ) -> Iterator[Binding]:
@@ -72,6 +64,8 @@ class Rewriter:
         """
         self.finish()
         self._effects = None
+        for name in functions:
+            self.function(name)
         self._walk = self._walk_functions(functions or tuple(self.module.graphs), substitution)
         return self._walk
 
@@ -86,13 +80,21 @@ class Rewriter:
         assert source is not None
         return source
 
-    def is_exported(self, var: Var) -> bool:
-        """Whether a variable of the current dataflow block outlives it."""
-        return var in self._active.block.exported
+    def known(self, operand: Operand) -> Operand:
+        """An operand of the program before this walk, with the edits so far applied."""
+        return self._active.substitution.operand(operand)
 
     def known_type(self, type: Type) -> Type:
         """`type` with the edits so far applied to the sizes and variables in it."""
         return self._active.substitution.type(type)
+
+    def is_exported(self, var: Var) -> bool:
+        """Whether a variable of the current dataflow block outlives it."""
+        return var in self._active.block.exported
+
+    def fresh_name(self, wanted: str) -> str:
+        """A name that no variable of the current function has."""
+        return self._active.names.fresh(wanted)
 
     def scoped_table(self) -> ScopedTable:
         return ScopedTable(self.scope)
@@ -106,14 +108,25 @@ class Rewriter:
     def replace(self, binding: Binding, value: Value, why: Because, kind: str = "rewritten") -> Var:
         """Give the binding a new value. Calls nested in it get bindings of their own."""
         walker = self._deciding(binding)
-        assert walker.current is not None
-        walker.current = walker.rebound(walker.current, flatten(value, self.emit))
-        if walker.current.var is not binding.var:
-            walker.substitution.bind(binding.var, walker.current.var)
+        flat = flatten(_checked(value), self.emit)
+        walker.decide(walker.rebound(walker.binding, flat, afresh=True))
         if self._origins:
             self.parents[binding.id] = tuple(node.id for node in self._origins)
         self.remark(kind, binding, why)
-        return walker.current.var
+        return walker.binding.var
+
+    def annotate(self, binding: Binding, type: Type, why: Because | None) -> Var:
+        """State another type for the binding than inference finds."""
+        walker = self._deciding(binding)
+        walker.decide(replace(walker.binding, var=walker.retyped(walker.binding.var, type)))
+        if why is not None:
+            self.remark("annotated", binding, why)
+        return walker.binding.var
+
+    def rebind(self, binding: Binding, var: Var, value: Value, why: Because) -> None:
+        """Give the binding a variable and a value that the pass has typed itself."""
+        self._deciding(binding).decide(replace(binding, var=var, value=value))
+        self.remark("rewritten", binding, why)
 
     def alias(self, binding: Binding, earlier: Var, why: Because) -> Binding:
         """Leave `binding = earlier`, and let later uses read `earlier`.
@@ -121,22 +134,24 @@ class Rewriter:
         Inside a dataflow block that lasts until the block ends, as `earlier` may not outlive it.
         """
         walker = self._deciding(binding)
-        alias = walker.current = walker.rebound(binding, earlier)
+        walker.decide(alias := walker.rebound(binding, earlier))
         walker.substitution.bind(alias.var, earlier)
         walker.substitution.bind(binding.var, earlier)
         walker.block.redirected.append(alias.var)
         self.remark("replaced", binding, why, replacement=earlier.name)
         return alias
 
-    def forward(self, binding: Binding, operand: Operand, why: Because) -> None:
+    def forward(self, binding: Binding, operand: Operand, why: Because, kind: str = "") -> None:
         """Remove the binding, and let all its uses read `operand`."""
-        walker = self._deciding(binding)
+        if not isinstance(operand, Operand):
+            hint = "For a call, use rw.replace(binding, call, why)."
+            raise PassError("Uses can only be forwarded to an operand.", binding.span, hint=hint)
         self.redirect(binding, operand)
-        walker.current = None
+        self._drop(binding)
         if isinstance(operand, Var):
-            self.remark("replaced", binding, why, replacement=operand.name)
+            self.remark(kind or "replaced", binding, why, replacement=operand.name)
         else:
-            self.remark("removed", binding, why)
+            self.remark(kind or "removed", binding, why)
 
     def redirect(self, binding: Binding, operand: Operand) -> None:
         """Let all later uses read `operand`. The binding itself stays."""
@@ -145,25 +160,37 @@ class Rewriter:
             walker.export_all(operand)
         walker.substitution.bind(binding.var, operand)
 
-    def erase(self, binding: Binding, why: Because) -> None:
-        """Remove a binding that nothing uses."""
-        self._deciding(binding).current = None
-        self.remark("removed", binding, why)
+    def erase(self, binding: Binding, why: Because | None, kind: str = "removed") -> None:
+        """Remove a binding that nothing uses. `why` may be None if other remarks account for it."""
+        self._drop(binding)
+        if why is not None:
+            self.remark(kind, binding, why)
 
-    def emit(self, value: Value, name: str = "lv") -> Var:
-        """Bind `value` to a new variable, just before the current binding."""
-        self._active.write(binding := self.new_binding(flatten(value, self.emit), name))
-        return binding.var
+    def expand(
+        self,
+        binding: Binding,
+        blocks: Iterable[BindingBlock],
+        value: Value,
+        why: Because,
+        given: Substitution,
+    ) -> None:
+        """Put `blocks` before the binding and give it `value`, with `given` applied to both.
 
-    def new_binding(self, value: Value, name: str = "lv") -> Binding:
-        """Like `emit`, but the pass places the binding itself, in a body that it is building."""
-        names = self._active.names
-        origins = self._current_origins()
-        span = origins[0].span if origins else None
-        with located(span):
-            binding = Binding(Var(names.fresh(name), type_of(value, self.scope)), value, span=span)
-        self.parents[binding.id] = tuple(node.id for node in origins)
-        return binding
+        The walk visits the new bindings next, and then this one again.
+        """
+        self._deciding(binding).expand(blocks, value, given)
+        self.remark("inlined", binding, why)
+
+    def move(self, binding: Binding, position: int, why: Because | None) -> None:
+        """Give the binding a place in its block. Each binding of the block then needs one."""
+        self._deciding(binding).block.positions[binding.id] = position
+        if why is not None:
+            self.remark("moved", binding, why)
+
+    def set_dataflow(self, binding: Binding, is_dataflow: bool, why: Because) -> None:
+        """Move the binding into a dataflow block, as one of its outputs, or out of one."""
+        self._deciding(binding).block.is_dataflow = is_dataflow
+        self.remark("moved", binding, why)
 
     def set_exported(self, var: Var, exported: bool) -> None:
         """Say whether a variable of the current dataflow block outlives it."""
@@ -171,69 +198,43 @@ class Rewriter:
         (outputs.add if exported else outputs.discard)(var)
 
     def substitute_sizes(self, sizes: Mapping[Symbol, Dim]) -> None:
-        """Replace symbols from here to the end of the enclosing branch or function."""
-        self._active.learn(sizes)
+        """Replace symbols in shapes, from here to the end of the enclosing branch or function."""
+        self._active.substitution.learn(sizes)
 
-    # Deciding on whole functions
+    # Making new bindings
 
-    def add_function(self, function: Function | Kernel, name: str) -> GlobalVar:
-        """Add a function under `name`, with a number after it if that is taken."""
-        name = self._global_names.fresh(name)
-        self._functions[name] = replace(function, name=name)
-        self.parents[function.id] = tuple(node.id for node in self._current_origins())
-        return GlobalVar(name, signature_of(function))
+    def emit(self, value: Value, name: str = "lv") -> Var:
+        """Bind `value` to a new variable, just before the current binding."""
+        self._active.write(binding := self.new_binding(flatten(_checked(value), self.emit), name))
+        return binding.var
 
-    def replace_function(
-        self, name: str, function: Member, why: Because | None, kind: str = "rewritten"
-    ) -> None:
-        """`why` may be None if other remarks already account for the change."""
-        self._functions[name] = function
-        if why is not None:
-            self.remark(kind, name, why)
+    def new_binding(self, value: Value, name: str = "lv") -> Binding:
+        """Like `emit`, but the pass places the binding itself, in a body that it is building."""
+        origins = self._current_origins()
+        span = origins[0].span if origins else None
+        with located(span):
+            var = Var(self.fresh_name(name), type_of(value, self.scope))
+        self.made(binding := Binding(var, value, span=span), *(node.id for node in origins))
+        return binding
 
-    def remove_function(self, name: str, why: Because) -> None:
-        self.remark("removed", name, why)
-        del self._functions[name]
+    def made(self, binding: Binding, *parents: NodeId) -> None:
+        """Record where a binding that the pass built itself came from."""
+        self._made.add(binding.id)
+        self.parents[binding.id] = parents
 
-    # Keeping the record
+    def substituted(self, function: Function, substitution: Substitution) -> Function:
+        """A function that is not being visited, with names replaced and types inferred afresh."""
+        return Walker(function, Edits(substitution, self._new_signatures), self.scope).run()
 
-    def remark(
-        self,
-        kind: str,
-        about: Binding | str,
-        why: Because,
-        *,
-        replacement: str | None = None,
-        subject: str | None = None,
-        node: Node | None = None,
-    ) -> None:
-        """Record a decision about a binding, or about the function of this name.
-
-        `subject` and `node` narrow it to a part of that function, such as a loop.
-        """
-        if isinstance(about, Binding):
-            function, name, node = self.function_name, about.var.name, node or about
-        else:
-            member = self._functions[about]
-            function, name = about, about
-            node = node or (None if isinstance(member, ExternFunc) else member)
-        id, span = (node.id, node.span) if node else (None, None)
-        self.remarks.append(
-            Remark(kind, subject or name, replacement, Why.of(why), function, id, span)
-        )
-
-    @contextmanager
-    def derived_from(self, *nodes: Node) -> Iterator[None]:
-        """What is made inside comes from these nodes, rather than from the current binding."""
-        outer, self._origins = self._origins, nodes
-        yield
-        self._origins = outer
+    # Running
 
     def run(self, other: Callable[["Rewriter"], None]) -> None:
         """Do another pass's work as part of this one."""
         self.finish()
         other(self)
         self.finish()
+        if self._fleeting:
+            self.remarks[:] = [r for r in self.remarks if r.node not in self._fleeting]
 
     def finish(self) -> None:
         """Complete a walk that the pass left early."""
@@ -246,17 +247,22 @@ class Rewriter:
             function = self._functions.get(name)
             if not isinstance(function, Function):
                 continue
-            substitution = Substitution(given.variables, given.symbols) if given else Substitution()
             self.function_name = name
-            self._walker = Walker(function, substitution, self.scope)
+            self._walker = Walker(function, Edits(given, self._new_signatures), self.scope)
             walk = self._walker.function(function)
             try:
                 while True:
                     self._shown = next(walk)
                     yield self._shown
             except StopIteration as end:
-                self._functions[name] = end.value
+                if end.value is not function:
+                    self._store(name, end.value)
             self._walker = self._shown = None
+
+    def _drop(self, binding: Binding) -> None:
+        self._deciding(binding).decide(None)
+        if binding.id in self._made:
+            self._fleeting.add(binding.id)
 
     @property
     def _active(self) -> Walker:
@@ -265,6 +271,8 @@ class Rewriter:
         return self._walker
 
     def _deciding(self, binding: Binding) -> Walker:
+        if not isinstance(binding, Binding):
+            raise PassError(f"Expected the binding, but got {type(binding).__name__}.")
         current = self._active.current
         if current is None or current.id != binding.id:
             raise PassError(
@@ -274,5 +282,9 @@ class Rewriter:
             )
         return self._active
 
-    def _current_origins(self) -> tuple[Node, ...]:
-        return self._origins or ((self._shown,) if self._shown else ())
+
+def _checked(value: Value) -> Value:
+    if not isinstance(value, Value):
+        hint = "Build one with R.add(a, b), R.const(1.0) and so on."
+        raise PassError(f"Expected a graph value, but got {type(value).__name__}.", hint=hint)
+    return value

@@ -4,13 +4,13 @@ It owns the bookkeeping that would otherwise fill each pass: scopes, substitutio
 the outputs of dataflow blocks, and sharing whatever did not change.
 """
 
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias, TypeVar
 
-from explorer.diagnostics import located
+from explorer.analysis.variables import values_in
+from explorer.diagnostics import ShapeError, located
 from explorer.ir.graph import (
     Binding,
     BindingBlock,
@@ -23,7 +23,7 @@ from explorer.ir.graph import (
     Value,
     Var,
 )
-from explorer.ir.identity import Names
+from explorer.ir.identity import Names, NodeId
 from explorer.ir.inference import body_type, type_of
 from explorer.ir.normal_form import make_body
 from explorer.ir.relations import Fit, fit
@@ -33,49 +33,51 @@ from explorer.ir.walk import (
     Substitution,
     all_bindings,
     definable_symbols,
-    map_tuple,
     names_in,
     names_in_type,
 )
+from explorer.rewrite.blocks import OpenBlock
+from explorer.rewrite.edits import Edits
 from explorer.rewrite.scope import Scope
-from explorer.symbolic import Dim, Symbol
 
 T = TypeVar("T")
 Walk: TypeAlias = Generator[Binding, None, T]  # shows bindings to a pass; returns what it rebuilt
 
 
-@dataclass
-class OpenBlock:
-    """The block being rebuilt."""
-
-    is_dataflow: bool
-    exported: set[Var]
-    bindings: list[Binding] = field(default_factory=list)
-    redirected: list[Var] = field(default_factory=list)  # redirections that end with the block
-
-
 class Walker:
     """While a binding is shown, `current` is what will be written for it; None writes nothing."""
 
-    def __init__(self, function: Function, substitution: Substitution, scope: Scope) -> None:
+    def __init__(self, function: Function, substitution: Edits, scope: Scope) -> None:
         self.original = function
         self.substitution = substitution
         self.scope = scope
-        self.block = OpenBlock(False, set())
+        self.enclosing: list[Function] = []
+        self.block = OpenBlock(BindingBlock(()))
         self.current: Binding | None = None
         self.source: Binding | None = None  # the binding being shown, as it was before this walk
         self.definitions: dict[Var, Binding] = {}
-        self._known_sizes: list[list[tuple[Symbol, Dim | None]]] = []
+        self._mistyped: ShapeError | None = None  # raised unless the pass mends the binding
+        self._expanded: set[NodeId] = set()
+        self._needs_visit_again = False
 
     @cached_property
     def names(self) -> Names:
-        bindings = list(all_bindings(self.original.body))
-        local = [b.value for b in bindings if isinstance(b.value, Function)]
-        variables = [p for f in (self.original, *local) for p in f.params] + [
-            b.var for b in bindings
-        ]
-        symbols = definable_symbols(var.type for var in variables)
-        return Names([var.name for var in variables] + [symbol.name for symbol in symbols])
+        return names_of(self.original)
+
+    @property
+    def binding(self) -> Binding:
+        assert self.current is not None
+        return self.current
+
+    def run(self) -> Function:
+        """The function with the substitution applied, and nothing else done."""
+        walk = self.function(self.original)
+        try:
+            while True:
+                next(walk)
+        except StopIteration as end:
+            rebuilt: Function = end.value
+            return rebuilt
 
     def function(self, function: Function) -> Walk[Function]:
         """Parameters that the substitution replaces are dropped from the signature."""
@@ -85,25 +87,48 @@ class Walker:
             defined: list[Name] = [*params, *definable_symbols(param.type for param in params)]
             for name in defined:
                 self.scope.define(name)
+            self.enclosing.append(function)
             body = yield from self._body(function.body)
+            self.enclosing.pop()
             stated = self.substitution.type(function.return_type)
-            if body is function.body and params == function.params:
+            if (body, params, stated) == (function.body, function.params, function.return_type):
                 return function
             result = self._sharper(body_type(body, self.scope), stated)
         return replace(function, params=params, body=body, return_type=result)
 
+    def decide(self, binding: Binding | None) -> None:
+        """Write this in place of the binding being shown."""
+        if binding and binding.var is not (old := self.binding.var):
+            self._rename(old, binding.var)
+        self.current, self._mistyped = binding, None
+
     def write(self, binding: Binding) -> None:
-        self.block.bindings.append(binding)
+        self.block.written.append((binding, self.block.is_dataflow))
         self.definitions[binding.var] = binding
         self.scope.define(binding.var)
         if isinstance(binding.value, MatchCast):
             for symbol in definable_symbols([binding.value.type]):
                 self.scope.define(symbol)
 
-    def rebound(self, binding: Binding, value: Value) -> Binding:
+    def expand(self, blocks: Iterable[BindingBlock], value: Value, given: Substitution) -> None:
+        assert self.source is not None
+        self.substitution.symbols.update(given.symbols)
+        self.substitution.variables.update(given.variables)
+        queued = [(binding, block.is_dataflow) for block in blocks for binding in block.bindings]
+        queued.append((replace(self.source, value=value), self.block.is_dataflow))
+        self.block.pending.extendleft(reversed(queued))
+        self._expanded.add(self.source.id)
+        self.decide(None)
+        self._needs_visit_again = True
+
+    def export_all(self, operand: Operand) -> None:
+        """Let everything in `operand` outlive the current dataflow block."""
+        self.block.exported.update(name for name in names_in(operand) if isinstance(name, Var))
+
+    def rebound(self, binding: Binding, value: Value, afresh: bool = False) -> Binding:
         """`binding` with a new value, and so perhaps with a new type."""
         type = self.substitution.type(binding.var.type)
-        if value is not binding.value or type is not binding.var.type:
+        if afresh or value is not binding.value or type is not binding.var.type:
             with located(binding.span):
                 inferred = type_of(value, self.scope)
             type = self._sharper(inferred, type) if isinstance(value, Call) else inferred
@@ -114,19 +139,13 @@ class Walker:
 
     def retyped(self, var: Var, type: Type) -> Var:
         """A variable's type is fixed, so a new type takes a new variable of the same name."""
-        if type == var.type:
-            return var
-        new = Var(var.name, type)
-        self.substitution.bind(var, new)
-        if var in self.block.exported:
+        return var if type == var.type else self._rename(var, Var(var.name, type))
+
+    def _rename(self, old: Var, new: Var) -> Var:
+        self.substitution.bind(old, new)
+        if old in self.block.exported:
             self.block.exported.add(new)
         return new
-
-    def learn(self, sizes: Mapping[Symbol, Dim]) -> None:
-        """Substitute these sizes until the end of the current body."""
-        for symbol, dim in sizes.items():
-            self._known_sizes[-1].append((symbol, self.substitution.symbols.get(symbol)))
-            self.substitution.symbols[symbol] = dim
 
     def _sharper(self, inferred: Type, stated: Type) -> Type:
         """The inferred type, unless the program states a more exact one that still makes sense."""
@@ -135,48 +154,34 @@ class Walker:
         return stated if all(name in self.scope for name in names_in_type(stated)) else inferred
 
     def _body(self, body: Body) -> Walk[Body]:
-        with self._nested_body():
+        outer = self.block
+        with self.scope.body(), self.substitution.body():
             blocks = []
             for block in body.blocks:
-                blocks.append((yield from self._block(block)))
+                blocks += yield from self._block(block)
             result = self.substitution.operand(body.result)
-        if result is body.result and map_tuple(body.blocks, blocks) is body.blocks:
+        self.block = outer
+        if result is body.result and tuple(blocks) == body.blocks:
             return body
         return make_body(blocks, result)
 
-    @contextmanager
-    def _nested_body(self) -> Iterator[None]:
-        outer = self.block
-        self._known_sizes.append([])
-        with self.scope.body():
-            yield
-        for symbol, previous in reversed(self._known_sizes.pop()):
-            self.substitution.unbind(symbol)
-            if previous is not None:
-                self.substitution.symbols[symbol] = previous
-        self.block = outer
-
-    def _block(self, block: BindingBlock) -> Walk[BindingBlock]:
-        self.block = open = OpenBlock(block.is_dataflow, set(block.outputs))
-        for binding in block.bindings:
+    def _block(self, block: BindingBlock) -> Walk[list[BindingBlock]]:
+        self.block = open = OpenBlock(block)
+        while open.pending:
+            binding, open.is_dataflow = open.pending.popleft()
             yield from self._binding(binding)
-
-        bindings = tuple(open.bindings)
-        outputs: tuple[Var, ...] = ()
+        blocks = open.close()
         if block.is_dataflow:
-            outputs = tuple(b.var for b in bindings if b.var in open.exported)
-            for binding in bindings:
+            for binding, _ in open.written:
                 if binding.var not in open.exported:
                     self.scope.forget(binding.var)
-            self._end_redirections(open, block)
-        if bindings == block.bindings and outputs == block.outputs:
-            return block
-        return BindingBlock(bindings, block.is_dataflow, outputs)
+            self._end_redirections(open)
+        return blocks
 
-    def _end_redirections(self, open: OpenBlock, block: BindingBlock) -> None:
-        written = {binding.id: binding.var for binding in open.bindings}
+    def _end_redirections(self, open: OpenBlock) -> None:
+        written = {binding.id: binding.var for binding, _ in open.written}
         redirected = set(open.redirected)
-        for binding in block.bindings:
+        for binding in open.original.bindings:
             if (var := written.get(binding.id)) in redirected:
                 assert var is not None
                 self.substitution.unbind(var)
@@ -190,11 +195,17 @@ class Walker:
             self.scope.define(own)
         value = yield from self._value(binding.value, own)
         renamed = binding if own is binding.var else replace(binding, var=own)
-        self.current = shown = self.rebound(renamed, value)
-        self.source = binding
+        try:
+            shown = self.rebound(renamed, value, afresh=binding.id in self._expanded)
+        except ShapeError as error:
+            shown, self._mistyped = replace(renamed, value=value), error
+        self.source, self.current, self._needs_visit_again = binding, shown, False
         yield shown
-        # The pass may have retyped or redirected the variable it saw; the old one must follow.
-        if shown.var is not binding.var:
+        if self._mistyped:
+            raise self._mistyped
+        if self._needs_visit_again:
+            self.substitution.unbind(binding.var)
+        elif shown.var is not binding.var:  # the pass may have retyped or redirected it since
             self.substitution.bind(binding.var, self.substitution.operand(shown.var))
         if self.current is not None:
             self.write(self.current)
@@ -213,16 +224,16 @@ class Walker:
 
     def _local_function(self, own: Var, function: Function) -> Walk[Function]:
         rebuilt = yield from self.function(function)
-        if rebuilt is not function and _mentions(rebuilt, own):
+        if rebuilt is not function and any(own in names_in(v) for v in values_in(rebuilt)):
             # Its own calls were typed by the old signature, which therefore has to stay.
             rebuilt = replace(rebuilt, return_type=self.substitution.type(function.return_type))
         return rebuilt
 
-    def export_all(self, operand: Operand) -> None:
-        """Let everything in `operand` outlive the current dataflow block."""
-        self.block.exported.update(name for name in names_in(operand) if isinstance(name, Var))
 
-
-def _mentions(function: Function, name: Name) -> bool:
-    values = (function.body.result, *(binding.value for binding in all_bindings(function.body)))
-    return any(name in names_in(value) for value in values)
+def names_of(function: Function) -> Names:
+    """Hands out names that no variable or size of this function has."""
+    bindings = list(all_bindings(function.body))
+    local = [b.value for b in bindings if isinstance(b.value, Function)]
+    variables = [p for f in (function, *local) for p in f.params] + [b.var for b in bindings]
+    symbols = definable_symbols(var.type for var in variables)
+    return Names([var.name for var in variables] + [symbol.name for symbol in symbols])

@@ -1,0 +1,40 @@
+"""The substitution that a walk applies to everything it meets."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from explorer.ir.graph import GlobalVar, Operand
+from explorer.ir.walk import Substitution, map_tuple
+from explorer.symbolic import Dim, Symbol, substitute
+
+
+class Edits(Substitution):
+    """Also knows the functions whose signatures changed, and the sizes that hold in this body."""
+
+    def __init__(self, given: Substitution | None, signatures: Mapping[str, GlobalVar]) -> None:
+        super().__init__(given and given.variables, given and given.symbols)
+        self._signatures = signatures
+        self._learned: dict[Symbol, Dim] = {}  # in order, so that a body ends by popping
+
+    def learn(self, sizes: Mapping[Symbol, Dim]) -> None:
+        """Substitute these sizes in shapes, but not in scalars, until the current body ends."""
+        self._learned.update({s: dim for s, dim in sizes.items() if s not in self._learned})
+
+    @contextmanager
+    def body(self) -> Iterator[None]:
+        depth = len(self._learned)
+        yield
+        while len(self._learned) > depth:
+            self._learned.popitem()
+
+    def dims(self, dims: tuple[Dim, ...]) -> tuple[Dim, ...]:
+        dims = super().dims(dims)
+        if not self._learned:
+            return dims
+        return map_tuple(dims, (substitute(dim, self._learned) for dim in dims))
+
+    def operand(self, operand: Operand) -> Operand:
+        if isinstance(operand, GlobalVar) and operand not in self.variables:
+            new = self._signatures.get(operand.name, operand)
+            return operand if new is operand or new.type == operand.type else new
+        return super().operand(operand)
