@@ -1,0 +1,176 @@
+"""Both sides of a call: packing arguments into slots, and checking them on arrival (see `abi`)."""
+
+from collections.abc import Iterable, Sequence
+
+from explorer.codegen import abi
+from explorer.codegen.arithmetic import binary, cast, convert
+from explorer.codegen.control import require, stop_if_failed, store_slot, thread_field
+from explorer.codegen.counting import spend
+from explorer.codegen.emitter import Emitter
+from explorer.codegen.expressions import evaluate_as
+from explorer.codegen.integers import LARGEST_SIZE, instruction
+from explorer.codegen.memory import address
+from explorer.codegen.values import Value, constant
+from explorer.diagnostics import RunError
+from explorer.ir import dtypes
+from explorer.ir.arithmetic import as_expr
+from explorer.ir.loops import CallKernel, Kernel
+from explorer.ir.scalar import Buffer
+from explorer.symbolic import Dim, Symbol, symbols_in
+
+_COST_OF_CALL = 2**10
+
+
+def with_values(symbols: Sequence[Symbol], values: Sequence[object]) -> str:
+    """As in "i = 1, k = 5 and j = 3"."""
+    *others, last = (f"{x.name} = {value}" for x, value in zip(symbols, values, strict=True))
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def revealed_sizes(kernel: Kernel) -> list[Symbol]:
+    """The symbols that get their values from the shapes of the arguments."""
+    dims = (dim for param in kernel.params if isinstance(param, Buffer) for dim in param.shape)
+    lone = dict.fromkeys(dim for dim in dims if isinstance(dim, Symbol))
+    scalars = set(kernel.params)
+    return [symbol for symbol in lone if symbol not in scalars]
+
+
+def _slot(e: Emitter, slots: str, position: int) -> str:
+    return e.code.define("ptr", f"getelementptr i64, ptr {slots}, i64 {position}", "slot")
+
+
+def emit_call(e: Emitter, call: CallKernel) -> None:
+    code, params = e.code, e.program.kernels[call.callee].params
+    if len(params) != len(call.args):
+        counts = f"{len(params)} arguments, but is given {len(call.args)}"
+        raise RunError(f"`{call.callee}` takes {counts}.")
+    packed: list[Value | str] = []
+    for param, arg in zip(params, call.args, strict=True):
+        if isinstance(param, Symbol) and not isinstance(arg, Buffer):
+            packed.append(evaluate_as(e, arg, param.dtype))
+        elif _kind(param) == _kind(arg) and isinstance(arg, Buffer):
+            packed += _buffer_slots(e, arg)
+        else:
+            wanted = f"`{param.name}` of `{call.callee}` must be {_kind(param)}"
+            raise RunError(f"{wanted}, but is given {_kind(arg)}.")
+
+    slots = code.stack(f"[{len(packed) + 1} x i64]", "arguments")
+    for position, item in enumerate(packed, start=1):
+        if isinstance(item, Value):
+            store_slot(e, item, _slot(e, slots, position))
+        else:
+            code.write(f"store ptr {item}, ptr {_slot(e, slots, position)}")
+
+    spend(e, constant(_COST_OF_CALL))
+    counter = thread_field(e, abi.THREAD_DEPTH)
+    depth = Value(code.define("i64", f"load i64, ptr {counter}", "depth"), "int64")
+    too_deep = f"Kernel calls are nested more than {abi.MOST_DEPTH} deep at `{call.callee}`."
+    has_room = instruction(code, "icmp slt", depth, constant(abi.MOST_DEPTH))
+    require(e, has_room, lambda: too_deep, hint="Check that the recursion ends.")
+    code.write(f"store {instruction(code, 'add', depth, constant(1))}, ptr {counter}")
+    code.write(f"call void @{e.program.functions[call.callee]}.call(ptr %thread, ptr {slots})")
+    code.write(f"store {depth}, ptr {counter}")
+    stop_if_failed(e)
+
+
+def _kind(item: object) -> str:
+    if isinstance(item, Buffer):
+        return f"a buffer of {item.dtype} with {len(item.shape)} dimensions"
+    return "a scalar"
+
+
+def _buffer_slots(e: Emitter, buffer: Buffer) -> list[Value | str]:
+    memory = e.memory_of(buffer)
+    sizes = [e.integers.emit(size) for size in memory.shape]
+    message = f"`{buffer.name}` has gaps between its rows, so it cannot be passed to a kernel."
+    dense: Dim = 1
+    for size, stride in reversed(list(zip(sizes, memory.strides, strict=True))):
+        if stride != dense:
+            fits = instruction(e.code, "icmp eq", e.integers.emit(stride), e.integers.emit(dense))
+            is_unused = instruction(e.code, "icmp ule", size, constant(1))
+            require(e, instruction(e.code, "or", fits, is_unused), lambda: message)
+        dense = dense * e.integers.exact(size)
+    return [address(e, buffer, memory, memory.offset), *sizes]
+
+
+def emit_arrival(
+    e: Emitter, name: str, kernel: Kernel, assumptions: Iterable[tuple[int, list[Symbol]]]
+) -> None:
+    """Unpack the slots, give the sizes their values, check every shape, and run the kernel."""
+    code, slots = e.code, e.code.param("ptr", "slots")
+    positions = iter(range(1, 2**63))
+
+    def take(type: str, hint: str) -> str:
+        return code.define(type, f"load {type}, ptr {_slot(e, slots, next(positions))}", hint)
+
+    args, sizes = [], []
+    for param in kernel.params:
+        if isinstance(param, Buffer):
+            args.append(f"ptr {take('ptr', param.name)}")
+            for axis in range(len(param.shape)):
+                sizes.append((param, axis, Value(take("i64", "size"), "int64")))
+            continue
+        if dtypes.is_float(param.dtype):
+            value = convert(code, Value(take("double", param.name), "float64"), param.dtype)
+        else:
+            value = cast(e, Value(take("i64", param.name), "int64"), param.dtype)
+        e.symbols[param] = Value(value.ref, param.dtype)
+        args.append(str(value))
+
+    origins: dict[Symbol, str] = {}
+    for buffer, axis, size in sizes:
+        dim, where = buffer.shape[axis], f"axis {axis} of `{buffer.name}`"
+        limit = LARGEST_SIZE
+        if isinstance(dim, Symbol) and dim not in e.symbols:
+            limit = min(limit, dtypes.integer_range(dim.dtype)[1])
+            e.symbols[dim], origins[dim] = cast(e, size, dim.dtype), where
+        _check_limit(e, f"`{name}`: {where}", size, limit)
+    for buffer, axis, size in sizes:
+        _check_size(
+            e, f"`{name}`: axis {axis} of `{buffer.name}`", buffer.shape[axis], size, origins
+        )
+    _check_assumptions(e, name, list(assumptions))
+
+    args += [str(e.symbols[symbol]) for symbol in revealed_sizes(kernel)]
+    args += [f"ptr {slots}"] if kernel.return_dtype else []
+    code.write(f"call void @{e.program.functions[name]}({', '.join(['ptr %thread', *args])})")
+
+
+def _check_limit(e: Emitter, where: str, size: Value, limit: int) -> None:
+    is_allowed = instruction(e.code, "icmp ule", size, constant(limit))
+    require(e, is_allowed, lambda n: f"{where} has size {n}, but the limit is {limit}.", [size])
+
+
+def _check_size(e: Emitter, where: str, dim: Dim, size: Value, origins: dict[Symbol, str]) -> None:
+    symbols = list(dict.fromkeys(symbols_in(dim)))[: abi.MOST_VALUES - 2]
+
+    def message(actual: int, wanted: int, *values: int) -> str:
+        words = f"{where} has size {actual}, but must be {dim}"
+        if isinstance(dim, int):
+            return f"{words}."
+        if isinstance(dim, Symbol):
+            return f"{words} = {wanted}{f', as {origins[dim]} is' if dim in origins else ''}."
+        return f"{words} = {wanted}, since {with_values(symbols, values)}."
+
+    wanted = evaluate_as(e, as_expr(dim), "int64")
+    require(e, binary(e, "==", size, wanted), message, [size, wanted, *map(e.value_of, symbols)])
+
+
+def _check_assumptions(e: Emitter, name: str, terms: list[tuple[int, list[Symbol]]]) -> None:
+    """The kernel's proofs took it that arithmetic on sizes does not overflow."""
+    if not terms:
+        return
+    total = constant(0, "float64")
+    for weight, symbols in terms:
+        term = constant(weight, "float64")
+        for symbol in symbols:
+            magnitude = e.code.intrinsic("fabs", cast(e, e.symbols[symbol], "float64"))
+            term = binary(e, "*", term, magnitude)
+        total = binary(e, "+", total, term)
+    shown = list(dict.fromkeys(x for _, symbols in terms for x in symbols))[: abi.MOST_VALUES]
+
+    def message(*values: int) -> str:
+        return f"`{name}`: arithmetic on sizes would overflow with {with_values(shown, values)}."
+
+    is_modest = binary(e, "<", total, constant(2.0**62, "float64"))
+    require(e, is_modest, message, [e.symbols[symbol] for symbol in shown])

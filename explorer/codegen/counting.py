@@ -1,0 +1,119 @@
+"""Counted loops that can be interrupted.
+
+Each thread has *fuel*, roughly in instructions. When that runs out it polls: for Ctrl-C, for a
+failure on another thread, and to call in workers. Innermost loops pay for many iterations at once.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from explorer.codegen import abi
+from explorer.codegen.control import thread_field
+from explorer.codegen.emitter import Emitter
+from explorer.codegen.integers import instruction
+from explorer.codegen.values import Value, constant
+from explorer.ir.loop_walk import bodies_in, expressions_in, subexpressions
+from explorer.ir.loops import CallKernel, For, Statements
+from explorer.ir.scalar import Binary, Cast, Expr, Intrinsic, Literal
+
+# The most work that goes unpaid for until the loop around it pays, and that is paid for at once.
+_SMALL = 2**17
+_STRIP = 2**22
+
+
+def most_trips(extent: Expr) -> int | None:
+    match extent:
+        case Literal(count):
+            return max(int(count), 0)
+        case Cast("int64", operand):
+            return most_trips(operand)
+        case Binary("min", left, right):
+            return min((n for n in map(most_trips, (left, right)) if n is not None), default=None)
+    return None
+
+
+def work_of(body: Statements) -> tuple[int, bool]:
+    """The work in `body` that does not pay for itself, and whether that is all of its work."""
+    total, is_all = 0, True
+    for statement in body:
+        parts = [part for expr in expressions_in(statement) for part in subexpressions(expr)]
+        total += 1 + len(parts) // 4 + 12 * sum(isinstance(part, Intrinsic) for part in parts)
+        is_all &= not isinstance(statement, CallKernel)
+        for inner in bodies_in(statement):
+            work, is_complete = work_of(inner)
+            if isinstance(statement, For):
+                trips = most_trips(statement.extent)
+                if trips and statement.kind == "vectorized":
+                    trips = -(-trips // 4)
+                is_complete = is_complete and trips is not None and trips * work <= _SMALL
+                work = work * (trips or 0) if is_complete else 0
+            total, is_all = total + work, is_all and is_complete
+    return total, is_all
+
+
+def spend(e: Emitter, fuel: Value) -> None:
+    code, tank = e.code, thread_field(e, abi.THREAD_FUEL)
+    before = code.define("i64", f"load i64, ptr {tank}", "fuel")
+    after = code.define("i64", f"sub i64 {before}, {fuel.ref}", "fuel")
+    code.write(f"store i64 {after}, ptr {tank}")
+    poll, going = code.fresh("poll"), code.fresh("ok")
+    code.branch(code.define("i1", f"icmp sge i64 {after}, 0", "fueled"), going, poll, likely=True)
+    code.start(poll)
+    stops = code.define("i1", code.call("i1", "explorer.poll", "ptr %thread"), "stop")
+    code.branch(stops, code.function.done, going)
+    code.start(going)
+
+
+@contextmanager
+def counting(e: Emitter, name: str, first: Value, end: Value, step: int = 1) -> Iterator[Value]:
+    """A bare loop from `first`, which is below `end`."""
+    code = e.code
+    preheader, before, top, after = (
+        code.gap(),
+        code.function.label,
+        *map(code.fresh, (f"for.{name}", f"end.{name}")),
+    )
+    code.jump(top)
+    code.start(top)
+    phi = code.gap()
+    with code.repeated(preheader), e.scope():
+        index = Value(code.fresh(name, "i64"), "int64")
+        yield index
+        following = code.define("i64", f"add nuw {index}, {step}", f"{name}.next")
+        sources = f"[{first.ref}, {before}], [{following}, {code.function.label}]"
+        code.write(f"{index.ref} = phi i64 {sources}", phi)
+        code.branch(code.define("i1", f"icmp ult i64 {following}, {end.ref}", "more"), top, after)
+    code.start(after)
+
+
+def repeat(
+    e: Emitter,
+    loop: For,
+    trips: Value,
+    body: Callable[[Value], None],
+    share: tuple[Value, Value] | None = None,
+) -> None:
+    """Call `body` with a counter that runs up to `trips`, which is positive, or over a `share`."""
+    code, name, count = e.code, loop.var.name, e.integers.exact(trips)
+    first, end = share or (constant(0), trips)
+    work, is_innermost = work_of(loop.body)
+
+    def run(first: Value, end: Value) -> None:
+        with counting(e, name, first, end) as index:
+            if not is_innermost:
+                spend(e, constant(work))
+            body(e.integers.counter(index, count))
+
+    def pay_and_run(first: Value, end: Value) -> None:
+        spend(e, instruction(code, "mul", instruction(code, "sub", end, first), constant(work)))
+        run(first, end)
+
+    if not is_innermost or work_of((loop,))[1]:
+        run(first, end)
+    elif e.prover.bounds(count).high * work <= _STRIP:
+        pay_and_run(first, end)
+    else:
+        length = max(_STRIP // max(work, 1), 1)
+        with counting(e, f"{name}.strip", first, end, length) as start:
+            stop = code.intrinsic("umin", instruction(code, "add", start, constant(length)), end)
+            pay_and_run(start, stop)

@@ -1,0 +1,124 @@
+"""Everything that is known at one point of a kernel, while its code is being written."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.codegen.host import Machine
+from explorer.codegen.integers import Integers
+from explorer.codegen.prover import Prover, split
+from explorer.codegen.values import Value
+from explorer.codegen.writer import Function, Writer
+from explorer.diagnostics import RunError, Span
+from explorer.ir.loops import Kernel, Statements
+from explorer.ir.scalar import Buffer
+from explorer.symbolic import Dim, Symbol, symbols_in
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A way to fail. Native code reports its number and some values; `message` words them."""
+
+    message: Callable[..., str]
+    dtypes: tuple[str, ...]
+    span: Span | None
+    hint: str | None
+
+
+@dataclass
+class Program:
+    """What a kernel shares with the kernels that it calls."""
+
+    kernels: Mapping[str, Kernel]
+    functions: Mapping[str, str]  # the LLVM name of each kernel
+    machine: Machine
+    may_alias: bool  # whether some call passes one buffer twice
+    faults: list[Fault] = field(default_factory=list)
+    declarations: dict[str, None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """Where a buffer is. Element `i` is `offset + sum(i * strides)` elements from `pointer`."""
+
+    pointer: str
+    shape: tuple[Dim, ...]
+    strides: tuple[Dim, ...]
+    offset: Dim = 0
+    is_constant: bool = False  # nothing writes to it while the kernel runs
+    private_to: Function | None = None  # for scratch small enough to live in registers
+
+
+@dataclass
+class Lanes:
+    """The iterations of a vectorized loop that run together."""
+
+    count: int
+    symbol: Symbol  # counts the lanes from 0
+    # By pointer: the indices that differ between lanes and that all its accesses have in common.
+    separators: dict[str, set[object]] = field(default_factory=dict)
+    written: set[str] = field(default_factory=set)
+
+
+class NotVectorizable(Exception):
+    """The loop being vectorized must run serially after all."""
+
+
+class Emitter:
+    def __init__(
+        self, program: Program, name: str, statements: Callable[[Emitter, Statements], None]
+    ) -> None:
+        self.program = program
+        self.code = Writer(name, program.declarations)
+        self.prover = Prover()
+        self.integers = Integers(self.code, self.prover)
+        self._statements = statements
+
+        self.symbols: ChainMap[Symbol, Value] = ChainMap()
+        self.buffers: ChainMap[Buffer, Memory] = ChainMap()
+        self.pinned: set[Buffer] = set()  # scratch that must not be copied: viewed, or a copy
+        self.span: Span | None = None
+        self.result: tuple[str, str] | None = None  # where `return` stores, and as what dtype
+        self.lanes: Lanes | None = None
+        self.mask: Value | None = None  # the lanes that run, of which there is at least one
+        self.contracts = False  # whether `a * b + c` may round just once
+        self.copies = 1  # how often unrolling repeats the current statement
+
+    @contextmanager
+    def scope(self, **changes: Any) -> Iterator[None]:
+        """Names and facts from inside are dropped after, and the changed attributes restored."""
+        changes |= {"symbols": self.symbols.new_child(), "buffers": self.buffers.new_child()}
+        saved = {name: getattr(self, name) for name in changes}
+        vars(self).update(changes)
+        try:
+            with self.prover.scope():
+                yield
+        finally:
+            vars(self).update(saved)
+
+    def run(self, body: Statements) -> None:
+        with self.scope():
+            self._statements(self, body)
+
+    def value_of(self, symbol: Symbol) -> Value:
+        if symbol not in self.symbols:
+            hint = "Pass it as a scalar, or let it stand alone in the shape of a parameter."
+            raise RunError(f"Nothing gives `{symbol.name}` a value.", self.span, hint=hint)
+        return self.symbols[symbol]
+
+    def memory_of(self, buffer: Buffer) -> Memory:
+        if buffer not in self.buffers:
+            raise RunError(f"The buffer `{buffer.name}` is not defined here.", self.span)
+        return self.buffers[buffer]
+
+    def as_ramp(self, dim: Dim) -> tuple[Dim, Dim] | None:
+        """`(first, step)`, the same in all lanes, such that `dim` is `first + step * lane`."""
+        if self.lanes is None:
+            return dim, 0
+        step, first = split(dim, self.lanes.symbol)
+        symbols = (*symbols_in(first), *symbols_in(step))
+        return None if any(map(self.integers.varies, symbols)) else (first, step)

@@ -1,0 +1,253 @@
+"""Between machine integers, which wrap around, and the polynomials that the prover reasons about.
+
+Adding and multiplying commute with wrapping, so a value built from them is *congruent* to its
+polynomial. It is *equal* to it when the polynomial is shown to fit the value's type. Otherwise
+the value gets a symbol of its own, about which nothing is known but the range of that type.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from explorer.codegen.prover import Prover, atoms_in, nesting, split
+from explorer.codegen.values import Value, constant, llvm_type
+from explorer.codegen.writer import Writer
+from explorer.ir import dtypes
+from explorer.symbolic import OPERATIONS, Apply, Dim, Symbol, symbols_in, terms_of
+from explorer.symbolic.dim import Atom, from_atom
+
+LARGEST_SIZE = 2**48
+
+_MOST_TERMS = 24
+_MOST_DEGREE = 8
+_MOST_DEPTH = 6
+_LARGEST_STRIDE = 2**32
+
+
+class Integers:
+    def __init__(self, code: Writer, prover: Prover) -> None:
+        self._code, self._prover = code, prover
+        self._values: dict[Symbol, Value] = {}
+        self._unknowns: dict[tuple[str, str], Symbol] = {}
+        self._ceilings: dict[Symbol, Dim] = {}  # bounds on magnitudes, in terms of sizes alone
+        self._counters: set[Symbol] = set()
+        self._assumed: dict[tuple[Atom, ...], int] = {}
+
+    def named(self, value: Value, low: float, high: float) -> Value:
+        """`value`, with a new symbol for its polynomial."""
+        symbol = self._prover.symbol(low, high)
+        self._values[symbol] = value
+        return replace(value, dim=symbol)
+
+    def size(self, value: Value, low: int, high: int) -> Value:
+        """A parameter that the shapes of buffers depend on."""
+        value = self.named(value, low, high)
+        assert isinstance(value.dim, Symbol)
+        self._ceilings[value.dim] = value.dim
+        return value
+
+    def counter(self, value: Value, trips: Dim) -> Value:
+        """A loop counter, which is below `trips`."""
+        value = self.named(value, 0, max(min(self._prover.bounds(trips).high, 2**63), 1) - 1)
+        assert isinstance(value.dim, Symbol)
+        self._counters.add(value.dim)
+        if (ceiling := self._ceiling(trips)) is not None:
+            self._ceilings[value.dim] = ceiling
+        self._prover.learn(trips - 1)
+        self._prover.learn(trips - 1 - value.dim)
+        return value
+
+    def varies(self, symbol: Symbol) -> bool:
+        """Whether `symbol` differs between the lanes of a vector."""
+        return self._values[symbol].lanes > 1
+
+    def exact(self, value: Value) -> Dim:
+        """A polynomial that equals `value`."""
+        if value.dim is not None and self.fits(value.dim, value.dtype):
+            return value.dim
+        key = value.ref, value.dtype
+        if key not in self._unknowns:
+            symbol = self._unknowns[key] = self._prover.symbol(*dtypes.integer_range(value.dtype))
+            self._values[symbol] = value
+        return self._unknowns[key]
+
+    def fits(self, dim: Dim, dtype: str) -> bool:
+        low, high = dtypes.integer_range(dtype)
+        least, most = self._prover.bounds(dim)
+        if low <= least and most <= high:
+            return True
+        if dtype == "int64" and self._assume_fits(dim):
+            return True
+        return self._prover.proves(high - dim) and self._prover.proves(dim - low)
+
+    def _assume_fits(self, dim: Dim) -> bool:
+        """`i * n + j` overflows only for absurd sizes, which one check before the kernel refuses."""
+        for product, weight in terms_of(dim).items():
+            varying = sum(not self._counters.isdisjoint(symbols_in(from_atom(a))) for a in product)
+            if varying > 1 or abs(weight) > _LARGEST_STRIDE:
+                return False  # this is no address, but perhaps a hash that is meant to wrap
+        if (ceiling := self._ceiling(dim)) is None:
+            return False
+        terms = terms_of(ceiling)
+        if any(weight > _LARGEST_STRIDE for weight in terms.values()):
+            return False
+        for product, weight in terms.items():
+            self._assumed[product] = max(weight, self._assumed.get(product, 0))
+        return True
+
+    def _ceiling(self, dim: Dim) -> Dim | None:
+        total: Dim = 0
+        for product, weight in terms_of(dim).items():
+            term: Dim = abs(weight)
+            for atom in product:
+                if (ceiling := self._atom_ceiling(atom)) is None:
+                    return None
+                term = term * ceiling
+            total = total + term
+        return total if is_small(total) else None
+
+    def _atom_ceiling(self, atom: Atom) -> Dim | None:
+        magnitude = max(map(abs, self._prover.bounds(from_atom(atom))))
+        if magnitude <= 2**16:
+            return int(magnitude)
+        if isinstance(atom, Symbol):
+            return self._ceilings.get(atom)
+        total: Dim = 0
+        for operand in {"//": atom.operands[:1], "%": atom.operands[1:]}.get(
+            atom.op, atom.operands
+        ):
+            if (ceiling := self._ceiling(operand)) is None:
+                return None
+            total = total + ceiling
+        return total
+
+    def assumptions(self) -> Iterable[tuple[int, list[str]]]:
+        """Terms, each a weight and the parameters that it multiplies, whose sum must fit int64."""
+        for product, weight in self._assumed.items():
+            yield weight, [self._values[atom].ref for atom in product if isinstance(atom, Symbol)]
+
+    def combine(self, op: str, a: Value, b: Value) -> Dim | None:
+        """The polynomial of `a op b`, if it has one. A divisor is known not to be zero."""
+        if op in ("+", "-", "*"):
+            dim = None if a.dim is None or b.dim is None else OPERATIONS[op](a.dim, b.dim)
+            return dim if dim is not None and is_small(dim) else None
+        if op not in ("min", "max", "//", "%", "/", "truncmod") or a.dtype == "uint64":
+            return None
+        x, y = self.exact(a), self.exact(b)
+        if op not in ("min", "max") and (y == 0 or not self._prover.proves(y)):
+            return None
+        if op in ("/", "truncmod") and not self._prover.proves(x):
+            return None
+        dim = OPERATIONS[{"/": "//", "truncmod": "%"}.get(op, op)](x, y)
+        for atom in sorted(atoms_in(dim) - atoms_in(x) - atoms_in(y), key=nesting):
+            # The normal form may have regrouped the operands, and `emit` must get them right.
+            if isinstance(atom, Apply):
+                if not all(self.fits(operand, "int64") for operand in atom.operands):
+                    return None
+                dim = replaced(dim, atom, self._simplified(atom))
+        return dim if is_small(dim) else None
+
+    def _simplified(self, atom: Apply) -> Dim:
+        """With `j` below 8, `j // 8` is 0 and `j % 8` is `j`."""
+        if atom.op in ("//", "%") and isinstance(divisor := atom.operands[1], int):
+            low, high = self._prover.bounds(atom.operands[0])
+            if low >= 0 and high < divisor:
+                return 0 if atom.op == "//" else atom.operands[0]
+        return from_atom(atom)
+
+    def emit(self, dim: Dim) -> Value:
+        """Code that computes `dim` as an int64. Outer terms come first, to leave inner loops."""
+        terms = terms_of(dim)
+        last = terms.pop((), 0)
+        total = None
+        for product in sorted(terms, key=lambda product: max(map(nesting, product))):
+            term = constant(terms[product])
+            for atom in sorted(product, key=nesting):
+                factor = self._emit_atom(atom)
+                term = factor if term.ref == "1" else self._op("mul", factor, term)
+            total = term if total is None else self._op("add", total, term)
+        if total is None:
+            return constant(last)
+        return replace(self._op("add", total, constant(last)) if last else total, dim=dim)
+
+    def _emit_atom(self, atom: Atom) -> Value:
+        if isinstance(atom, Symbol):
+            return resize(self._code, self._values[atom], "int64")
+        a, b, *more = map(self.emit, atom.operands)
+        if atom.op in ("min", "max"):
+            for operand in (b, *more):
+                a = self._code.intrinsic(f"s{atom.op}", a, operand)
+            return a
+        return divide(self._code, atom.op, a, b, self._prover.proves(atom.operands[0]))
+
+    def _op(self, name: str, a: Value, b: Value) -> Value:
+        return instruction(self._code, name, a, b)
+
+
+def is_small(dim: Dim) -> bool:
+    """Whether `dim` is worth reasoning about. Larger ones could grow without bound."""
+    terms = terms_of(dim)
+    return (
+        len(terms) <= _MOST_TERMS
+        and all(len(p) <= _MOST_DEGREE and abs(w) <= 2**64 for p, w in terms.items())
+        and all(nesting(atom)[1] <= _MOST_DEPTH for atom in atoms_in(dim))
+    )
+
+
+def replaced(dim: Dim, atom: Atom, by: Dim) -> Dim:
+    factor, rest = split(dim, atom)
+    return factor * by + rest
+
+
+def product_of(dims: Iterable[Dim]) -> Dim:
+    return math.prod(dims, start=1)  # type: ignore[type-var]
+
+
+def instruction(code: Writer, name: str, a: Value, b: Value) -> Value:
+    a, b = code.alike(a, b)
+    dtype = "bool" if name.startswith(("icmp", "fcmp")) else a.dtype
+    return code.compute(dtype, a.lanes, f"{name} {a}, {b.ref}")
+
+
+def pick(code: Writer, test: Value, a: Value, b: Value) -> Value:
+    test, a, b = code.alike(test, a, b)
+    return code.compute(a.dtype, a.lanes, f"select {test}, {a}, {b}")
+
+
+def resize(code: Writer, value: Value, dtype: str) -> Value:
+    """An integer or a boolean as an integer of another type."""
+    type = llvm_type(dtype, value.lanes)
+    if type == value.type:
+        return Value(value.ref, dtype, value.lanes)
+    if value.dtype != "bool" and dtypes.bits(dtype) < dtypes.bits(value.dtype):
+        name = "trunc"
+    else:
+        name = "sext" if value.dtype in dtypes.SIGNED else "zext"
+    return code.compute(dtype, value.lanes, f"{name} {value} to {type}")
+
+
+def divide(code: Writer, op: str, a: Value, b: Value, natural: bool) -> Value:
+    """A division that cannot trap, whatever its operands. `natural` says that neither is negative.
+
+    The caller reports a zero divisor. The lowest integer over -1 wraps around to itself.
+    """
+
+    def do(name: str, x: Value, y: Value | int) -> Value:
+        return instruction(code, name, x, constant(y, x.dtype) if isinstance(y, int) else y)
+
+    wants_quotient, one = op in ("/", "//"), constant(1, a.dtype)
+    is_harmless = b.ref.isdigit() and b.ref != "0"
+    if natural or a.dtype in dtypes.UNSIGNED:
+        divisor = b if is_harmless else code.intrinsic("umax", b, one)
+        return do("udiv" if wants_quotient else "urem", a, divisor)
+
+    divisor = b if is_harmless else pick(code, do("icmp ult", do("add", b, 1), 2), one, b)
+    quotient, remainder = do("sdiv", a, divisor), do("srem", a, divisor)
+    if not is_harmless:
+        quotient = pick(code, do("icmp eq", b, -1), do("mul", a, -1), quotient)
+    if op in ("/", "truncmod"):
+        return quotient if wants_quotient else remainder
+    rounded_up = do("and", do("icmp ne", remainder, 0), do("icmp slt", do("xor", remainder, b), 0))
+    if wants_quotient:
+        return do("sub", quotient, resize(code, rounded_up, a.dtype))
+    return pick(code, rounded_up, do("add", remainder, b), remainder)

@@ -1,0 +1,59 @@
+"""Loops, by kind. A loop that cannot be what its kind asks runs serially, with the same result."""
+
+from collections.abc import Callable
+
+from explorer.codegen.arithmetic import binary, cast
+from explorer.codegen.control import choose
+from explorer.codegen.counting import repeat
+from explorer.codegen.emitter import Emitter, NotVectorizable
+from explorer.codegen.expressions import evaluate_as
+from explorer.codegen.parallel import in_parallel
+from explorer.codegen.registers import held_in_registers
+from explorer.codegen.values import Value, constant
+from explorer.codegen.vectors import try_vectors
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import For, Return
+
+_MOST_COPIES = 256
+
+
+def emit_loop(e: Emitter, loop: For) -> None:
+    start, trips = evaluate_as(e, loop.start, loop.var.dtype), evaluate_as(e, loop.extent, "int64")
+    if trips.lanes > 1:
+        raise NotVectorizable
+
+    def iteration(counter: Value) -> None:
+        e.symbols[loop.var] = cast(e, counter, loop.var.dtype)
+        if start.dim != 0:
+            e.symbols[loop.var] = binary(e, "+", start, e.symbols[loop.var])
+        e.run(loop.body)
+
+    has_trips = binary(e, ">", trips, constant(0))
+    if has_trips.ref != "true" and e.prover.proves(e.integers.exact(trips) - 1):
+        has_trips = constant(True, "bool")
+    with e.scope():
+        choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
+
+
+def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> None:
+    count = e.integers.exact(trips)
+    if isinstance(count, int) and (
+        count == 1 or (loop.kind == "unroll" and count * e.copies <= _MOST_COPIES)
+    ):
+        for index in range(count):
+            with e.scope(copies=e.copies * count):
+                iteration(constant(index))
+    elif loop.kind == "parallel" and _may_fork(e, loop):
+        in_parallel(e, loop, trips, iteration)
+    elif loop.kind == "vectorized":
+        with e.scope(contracts=True):
+            if not try_vectors(e, loop, trips, iteration):
+                repeat(e, loop, trips, iteration)
+    else:
+        with held_in_registers(e, loop):
+            repeat(e, loop, trips, iteration)
+
+
+def _may_fork(e: Emitter, loop: For) -> bool:
+    is_outermost = e.code.function is e.code.functions[0] and not e.lanes
+    return is_outermost and not any(isinstance(s, Return) for s in all_statements(loop.body))

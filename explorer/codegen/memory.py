@@ -1,0 +1,189 @@
+"""Loads and stores: each index proved or checked, and each vector fetched as its layout allows."""
+
+from collections.abc import Sequence
+
+from explorer.codegen.arithmetic import at_both_ends, cast
+from explorer.codegen.bounds import checked_index
+from explorer.codegen.control import Arm, choose
+from explorer.codegen.emitter import Emitter, Memory
+from explorer.codegen.integers import pick, replaced
+from explorer.codegen.prover import atoms_in, nesting
+from explorer.codegen.values import Value, constant, llvm_type, overload, size_of, stored_as
+from explorer.diagnostics import RunError
+from explorer.ir.scalar import Buffer
+from explorer.symbolic import Apply, Dim, symbols_in, terms_of
+from explorer.symbolic.dim import from_atom
+
+
+def load(e: Emitter, buffer: Buffer, indices: Sequence[Value]) -> Value:
+    access = _Access(e, buffer, indices, writes=False)
+    return cast(e, access.load(access.offset), buffer.dtype)
+
+
+def store(e: Emitter, buffer: Buffer, indices: Sequence[Value], value: Value) -> None:
+    value = cast(e, cast(e, value, buffer.dtype), stored_as(buffer.dtype))
+    access = _Access(e, buffer, indices, writes=True)
+    access.store(e.code.spread(value, e.lanes.count) if e.lanes else value)
+
+
+def address(e: Emitter, buffer: Buffer, memory: Memory, offset: Dim) -> str:
+    """The constant part is added last, where the processor adds it for free."""
+    pointer, type = memory.pointer, llvm_type(stored_as(buffer.dtype))
+    fixed = terms_of(offset).get((), 0)
+    for part in (offset - fixed, fixed):
+        if part != 0:
+            step = f"getelementptr {type}, ptr {pointer}, {e.integers.emit(part)}"
+            pointer = e.code.pure("ptr", step, f"{buffer.name}.at")
+    return pointer
+
+
+class _Access:
+    def __init__(self, e: Emitter, buffer: Buffer, indices: Sequence[Value], writes: bool) -> None:
+        self.e, self.code, self.buffer, self.memory = e, e.code, buffer, e.memory_of(buffer)
+        self.dtype = stored_as(buffer.dtype)
+        self.align = f"align {size_of(self.dtype)}"
+        if len(indices) != len(buffer.shape):
+            counts = f"{len(buffer.shape)} dimensions, but is given {len(indices)} indices"
+            raise RunError(f"`{buffer.name}` has {counts}.", e.span)
+
+        dims = [checked_index(e, buffer, axis, index) for axis, index in enumerate(indices)]
+        offset = self.memory.offset
+        for dim, stride in zip(dims, self.memory.strides, strict=True):
+            offset = offset + dim * stride
+        self.offset = _unsplit(offset)
+        if e.lanes:
+            self._record(dims, writes)
+
+    def _record(self, dims: list[Dim], writes: bool) -> None:
+        """Note which indices tell the lanes apart, whatever the loops inside are doing."""
+        lanes = self.e.lanes
+        assert lanes
+        separators: set[object] = set()
+        candidates = [((self.memory, axis), dim) for axis, dim in enumerate(dims)]
+        for where, dim in [*candidates, ("offset", self.offset)]:
+            first, step = self.e.as_ramp(dim) or (0, 0)
+            is_fixed = not any(s.serial > lanes.symbol.serial for s in symbols_in(first))
+            if isinstance(step, int) and step != 0 and is_fixed:
+                separators.add((where, dim))
+        pointer = self.memory.pointer
+        lanes.separators[pointer] = lanes.separators.get(pointer, separators) & separators
+        if writes:
+            lanes.written.add(pointer)
+
+    def _at(self, offset: Dim) -> str:
+        return address(self.e, self.buffer, self.memory, offset)
+
+    def _needs_mask(self, first: Dim) -> bool:
+        """Small scratch is read and written whole, since a masked access would keep it in memory."""
+        if not (self.e.mask and self.e.lanes):
+            return False
+        if self.memory.private_to is not self.code.function or not isinstance(first, int):
+            return True
+        count = self.memory.shape[0] * self.memory.strides[0]
+        return not (isinstance(count, int) and 0 <= first <= count - self.e.lanes.count)
+
+    def _read(self, offset: Dim, lanes: int = 1) -> Value:
+        type, name = llvm_type(self.dtype, lanes), f"{self.buffer.name}.value"
+        text = f"load {type}, ptr {self._at(offset)}, {self.align}"
+        if self.memory.is_constant:
+            return Value(self.code.pure(type, text, name, movable=False), self.dtype, lanes)
+        return Value(self.code.define(type, text, name), self.dtype, lanes)
+
+    def _write(self, value: Value, offset: Dim) -> None:
+        self.code.write(f"store {value}, ptr {self._at(offset)}, {self.align}")
+
+    def load(self, offset: Dim) -> Value:
+        e, ramp = self.e, self.e.as_ramp(offset)
+        if not e.lanes or (ramp and ramp[1] == 0):
+            return self._read(offset)
+        lanes = e.lanes.count
+        if ramp:
+            first, step = ramp
+            if step == 1 and not self._needs_mask(first):
+                return self._read(first, lanes)
+            if step == 1:
+                return self._masked("load", self._at(first), None)
+            if not e.mask:
+                return self.code.pack([self._read(first + step * lane) for lane in range(lanes)])
+        elif clamped := self._load_clamped(offset):
+            return clamped
+        return self._masked("gather", self._pointers(offset), None)
+
+    def _load_clamped(self, offset: Dim) -> Value | None:
+        """Under `min(j, n - 1)`, usually no lane is clamped, or with broadcasting all are."""
+        e = self.e
+        match [atom for atom in atoms_in(offset) if not e.as_ramp(from_atom(atom))]:
+            case [Apply("min" | "max" as op, (a, b)) as clamp] if e.as_ramp(a) and e.as_ramp(b):
+                pass
+            case _:
+                return None
+        assert e.lanes
+        lanes, wins = e.lanes.count, "icmp sle" if op == "min" else "icmp sge"
+
+        def unless_always(winner: Dim, loser: Dim, otherwise: Arm) -> Value | None:
+            def unclamped() -> Value:
+                return self.code.spread(self.load(replaced(offset, clamp, winner)), lanes)
+
+            always = at_both_ends(e, wins, winner, loser)
+            return choose(e, always, unclamped, otherwise) if always else otherwise()
+
+        def gather() -> Value:
+            return self._masked("gather", self._pointers(offset), None)
+
+        moving, bound = (b, a) if (e.as_ramp(a) or (0, 0))[1] == 0 else (a, b)
+        return unless_always(moving, bound, lambda: unless_always(bound, moving, gather))
+
+    def store(self, value: Value) -> None:
+        e = self.e
+        if not e.lanes:
+            return self._write(value, self.offset)
+        first, step = e.as_ramp(self.offset) or (0, None)
+        if step == 1 and not self._needs_mask(first):
+            if e.mask:
+                value = pick(self.code, e.mask, value, self._read(first, value.lanes))
+            self._write(value, first)
+        elif step == 1:
+            self._masked("store", self._at(first), value)
+        elif step is not None and not e.mask:
+            for lane in range(value.lanes):
+                self._write(self.code.lane(value, lane), first + step * lane)
+        else:
+            self._masked("scatter", self._pointers(self.offset), value)
+
+    def _pointers(self, offset: Dim) -> str:
+        assert self.e.lanes
+        offsets = self.code.spread(self.e.integers.emit(offset), self.e.lanes.count)
+        step = f"getelementptr {llvm_type(self.dtype)}, ptr {self.memory.pointer}, {offsets}"
+        return self.code.pure(f"<{offsets.lanes} x ptr>", step, f"{self.buffer.name}.at")
+
+    def _masked(self, kind: str, pointer: str, stored: Value | None) -> Value:
+        """`llvm.masked.load`, `.store`, `.gather` or `.scatter`."""
+        assert self.e.lanes
+        code, lanes = self.code, self.e.lanes.count
+        mask = self.e.mask or code.spread(constant(True, "bool"), lanes)
+        zero = Value("zeroinitializer", self.dtype, lanes)
+        is_one = kind in ("load", "store")
+        callee = (
+            f"llvm.masked.{kind}.{overload(self.dtype, lanes)}.{'' if is_one else f'v{lanes}'}p0"
+        )
+        where = f"{'ptr' if is_one else f'<{lanes} x ptr>'} {self.align} {pointer}"
+        if stored:
+            code.write(code.call("void", callee, stored, where, mask))
+            return stored
+        call = code.call(zero.type, callee, where, mask, zero)
+        return Value(code.define(zero.type, call, f"{self.buffer.name}.value"), self.dtype, lanes)
+
+
+def _unsplit(offset: Dim) -> Dim:
+    """`f // n * n + f % n` is `f`: a fused loop walks straight through memory."""
+    while True:
+        for atom in sorted(atoms_in(offset), key=nesting, reverse=True):
+            if isinstance(atom, Apply) and atom.op == "%":
+                a, b = atom.operands
+                joined = replaced(offset, atom, a - b * (a // b))
+                known = atoms_in(offset) | atoms_in(a) | atoms_in(b)
+                if atoms_in(joined) <= known - {atom} - (atoms_in(a // b) - atoms_in(a)):
+                    offset = joined
+                    break
+        else:
+            return offset

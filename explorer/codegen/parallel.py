@@ -1,0 +1,62 @@
+"""Parallel loops: the body becomes a function, which each thread runs on the shares it claims.
+
+The values that it uses from outside travel in a *closure*, and keep their names on the way.
+"""
+
+from collections.abc import Callable
+
+from explorer.codegen.control import stop_if_failed
+from explorer.codegen.counting import repeat
+from explorer.codegen.emitter import Emitter
+from explorer.codegen.values import Value
+from explorer.codegen.writer import LOCAL_NAME, Function, Lines, Writer, flatten
+from explorer.ir.loops import For
+
+
+def in_parallel(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> None:
+    code, parent = e.code, e.code.function
+    preheader = code.gap()
+    task = code.function = code.new_function(f"{parent.name}.task{len(code.functions)}")
+    with code.repeated(preheader), e.scope():
+        job, closure = code.param("ptr", "job"), code.param("ptr", "closure")
+        unpacking: Lines = []
+        task.prologue.append(unpacking)
+
+        claim, work = code.fresh("claim"), code.fresh("work")
+        code.jump(claim)
+        code.start(claim)
+        share = code.define(
+            "[2 x i64]", code.call("[2 x i64]", "explorer.claim", f"ptr {job}"), "share"
+        )
+        first, end = (
+            code.compute("int64", 1, f"extractvalue [2 x i64] {share}, {position}", name)
+            for position, name in enumerate(("first", "end"))
+        )
+        code.branch(code.define("i1", f"icmp ult {first}, {end.ref}", "more"), work, task.done)
+        code.start(work)
+        repeat(e, loop, trips, iteration, (first, end))
+        code.jump(claim)
+        code.start(code.fresh("unreached"))
+    code.function = parent
+
+    captured = _free_names(code, task)
+    layout = "{" + ", ".join(code.types[name] for name in captured) + "}"
+    packed = code.stack(layout, "closure")
+    for position, name in enumerate(captured):
+        type, field = code.types[name], f"i64 0, i32 {position}"
+        slot = code.define("ptr", f"getelementptr {layout}, ptr {packed}, {field}", "slot")
+        code.write(f"store {type} {name}, ptr {slot}, align 1")
+        slot = code.define(
+            "ptr", f"getelementptr {layout}, ptr {closure}, {field}", "slot", unpacking
+        )
+        code.write(f"{name} = load {type}, ptr {slot}, align 1", unpacking)
+    args = ("ptr %thread", f"ptr @{task.name}", f"ptr {packed}", trips)
+    code.write(code.call("void", "explorer.parallel", *args))
+    stop_if_failed(e)
+
+
+def _free_names(code: Writer, task: Function) -> list[str]:
+    lines = [text for text, _ in flatten([task.prologue, task.body])]
+    defined = {text.split()[0] for text in lines} | {param.split()[-1] for param in task.params}
+    used = dict.fromkeys(LOCAL_NAME.findall("\n".join(lines)))
+    return [name for name in used if name in code.types and name not in defined]

@@ -1,0 +1,179 @@
+"""Proving that an index stays in bounds, so that it needs no check at run time.
+
+Everything is put in one form: "this polynomial is not negative". To prove such a goal, take the
+innermost variable in it, cancel that variable against a known fact, and go on with what is left.
+
+    goal    n - 1 - (8*io + ii)
+    fact    7 - ii                  leaves   n - 8 - 8*io
+    fact    n // 8 - 1 - io         leaves   n - 8 * (n // 8)
+    fact    n - 8 * (n // 8)        leaves   0
+
+This is Fourier-Motzkin elimination, searched depth first. It may miss a proof; it never errs.
+The integers here are unbounded. `integers` deals with wrap-around.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from explorer.symbolic import Apply, Dim, Interval, Symbol, bounds, terms_of
+from explorer.symbolic.dim import Atom, exact_quotient, from_atom, from_terms
+
+_STEPS_PER_PROOF = 120
+
+
+class Prover:
+    def __init__(self) -> None:
+        self._ranges: dict[Symbol, Interval] = {}
+        self._facts: dict[Atom, list[Dim]] = {}  # filed under their innermost atoms
+        self._learned: list[Atom] = []
+        self._steps_left = 0
+
+    def symbol(self, low: float, high: float) -> Symbol:
+        """A new unknown, inner to all the earlier ones."""
+        symbol = Symbol("", signed=low < 0)
+        self._ranges[symbol] = Interval(low, high)
+        return symbol
+
+    def bounds(self, dim: Dim) -> Interval:
+        return bounds(dim, self._ranges)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Facts that are learned inside are forgotten after."""
+        mark = len(self._learned)
+        try:
+            yield
+        finally:
+            while len(self._learned) > mark:
+                self._facts[self._learned.pop()].pop()
+
+    def learn(self, fact: Dim) -> None:
+        """Take it as known that `fact >= 0`."""
+        if isinstance(fact, int) or self.bounds(fact).low >= 0:
+            return
+        fact = _reduced(fact)
+        atom = innermost(fact)
+        if fact in self._facts.setdefault(atom, []):
+            return
+        self._facts[atom].append(fact)
+        self._learned.append(atom)
+        for consequence in self._consequences(fact, atom):
+            self.learn(consequence)
+
+    def _consequences(self, fact: Dim, atom: Atom) -> Iterator[Dim]:
+        """What `fact` says about the parts of `atom`, for goals that mention only those."""
+        factor, rest = split(fact, atom)
+        match atom, factor:
+            case Apply("min" | "max" as op, operands), int() if (op == "min") == (factor > 0):
+                yield from (factor * operand + rest for operand in operands)
+            case Apply("//", (a, int(b))), int():
+                yield factor * (a if factor > 0 else a - b + 1) + b * rest
+            case _ if isinstance(rest, int) and rest < 0 and not isinstance(factor, int):
+                # A positive product of sizes has no zero among them.
+                if self.bounds(factor).low >= 0 and self.bounds(from_atom(atom)).low >= 0:
+                    yield from (factor - 1, from_atom(atom) - 1)
+
+    def proves(self, goal: Dim) -> bool:
+        """Whether `goal >= 0` follows from the facts."""
+        self._steps_left = _STEPS_PER_PROOF
+        return self._search(goal)
+
+    def _search(self, goal: Dim) -> bool:
+        if isinstance(goal, int):
+            return goal >= 0
+        low, high = self.bounds(goal)
+        self._steps_left -= 1
+        if low >= 0 or high < 0 or self._steps_left < 0:
+            return low >= 0
+
+        goal = _reduced(goal)
+        atom = innermost(goal)
+        factor, rest = split(goal, atom)
+        if atom in atoms_in(factor):
+            return False
+        if self._search(factor):
+            sign = 1
+        elif self._search(-factor):
+            sign = -1
+        else:
+            return False
+
+        for fact in self._about(atom):
+            weight, _ = split(fact, atom)
+            if isinstance(weight, int) and weight * sign > 0:
+                # For integers, `goal >= 0` is the same as `w * goal + w - 1 >= 0`.
+                w = abs(weight)
+                if self._search(w * goal + w - 1 - sign * factor * fact):
+                    return True
+            elif weight == factor and self._search(goal - fact):
+                return True
+        if isinstance(atom, Apply) and atom.op == ("min" if sign > 0 else "max"):
+            return all(self._search(factor * operand + rest) for operand in atom.operands)
+        return False
+
+    def _about(self, atom: Atom) -> Iterator[Dim]:
+        """Facts that bound `atom` in terms of outer atoms."""
+        x = from_atom(atom)
+        yield from reversed(self._facts.get(atom, ()))
+        match atom:
+            case Apply("min", operands):
+                yield from (operand - x for operand in operands)
+            case Apply("max", operands):
+                yield from (x - operand for operand in operands)
+            case Apply("//", (a, int(b))):
+                yield from (a - b * x, b * x + b - 1 - a)
+            case Apply("//", (a, b)) if not isinstance(a, int):
+                for fact in self._about(innermost(a)):  # if a < p * b, then a // b < p
+                    if (p := exact_quotient(fact + a + 1, b)) is not None and _is_outer(p, atom):
+                        yield p - 1 - x
+            case Apply("%", (_, b)):
+                yield b - 1 - x
+        if isinstance(atom, Apply) and atom.op in ("//", "%") and self._search(atom.operands[0]):
+            yield from (x, atom.operands[0] - x)
+        low, high = self.bounds(x)
+        if low > -math.inf:
+            yield x - int(low)
+        if high < math.inf:
+            yield int(high) - x
+
+
+def atoms_in(dim: Dim) -> set[Atom]:
+    return {atom for product in terms_of(dim) for atom in product}
+
+
+def nesting(atom: Atom) -> tuple[int, int, object]:
+    """A sort key: later symbols are further in, and an operation is inside its operands."""
+    if isinstance(atom, Symbol):
+        return atom.serial, 0, ()
+    serial, depth, _ = max(nesting(part) for x in atom.operands for part in atoms_in(x))
+    return serial, depth + 1, atom.order
+
+
+def innermost(dim: Dim) -> Atom:
+    return max(atoms_in(dim), key=nesting)
+
+
+def _is_outer(dim: Dim, atom: Atom) -> bool:
+    return all(nesting(other) < nesting(atom) for other in atoms_in(dim))
+
+
+def split(dim: Dim, atom: Atom) -> tuple[Dim, Dim]:
+    """`(factor, rest)` such that `dim == factor * atom + rest`."""
+    factor, rest = {}, {}
+    for product, weight in terms_of(dim).items():
+        if atom in product:
+            at = product.index(atom)
+            factor[product[:at] + product[at + 1 :]] = weight
+        else:
+            rest[product] = weight
+    return from_terms(factor), from_terms(rest)
+
+
+def _reduced(dim: Dim) -> Dim:
+    """The same claim in smaller numbers: `8*x + 7 >= 0` is `x >= 0`."""
+    terms = terms_of(dim)
+    common = math.gcd(*(weight for product, weight in terms.items() if product))
+    if common == 1:
+        return dim
+    return from_terms({product: weight // common for product, weight in terms.items()})

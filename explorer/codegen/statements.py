@@ -1,0 +1,91 @@
+"""From statements to instructions."""
+
+from dataclasses import replace
+
+from explorer.codegen import abi, buffers, memory
+from explorer.codegen.arithmetic import binary, cast, logical
+from explorer.codegen.calls import emit_call, with_values
+from explorer.codegen.control import choose, require, store_slot
+from explorer.codegen.emitter import Emitter
+from explorer.codegen.expressions import evaluate, evaluate_as
+from explorer.codegen.loops import emit_loop
+from explorer.codegen.values import constant
+from explorer.diagnostics import located
+from explorer.ir import dtypes, loops
+from explorer.ir.loop_walk import subexpressions
+from explorer.symbolic import Symbol
+
+
+def emit_statements(e: Emitter, body: loops.Statements) -> None:
+    outer_id, outer_span = e.code.statement, e.span
+    try:
+        for statement in body:
+            e.code.statement, e.span = statement.id, statement.span or outer_span
+            with located(e.span):
+                _emit(e, statement)
+    finally:
+        e.code.statement, e.span = outer_id, outer_span
+
+
+def _emit(e: Emitter, statement: loops.Statement) -> None:
+    match statement:
+        case loops.For():
+            emit_loop(e, statement)
+        case loops.Block(where=where):
+            test = evaluate_as(e, where, "bool") if where is not None else constant(True, "bool")
+            choose(e, test, lambda: _block(e, statement))
+        case loops.Store(buffer, indices, value):
+            result = evaluate(e, value)
+            memory.store(e, buffer, [evaluate(e, index) for index in indices], result)
+        case loops.IfElse(condition, then, otherwise):
+            second = (lambda: e.run(otherwise)) if otherwise else None
+            choose(e, evaluate_as(e, condition, "bool"), lambda: e.run(then), second)
+        case loops.Let(var, value):
+            result = evaluate_as(e, value, var.dtype)
+            if dtypes.is_integer(var.dtype) and result.dim is None:
+                result = replace(result, dim=e.integers.exact(result))
+            e.symbols[var] = result
+        case loops.Alloc(buffer):
+            e.buffers[buffer] = buffers.allocate(e, buffer)
+        case loops.View(buffer, region):
+            e.buffers[buffer] = buffers.view(e, buffer, region)
+        case loops.Assert():
+            _assert(e, statement)
+        case loops.Evaluate(value):
+            evaluate(e, value)
+        case loops.CallKernel():
+            emit_call(e, statement)
+        case loops.Attribute():
+            e.run(statement.body)
+        case loops.Return(value):
+            result = evaluate(e, value)
+            if e.result:
+                store_slot(e, cast(e, result, e.result[1]), e.result[0])
+            e.code.jump(e.code.function.done)
+            e.code.start(e.code.fresh("unreached"))
+
+
+def _block(e: Emitter, block: loops.Block) -> None:
+    values = {axis.var: evaluate_as(e, axis.value, axis.var.dtype) for axis in block.axes}
+    with e.scope(contracts=e.contracts or bool(block.attrs.get("contract"))):
+        e.symbols.update(values)
+        if block.init:
+            is_first = constant(True, "bool")
+            for axis in block.axes:
+                if axis.kind == "reduce":
+                    start = evaluate_as(e, axis.start, axis.var.dtype)
+                    is_first = logical(e, "and", is_first, binary(e, "==", values[axis.var], start))
+            choose(e, is_first, lambda: e.run(block.init))
+        e.run(block.body)
+
+
+def _assert(e: Emitter, statement: loops.Assert) -> None:
+    found = (part for part in subexpressions(statement.condition) if isinstance(part, Symbol))
+    symbols = list(dict.fromkeys(found))[: abi.MOST_VALUES]
+
+    def message(*values: object) -> str:
+        words = statement.message
+        return f"{words.rstrip('.')}, but {with_values(symbols, values)}." if symbols else words
+
+    test = evaluate_as(e, statement.condition, "bool")
+    require(e, test, message, [e.value_of(symbol) for symbol in symbols])

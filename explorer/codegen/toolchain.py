@@ -1,0 +1,71 @@
+"""From LLVM IR to machine code. LLVM itself is loaded on first use."""
+
+from functools import cache
+from typing import Any
+
+from explorer.codegen.host import Machine
+
+
+@cache
+def llvm() -> Any:
+    import llvmlite.binding as binding
+
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    binding.set_option("", "-x86-asm-syntax=intel")
+    return binding
+
+
+@cache
+def target_machine(machine: Machine) -> Any:
+    return (
+        llvm()
+        .Target.from_triple(machine.triple)
+        .create_target_machine(
+            cpu=machine.cpu, features=machine.features, opt=2, reloc="pic", codemodel="small"
+        )
+    )
+
+
+def optimised(text: str, machine: Machine) -> Any:
+    """The module after three passes. The generator has already done what else `-O3` would."""
+    binding, target = llvm(), target_machine(machine)
+    module = binding.parse_assembly(text, binding.create_context())
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    module.verify()  # LLVM aborts the process on IR that is not valid
+
+    # A pass builder or manager that is used twice crashes.
+    builder = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(2))
+    manager = binding.create_new_module_pass_manager()
+    manager.add_sroa_pass()
+    manager.add_instruction_combine_pass()
+    manager.add_simplify_cfg_pass()
+    manager.run(module, builder)
+    # llvmlite's own `close` finds an empty `_dispose` first, and leaks the manager.
+    binding.newpassmanagers.NewPassManager._dispose(manager)
+    manager.detach()
+    return module
+
+
+def object_code(text: str, machine: Machine) -> bytes:
+    return bytes(target_machine(machine).emit_object(optimised(text, machine)))
+
+
+def assembly(text: str, machine: Machine) -> str:
+    """The instructions and labels, with `.loc` lines that give the ids of statements."""
+    kept = []
+    for line in target_machine(machine).emit_assembly(optimised(text, machine)).splitlines():
+        words = line.split()
+        if words and words[0] == ".section" and "debug" in words[1]:
+            break
+        if words[:1] == [".loc"]:
+            kept.append("\t" + " ".join(words[:3]))
+        elif words and not words[0].startswith(_NOISE):
+            kept.append(line)
+    return "\n".join(kept).expandtabs(8) + "\n"
+
+
+_NOISE = (
+    *(".cfi", ".file", ".globl", ".p2align", ".section", ".size", ".text", ".type"),
+    *(".Ltmp", ".Lfunc", ".prefalign"),
+)

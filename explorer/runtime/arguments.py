@@ -1,0 +1,82 @@
+"""The slow way in: saying what is wrong with a kernel's arguments, or making them fit."""
+
+import struct
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.diagnostics import RunError
+from explorer.ir import dtypes
+from explorer.ir.loops import Kernel
+from explorer.ir.scalar import Buffer
+from explorer.symbolic import Symbol
+
+
+class Bits(int):
+    """A scalar that has been checked, as the 64 bits of its slot."""
+
+
+def adapt(name: str, kernel: Kernel, written: Collection[int], args: Sequence[Any]) -> list[Any]:
+    """Arguments that native code accepts: dense, aligned arrays (copies, if need be) and `Bits`."""
+    params = kernel.params
+    if len(args) != len(params):
+        listed = ", ".join(param.name for param in params)
+        counts = f"{len(params)} arguments ({listed}), but is given {len(args)}"
+        raise RunError(f"`{name}` takes {counts}.", kernel.span)
+
+    adapted: list[Any] = []
+    for position, (param, arg) in enumerate(zip(params, args, strict=True)):
+        try:
+            if isinstance(param, Buffer):
+                adapted.append(_array(param, arg, position in written))
+            else:
+                adapted.append(_scalar(param, arg))
+        except _Unfit as why:
+            raise RunError(f"`{name}`: `{param.name}` {why}.", kernel.span) from None
+
+    for position in written:
+        for other, param in enumerate(params):
+            is_other_array = other != position and isinstance(param, Buffer)
+            if is_other_array and np.shares_memory(args[position], args[other]):
+                clash = f"the output `{params[position].name}` overlaps `{param.name}`"
+                raise RunError(f"`{name}`: {clash}.", kernel.span, hint="Pass a copy of one.")
+    return adapted
+
+
+class _Unfit(Exception):
+    pass
+
+
+def _array(buffer: Buffer, arg: Any, is_written: bool) -> Any:
+    if isinstance(arg, np.generic) and not is_written:
+        arg = np.asarray(arg)
+    if not isinstance(arg, np.ndarray):
+        raise _Unfit(f"must be a NumPy array, but is {type(arg).__name__}")
+    if arg.dtype.name != buffer.dtype:
+        raise _Unfit(f"must have dtype {buffer.dtype}, but has {arg.dtype.name}")
+    if arg.ndim != len(buffer.shape):
+        raise _Unfit(f"must have shape {buffer.shape}, but has {arg.shape}")
+    if is_written and not arg.flags.writeable:
+        raise _Unfit("is an output, but the array is read-only")
+    repeats = any(stride == 0 and n > 1 for stride, n in zip(arg.strides, arg.shape, strict=True))
+    if is_written and repeats and arg.size:
+        raise _Unfit("is an output, but the array's elements overlap each other")
+    dtype = np.dtype(buffer.dtype)
+    try:
+        # The view has the very dtype object that native code compares with.
+        return np.require(np.asarray(arg), dtype, ["C", "A"]).view(dtype)
+    except MemoryError:
+        raise _Unfit(f"has shape {arg.shape}, which is too large to copy") from None
+
+
+def _scalar(param: Symbol, arg: Any) -> Bits:
+    number = arg.item() if isinstance(arg, np.generic | np.ndarray) and arg.ndim == 0 else arg
+    wants_float = dtypes.is_float(param.dtype)
+    if not isinstance(number, (int, float) if wants_float else int):
+        raise _Unfit(f"must be a scalar of {param.dtype}, but is {type(number).__name__}")
+    low, high = (-1e308, 1e308) if wants_float else dtypes.integer_range(param.dtype)
+    if isinstance(number, int) and not low <= number <= high:
+        shown = number if number.bit_length() <= 128 else "far larger"
+        raise _Unfit(f"must be a value of {param.dtype}, but is {shown}")
+    return Bits(struct.unpack("q", struct.pack("d", number))[0] if wants_float else number)

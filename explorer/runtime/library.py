@@ -1,0 +1,75 @@
+"""Kernels as native functions, with their LLVM IR and assembly."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from explorer.codegen import toolchain
+from explorer.codegen.host import Machine, host
+from explorer.codegen.unit import Unit, generate
+from explorer.diagnostics import RunError, did_you_mean
+from explorer.ir.loops import Kernel
+from explorer.runtime.launcher import Launcher
+from explorer.runtime.loader import MOST_THREADS
+
+
+class KernelLibrary:
+    """`library[name](*args)` runs a kernel, which is compiled when it is first looked up.
+
+    It takes one NumPy array or scalar for each parameter, and returns None or its scalar result.
+    """
+
+    def __init__(self, kernels: Mapping[str, Kernel], threads: int | None = None) -> None:
+        self.threads = thread_count(threads)
+        self._kernels = dict(kernels)
+        self._functions: dict[str, Callable[..., Any]] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kernels)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._kernels
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        if name not in self._functions:
+            unit = self._unit(name, host())
+            self._functions[name] = Launcher(
+                name, self._kernels[name], unit, self.threads
+            ).function()
+        return self._functions[name]
+
+    def llvm_of(self, name: str, machine: Machine | None = None) -> str:
+        """One kernel's IR, as generated. Each debug line is the id of a statement."""
+        return self._unit(name, machine or host()).readable()
+
+    def assembly_of(self, name: str, machine: Machine | None = None) -> str:
+        """One kernel's assembly. `.loc 1 ID` says which statement the next lines come from."""
+        return toolchain.assembly(self.llvm_of(name, machine), machine or host())
+
+    @cached_property
+    def llvm(self) -> str:
+        """Each kernel's module, one after another."""
+        return "\n".join(map(self.llvm_of, self))
+
+    @cached_property
+    def assembly(self) -> str:
+        return "\n".join(map(self.assembly_of, self))
+
+    def _unit(self, name: str, machine: Machine) -> Unit:
+        if name not in self._kernels:
+            raise RunError(f"There is no kernel `{name}`.", hint=did_you_mean(name, self._kernels))
+        return generate(self._kernels, name, machine)
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or one for each processor that we may use; at most `EXPLORER_NUM_THREADS`."""
+    if threads is None:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        threads = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if not isinstance(threads, int) or threads < 1:
+        raise RunError(f"`threads` must be a positive integer, but is {threads!r}.")
+    cap = os.environ.get("EXPLORER_NUM_THREADS") or str(MOST_THREADS)
+    if not cap.isdecimal() or int(cap) < 1:
+        raise RunError(f"EXPLORER_NUM_THREADS must be a positive integer, but is {cap!r}.")
+    return min(threads, int(cap), MOST_THREADS)

@@ -1,0 +1,65 @@
+"""Compiling LLVM IR into this process."""
+
+import ctypes
+import os
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from importlib import resources
+
+from explorer.codegen import abi, toolchain
+from explorer.codegen.host import host
+from explorer.codegen.unit import ENTRY
+
+MOST_THREADS = 256
+
+_CACHED_KERNELS = 128
+_POOL_BYTES = 24 + 16 * MOST_THREADS
+_starting = threading.Lock()
+
+
+class Code:
+    """Machine code, which stays loaded for as long as this object lives."""
+
+    def __init__(self, text: str, exports: Iterable[str], imports: Mapping[str, int]) -> None:
+        llvm, machine = toolchain.llvm(), host()
+        builder = llvm.JITLibraryBuilder().add_object_img(toolchain.object_code(text, machine))
+        builder.add_current_process()
+        for name in exports:
+            builder.export_symbol(name)
+        for name, address in imports.items():
+            builder.import_symbol(name, address)
+        # A JIT of its own, because a shared one never gives all of a library's memory back.
+        jit = llvm.create_lljit_compiler(toolchain.target_machine(machine), suppress_errors=True)
+        self._library = builder.link(jit, "explorer")
+
+    def __getitem__(self, name: str) -> int:
+        return int(self._library[name])
+
+
+def support() -> Code:
+    """`entry.ll` and `threads.ll`, compiled once."""
+    with _starting:
+        return _support()
+
+
+@cache
+def _support() -> Code:
+    files = resources.files("explorer.runtime")
+    text = "".join((files / name).read_text("utf-8") for name in ("threads.ll", "entry.ll"))
+    code = Code(text, [f"explorer.{name}" for name in (*abi.SUPPORT, "enter", "pool", "clock")], {})
+    # Workers may still be inside this code when Python shuts down, so it is never unloaded.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
+    code._library.detach()
+    ctypes.c_int32.from_address(code["explorer.clock"]).value = time.CLOCK_MONOTONIC
+    # A forked child has none of the workers, and starts its own.
+    pool = code["explorer.pool"]
+    os.register_at_fork(after_in_child=lambda: ctypes.memset(pool, 0, _POOL_BYTES))
+    return code
+
+
+@lru_cache(maxsize=_CACHED_KERNELS)
+def load(text: str) -> Code:
+    names = (f"explorer.{name}" for name in abi.SUPPORT)
+    return Code(text, [ENTRY], {name: support()[name] for name in names})

@@ -1,0 +1,348 @@
+; What running kernels share: failure, interruption, scratch memory and the pool of workers.
+; It is written in LLVM IR so that explorer needs no C compiler. `codegen/abi.py` is the other side.
+
+; One call from Python. The first failure sets its status: a fault's number, or -1 if a signal
+; handler raised.
+;             0 status  1 threads  2 Python's state  3 last look at signals  4 the fault's values
+%Run = type { i64,      i64,       ptr,              i64,                    [8 x i64] }
+;                0 fuel  1 depth  2 run  3 is the caller  4 job without workers yet  5 values
+%Thread = type { i64,    i64,     ptr,   i64,             ptr,                       [8 x i64] }
+;             0 next  1 trips  2 share  3 task  4 closure  5 run  6 depth  7 has workers
+%Job = type { i64,    i64,     i64,     ptr,    ptr,       ptr,   i64,     i64 }
+;                0 lock to sleep on  1 is asleep
+%Worker = type { ptr,                i64 }
+; The door holds the number of free seats in its high half, and of workers inside in its low half.
+;              0 is taken  1 door  2 job  3 workers
+%Pool = type { i64,        i64,    ptr,   [256 x %Worker] }
+
+@explorer.pool = global %Pool zeroinitializer, align 64
+@explorer.clock = global i32 0  ; the system's number for its monotonic clock
+
+define i64 @explorer.status(ptr %thread) {
+  %run.at = getelementptr %Thread, ptr %thread, i64 0, i32 2
+  %run = load ptr, ptr %run.at
+  %status = load atomic i64, ptr %run monotonic, align 8
+  ret i64 %status
+}
+
+define void @explorer.fail(ptr %thread, i64 %fault) noinline {
+  %run.at = getelementptr %Thread, ptr %thread, i64 0, i32 2
+  %run = load ptr, ptr %run.at
+  %swap = cmpxchg ptr %run, i64 0, i64 %fault seq_cst seq_cst
+  %is.first = extractvalue {i64, i1} %swap, 1
+  br i1 %is.first, label %report, label %done
+report:
+  %from = getelementptr %Thread, ptr %thread, i64 0, i32 5
+  %to = getelementptr %Run, ptr %run, i64 0, i32 4
+  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 64, i1 false)
+  br label %done
+done:
+  ret void
+}
+
+; Called when a thread's fuel runs out. Says whether it must stop.
+define i1 @explorer.poll(ptr %thread) {
+entry:
+  %time = alloca [2 x i64]
+  store i64 2000000, ptr %thread
+  %job.at = getelementptr %Thread, ptr %thread, i64 0, i32 4
+  %job = load ptr, ptr %job.at
+  store ptr null, ptr %job.at
+  %is.alone = icmp ne ptr %job, null
+  br i1 %is.alone, label %recruit, label %who
+recruit:
+  call void @recruit(ptr %job)
+  br label %who
+who:
+  %is.caller.at = getelementptr %Thread, ptr %thread, i64 0, i32 3
+  %is.caller = load i64, ptr %is.caller.at
+  %is.worker = icmp eq i64 %is.caller, 0
+  br i1 %is.worker, label %done, label %when
+when:
+  ; Taking the GIL may mean waiting for another thread, so do it only about every 67 ms.
+  %clock = load i32, ptr @explorer.clock
+  call i32 @clock_gettime(i32 %clock, ptr %time)
+  %seconds = load i64, ptr %time
+  %nanoseconds.at = getelementptr i64, ptr %time, i64 1
+  %nanoseconds = load i64, ptr %nanoseconds.at
+  %whole = shl i64 %seconds, 4
+  %part = lshr i64 %nanoseconds, 26
+  %now = add i64 %whole, %part
+  %run.at = getelementptr %Thread, ptr %thread, i64 0, i32 2
+  %run = load ptr, ptr %run.at
+  %last.at = getelementptr %Run, ptr %run, i64 0, i32 3
+  %last = load i64, ptr %last.at
+  store i64 %now, ptr %last.at
+  %is.later = icmp ne i64 %now, %last
+  %has.begun = icmp ne i64 %last, 0
+  %so.far = call i64 @explorer.status(ptr %thread)
+  %is.calm = icmp sge i64 %so.far, 0
+  %is.time = and i1 %is.later, %has.begun
+  %is.due = and i1 %is.time, %is.calm
+  br i1 %is.due, label %signals, label %done
+signals:
+  %state.at = getelementptr %Run, ptr %run, i64 0, i32 2
+  %state = load ptr, ptr %state.at
+  call void @PyEval_RestoreThread(ptr %state)
+  %outcome = call i32 @PyErr_CheckSignals()
+  call ptr @PyEval_SaveThread()
+  %raised = icmp ne i32 %outcome, 0
+  br i1 %raised, label %interrupted, label %done
+interrupted:
+  store atomic i64 -1, ptr %run seq_cst, align 8
+  br label %done
+done:
+  %status = call i64 @explorer.status(ptr %thread)
+  %must.stop = icmp ne i64 %status, 0
+  ret i1 %must.stop
+}
+
+; A block is an address and a capacity. Returns `wanted` bytes of it, aligned to 64, or null.
+define ptr @explorer.reserve(ptr %block, double %wanted) {
+entry:
+  %is.possible = fcmp olt double %wanted, 0x42F0000000000000  ; 2**48
+  br i1 %is.possible, label %compare, label %refuse
+compare:
+  %bytes = fptosi double %wanted to i64
+  %padded = add i64 %bytes, 64
+  %capacity.at = getelementptr i64, ptr %block, i64 1
+  %capacity = load i64, ptr %capacity.at
+  %fits = icmp ule i64 %padded, %capacity
+  br i1 %fits, label %align, label %grow
+grow:
+  call void @explorer.release(ptr %block)
+  %new = call ptr @malloc(i64 %padded)
+  store ptr %new, ptr %block
+  store i64 %padded, ptr %capacity.at
+  br label %align
+align:
+  %start = load i64, ptr %block
+  %past = add i64 %start, 63
+  %aligned = and i64 %past, -64  ; null stays null
+  %address = inttoptr i64 %aligned to ptr
+  ret ptr %address
+refuse:
+  ret ptr null
+}
+
+define void @explorer.release(ptr %block) {
+  %address = load ptr, ptr %block
+  call void @free(ptr %address)
+  ret void
+}
+
+; The next share of a job's iterations. It is empty when none is left, or the run has failed.
+define [2 x i64] @explorer.claim(ptr %job) {
+  %trips.at = getelementptr %Job, ptr %job, i64 0, i32 1
+  %trips = load i64, ptr %trips.at
+  %share.at = getelementptr %Job, ptr %job, i64 0, i32 2
+  %share = load i64, ptr %share.at
+  %run.at = getelementptr %Job, ptr %job, i64 0, i32 5
+  %run = load ptr, ptr %run.at
+  %status = load atomic i64, ptr %run monotonic, align 8
+  %is.fine = icmp eq i64 %status, 0
+  %limit = select i1 %is.fine, i64 %trips, i64 0
+  %first = atomicrmw add ptr %job, i64 %share monotonic
+  %past = add i64 %first, %share
+  %end = call i64 @llvm.umin.i64(i64 %past, i64 %limit)
+  %half = insertvalue [2 x i64] poison, i64 %first, 0
+  %both = insertvalue [2 x i64] %half, i64 %end, 1
+  ret [2 x i64] %both
+}
+
+; The caller starts on the job alone, with little fuel. Only if that runs out does it recruit, so
+; small loops never wake a worker. It waits for no worker that has not come in, so the job is
+; finished even if none ever does.
+define void @explorer.parallel(ptr %thread, ptr %task, ptr %closure, i64 %trips) {
+entry:
+  %job = alloca %Job, align 64
+  %run.at = getelementptr %Thread, ptr %thread, i64 0, i32 2
+  %run = load ptr, ptr %run.at
+  %threads.at = getelementptr %Run, ptr %run, i64 0, i32 1
+  %threads = load i64, ptr %threads.at
+  %depth.at = getelementptr %Thread, ptr %thread, i64 0, i32 1
+  %depth = load i64, ptr %depth.at
+  %shares = mul i64 %threads, 16
+  %rounded.down = udiv i64 %trips, %shares
+  %share = call i64 @llvm.umax.i64(i64 %rounded.down, i64 1)
+  %job.1 = insertvalue %Job zeroinitializer, i64 %trips, 1
+  %job.2 = insertvalue %Job %job.1, i64 %share, 2
+  %job.3 = insertvalue %Job %job.2, ptr %task, 3
+  %job.4 = insertvalue %Job %job.3, ptr %closure, 4
+  %job.5 = insertvalue %Job %job.4, ptr %run, 5
+  %job.6 = insertvalue %Job %job.5, i64 %depth, 6
+  store %Job %job.6, ptr %job
+
+  %pending.at = getelementptr %Thread, ptr %thread, i64 0, i32 4
+  %outer = load ptr, ptr %pending.at
+  %is.outermost = icmp eq ptr %outer, null
+  %has.company = icmp ugt i64 %threads, 1
+  %may.recruit = and i1 %is.outermost, %has.company
+  br i1 %may.recruit, label %hopeful, label %alone
+alone:
+  call void %task(ptr %thread, ptr %job, ptr %closure)
+  ret void
+hopeful:
+  %fuel = load i64, ptr %thread
+  %little = call i64 @llvm.smin.i64(i64 %fuel, i64 60000)
+  store i64 %little, ptr %thread
+  store ptr %job, ptr %pending.at
+  call void %task(ptr %thread, ptr %job, ptr %closure)
+  store ptr null, ptr %pending.at
+  %left = load i64, ptr %thread
+  %set.aside = sub i64 %fuel, %little
+  %restored = add i64 %left, %set.aside
+  %capped = call i64 @llvm.smin.i64(i64 %restored, i64 2000000)
+  store i64 %capped, ptr %thread
+  %has.workers.at = getelementptr %Job, ptr %job, i64 0, i32 7
+  %has.workers = load i64, ptr %has.workers.at
+  %was.alone = icmp eq i64 %has.workers, 0
+  br i1 %was.alone, label %done, label %close
+close:
+  %door = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 1
+  atomicrmw and ptr %door, i64 4294967295 seq_cst
+  br label %wait
+wait:
+  %spins = phi i64 [0, %close], [%spins.next, %spin], [%spins, %doze]
+  %inside = load atomic i64, ptr %door acquire, align 8
+  %is.empty = icmp eq i64 %inside, 0
+  br i1 %is.empty, label %leave, label %spin
+spin:
+  %spins.next = add i64 %spins, 1
+  %is.patient = icmp ult i64 %spins, 400000
+  br i1 %is.patient, label %wait, label %doze
+doze:
+  call i32 @usleep(i32 20)
+  call i1 @explorer.poll(ptr %thread)
+  br label %wait
+leave:
+  store atomic i64 0, ptr @explorer.pool release, align 8
+  br label %done
+done:
+  ret void
+}
+
+; Open the door to `job` and wake workers, unless all of it is claimed or another job has the pool.
+define internal void @recruit(ptr %job) {
+entry:
+  %claimed = load i64, ptr %job
+  %trips.at = getelementptr %Job, ptr %job, i64 0, i32 1
+  %trips = load i64, ptr %trips.at
+  %has.more = icmp ult i64 %claimed, %trips
+  br i1 %has.more, label %take, label %done
+take:
+  %swap = cmpxchg ptr @explorer.pool, i64 0, i64 1 seq_cst seq_cst
+  %is.ours = extractvalue {i64, i1} %swap, 1
+  br i1 %is.ours, label %open, label %done
+open:
+  %has.workers.at = getelementptr %Job, ptr %job, i64 0, i32 7
+  store i64 1, ptr %has.workers.at
+  %run.at = getelementptr %Job, ptr %job, i64 0, i32 5
+  %run = load ptr, ptr %run.at
+  %threads.at = getelementptr %Run, ptr %run, i64 0, i32 1
+  %threads = load i64, ptr %threads.at
+  %seats = sub i64 %threads, 1
+  %posted.at = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 2
+  store ptr %job, ptr %posted.at
+  %door = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 1
+  %opened = shl i64 %seats, 32
+  store atomic i64 %opened, ptr %door seq_cst, align 8
+  br label %each
+each:
+  %i = phi i64 [0, %open], [%i.next, %next]
+  %worker = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 3, i64 %i
+  %lock = load ptr, ptr %worker
+  %is.new = icmp eq ptr %lock, null
+  br i1 %is.new, label %create, label %knock
+create:
+  %new.lock = call ptr @PyThread_allocate_lock()
+  %has.lock = icmp ne ptr %new.lock, null
+  br i1 %has.lock, label %start, label %done
+start:
+  call i32 @PyThread_acquire_lock(ptr %new.lock, i32 1)
+  store ptr %new.lock, ptr %worker
+  call i64 @PyThread_start_new_thread(ptr @work, ptr %worker)
+  br label %next
+knock:
+  %asleep.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
+  %asleep = atomicrmw xchg ptr %asleep.at, i64 0 seq_cst
+  %was.asleep = icmp ne i64 %asleep, 0
+  br i1 %was.asleep, label %wake, label %next
+wake:
+  call void @PyThread_release_lock(ptr %lock)
+  br label %next
+next:
+  %i.next = add i64 %i, 1
+  %more = icmp ult i64 %i.next, %seats
+  br i1 %more, label %each, label %done
+done:
+  ret void
+}
+
+; A worker's life: watch the door for a while, take a seat if there is one, and otherwise sleep.
+define internal void @work(ptr %worker) {
+entry:
+  %thread = alloca %Thread, align 64
+  %door = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 1
+  %asleep.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
+  br label %rested
+rested:
+  br label %watch
+watch:
+  %spins = phi i64 [0, %rested], [%spins.next, %spin]
+  %seen = load atomic i64, ptr %door monotonic, align 8
+  %has.seat = icmp ugt i64 %seen, 4294967295
+  br i1 %has.seat, label %enter, label %spin
+spin:
+  %spins.next = add i64 %spins, 1
+  %is.patient = icmp ult i64 %spins, 200000
+  br i1 %is.patient, label %watch, label %drowsy
+drowsy:
+  ; Look once more after saying so, or a knock in between would be lost.
+  store atomic i64 1, ptr %asleep.at seq_cst, align 8
+  %last.look = load atomic i64, ptr %door seq_cst, align 8
+  %has.opened = icmp ugt i64 %last.look, 4294967295
+  br i1 %has.opened, label %take.back, label %sleep
+take.back:
+  %said = atomicrmw xchg ptr %asleep.at, i64 0 seq_cst
+  %was.heard = icmp eq i64 %said, 0
+  br i1 %was.heard, label %sleep, label %rested
+sleep:
+  %lock = load ptr, ptr %worker
+  call i32 @PyThread_acquire_lock(ptr %lock, i32 1)
+  br label %rested
+enter:
+  %seated = sub i64 %seen, 4294967295  ; one seat fewer, one more inside
+  %swap = cmpxchg ptr %door, i64 %seen, i64 %seated seq_cst monotonic
+  %is.inside = extractvalue {i64, i1} %swap, 1
+  br i1 %is.inside, label %help, label %rested
+help:
+  %posted.at = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 2
+  %job = load ptr, ptr %posted.at
+  %task.at = getelementptr %Job, ptr %job, i64 0, i32 3
+  %task = load ptr, ptr %task.at
+  %closure.at = getelementptr %Job, ptr %job, i64 0, i32 4
+  %closure = load ptr, ptr %closure.at
+  %run.at = getelementptr %Job, ptr %job, i64 0, i32 5
+  %run = load ptr, ptr %run.at
+  %depth.at = getelementptr %Job, ptr %job, i64 0, i32 6
+  %depth = load i64, ptr %depth.at
+  %thread.1 = insertvalue %Thread zeroinitializer, i64 %depth, 1
+  %thread.2 = insertvalue %Thread %thread.1, ptr %run, 2
+  store %Thread %thread.2, ptr %thread
+  call void %task(ptr %thread, ptr %job, ptr %closure)
+  atomicrmw sub ptr %door, i64 1 seq_cst
+  br label %rested
+}
+
+declare ptr @malloc(i64)
+declare void @free(ptr)
+declare i32 @usleep(i32)
+declare i32 @clock_gettime(i32, ptr)
+declare ptr @PyEval_SaveThread()
+declare void @PyEval_RestoreThread(ptr)
+declare i32 @PyErr_CheckSignals()
+declare ptr @PyThread_allocate_lock()
+declare i32 @PyThread_acquire_lock(ptr, i32)
+declare void @PyThread_release_lock(ptr)
+declare i64 @PyThread_start_new_thread(ptr, ptr)
