@@ -17,6 +17,9 @@ _HOMES = {
     "ScheduleError": "diagnostics",
     "ShapeError": "diagnostics",
     "Module": "ir.module",
+    "BlockBuilder": "rewrite.builder",
+    "Var": "ir.graph",
+    "load_ipython_extension": "magic",
     "load": "script",
     "parse": "script",
     "structural_equal": "ir.fingerprint",
@@ -30,7 +33,7 @@ _HOMES = {
     "interpret": "interpreter",
     "register_func": "interpreter",
 }
-_SUBMODULES = ("analysis", "passes", "script", "te")
+_SUBMODULES = ("analysis", "ir", "passes", "script", "te")
 
 __all__ = sorted([*_HOMES, *_SUBMODULES])
 
