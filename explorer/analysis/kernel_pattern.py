@@ -39,7 +39,9 @@ class _Stage:
 
     def varying(self, indices: tuple[Expr, ...]) -> list[Expr]:
         fixed = {axis.var for axis in self.block.axes if _is_one(axis.extent)}
-        return [i for i in map(_unclamped, indices) if not isinstance(i, Literal) and i not in fixed]
+        return [
+            i for i in map(_unclamped, indices) if not isinstance(i, Literal) and i not in fixed
+        ]
 
 
 def pattern_of(kernel: Kernel) -> Pattern:

@@ -21,6 +21,7 @@ from explorer.passes.normalize import Normalize
 from explorer.passes.remove_purity_checking import RemovePurityChecking
 from explorer.passes.remove_unused_outputs import RemoveUnusedOutputs
 from explorer.passes.remove_unused_parameters import RemoveUnusedParameters
+from explorer.passes.static_plan_block_memory import StaticPlanBlockMemory
 from explorer.passes.to_non_dataflow import ToNonDataflow
 from explorer.passes.topological_sort import TopologicalSort
 
@@ -45,6 +46,7 @@ __all__ = [
     "RemovePurityChecking",
     "RemoveUnusedOutputs",
     "RemoveUnusedParameters",
+    "StaticPlanBlockMemory",
     "ToNonDataflow",
     "TopologicalSort",
     "default_pipeline",

@@ -1,9 +1,12 @@
 """The order in which passes run, unless you choose another."""
 
 from explorer.diagnostics import ExplorerError
+from explorer.passes.annotate_tir_op_pattern import AnnotateTIROpPattern
 from explorer.passes.canonicalize_bindings import CanonicalizeBindings
 from explorer.passes.dead_code_elimination import DeadCodeElimination
 from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
+from explorer.passes.fuse_ops import FuseOps
+from explorer.passes.fuse_tir import FuseTIR
 from explorer.passes.legalize_ops import LegalizeOps
 from explorer.rewrite import Pass
 
@@ -21,6 +24,9 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
         CanonicalizeBindings(),
         DeadCodeElimination(),
         LegalizeOps(),
+        AnnotateTIROpPattern(),
+        FuseOps(),
+        FuseTIR(),
     ]
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from explorer.ir.identity import NodeId
 from explorer.ir.module import Module, Program, as_module
 from explorer.rewrite import Outcome, Pass, Remark
 from explorer.rewrite.passes import Level, check_still_well_formed, purpose_of
+from explorer.rewrite.record import Fixed
 
 if TYPE_CHECKING:
     from explorer.runtime.executable import Executable
@@ -22,7 +23,7 @@ class Step:
     """What a pass was given, what it made, and what it said about each decision.
 
     `parents` maps new and merged nodes to those they came from. It is None for a pass that
-    bypassed the rewriter.
+    bypassed the rewriter. `fixed` holds the values that the pass put in place of parameters.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Step:
     remarks: tuple[Remark, ...] = ()
     parents: Mapping[NodeId, tuple[NodeId, ...]] | None = None
     stated_summary: str | None = None
+    fixed: Mapping[str, Fixed] = field(default_factory=dict)
 
     @cached_property
     def changed(self) -> bool:
@@ -112,7 +114,7 @@ def apply(transform: Callable[..., Any], module: Module) -> Step:
             _run_plain(name, transform, module),
         )
     story = outcome.before, outcome.after, outcome.remarks, outcome.parents, outcome.summary
-    return Step(name, label, title, purpose, level, *story)
+    return Step(name, label, title, purpose, level, *story, outcome.fixed)
 
 
 def _run_plain(name: str, transform: Callable[..., Any], module: Module) -> Outcome:

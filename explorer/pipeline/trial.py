@@ -48,7 +48,7 @@ def run_trial(trace: Trace, step: Step, sizes: Mapping[str, int], seed: int = 0)
     source = trace.source.after
     # A pass may have fixed some parameters; then the last module with the new signature stands in.
     for earlier in trace.steps[: trace.steps.index(step) + 1] if step in trace.steps else ():
-        if earlier.changed and earlier.name in ("BindParams", "BindSymbolicVars"):
+        if earlier.fixed:
             source = earlier.after
     entry = source.entry()
     inputs = seeded_inputs(source, sizes, seed)

@@ -89,7 +89,6 @@ class _Recorder(Machine):
         with located(getattr(self.module[name], "span", None)):
             result = self.drive(self.apply(self.member(name), self._args))
         self.recording.result = _map_fields(self._slot, result)
-        self._free_after_last_use()
         originals = dict(zip(map(id, self._args), args, strict=True))
         return to_python(_map_fields(lambda value: originals.get(id(value), value), result))
 
@@ -127,18 +126,6 @@ class _Recorder(Machine):
     def _new_slot(self, constant: Any) -> int:
         self.recording.slots.append(constant)
         return len(self._args) + len(self.recording.slots) - 1
-
-    def _free_after_last_use(self) -> None:
-        dying = set(self.recording.allocated)
-        _map_fields(dying.discard, self.recording.result)
-        steps: list[tuple[Callable[..., Any], list[int], int]] = []
-        for step in reversed(self.recording.steps):
-            dead = dying.intersection([*step[1], step[2]])
-            dying -= dead
-            if steps:  # after the last step, returning frees them
-                steps += [(type(None), [], slot) for slot in dead]  # `NoneType()` is None
-            steps.append(step)
-        self.recording.steps = steps[::-1]
 
 
 def _map_fields(function: Callable[[Any], Any], value: Any) -> Any:
