@@ -4,16 +4,23 @@ Importing a family registers it. `OPERATORS["nn.relu"].call(x)` is what `R.nn.re
 """
 
 from explorer.ops import (  # noqa: F401
+    activations,
+    binary,
     calls,
     create,
     effects,
-    elementwise,
+    gather,
+    join,
     layout,
     linear_algebra,
     memory,
+    moments,
     reduce,
+    reshape,
     shape_values,
+    slicing,
     softmax,
+    unary,
 )
 from explorer.ops.base import OPERATORS, Operator, TensorOperator
 

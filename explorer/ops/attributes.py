@@ -5,6 +5,8 @@ import types
 import typing
 from typing import Annotated, Any, Literal, TypeAlias
 
+import numpy as np
+
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir.dtypes import DTYPES
 from explorer.ir.graph import DTypeValue, PrimValue, StringValue, Tuple
@@ -16,6 +18,8 @@ DType: TypeAlias = Annotated[str, "dtype"]
 def convert(name: str, value: Any, annotation: Any) -> Any:
     """`value` in the one form that `annotation` stores, so that equal attributes are equal."""
     value = _plain(value)
+    if isinstance(value, np.dtype):
+        value = value.name
     if isinstance(value, str) and value in ("void", "") and annotation == DType | None:
         return None  # how older scripts say "no dtype"
     is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
@@ -53,6 +57,7 @@ def _convert(value: Any, option: Any) -> Any:
         return bool(value) if isinstance(value, int) and value in (0, 1) else NotImplemented
     if option in (int, float):
         fits = isinstance(value, numbers.Integral if option is int else numbers.Real)
+        fits = fits and not (isinstance(value, int) and abs(value) >= 2**63)
         return option(value) if fits else NotImplemented
     return value if isinstance(value, option) else NotImplemented
 

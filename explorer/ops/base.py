@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from explorer.diagnostics import ShapeError, did_you_mean
-from explorer.ir.graph import Call, Operand
+from explorer.ir.graph import Call, Operand, Var
 from explorer.ir.inference import type_of
 from explorer.ir.relations import erase
 from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType, Type
@@ -87,6 +87,8 @@ class TensorOperator(Operator):
     """
 
     examples: ClassVar[tuple[Example, ...]] = ()
+    data_dependent: ClassVar[bool] = False  # if so, `compute` is given `size=`
+    needs_every_shape: ClassVar[bool] = False  # see `forgets`
 
     def infer(self, check: ShapeCheck, /, *operands: Any, **keywords: Any) -> Type:
         """The result type. Every operand has a shape, though sizes may be `check.unknown()`."""
@@ -104,6 +106,20 @@ class TensorOperator(Operator):
         """The result as a tensor expression, or a tuple of them."""
         raise NotImplementedError
 
+    def compute_size(self, /, *operands: Any, **keywords: Any) -> Any:
+        """The one size of a `data_dependent` result, as an int64 tensor of rank 0."""
+        raise NotImplementedError
+
+    def forgets(self, /, *operands: Any, **keywords: Any) -> bool:
+        """Whether TVM's type has only the rank, although `infer` may know more."""
+        tensors = (x for x in _parts(operands) if isinstance(x, TensorType))
+        return self.needs_every_shape and any(x.shape is None for x in tensors)
+
+    @classmethod
+    def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Those arguments of a call that follow from the others."""
+        return {}
+
     def normalised(self) -> Self:
         """This operator with shorthand attributes written out."""
         return self
@@ -115,23 +131,39 @@ class TensorOperator(Operator):
     @classmethod
     def call(cls, *args: Any, **keywords: Any) -> Call:
         given = bind_arguments(cls.name, signature_of(cls), args, keywords)
-        operands = {name: given.pop(name, None) for name in cls.operand_kinds()}
-        kinds = cls.operand_kinds()
+        kinds, parameters = cls.operand_kinds(), signature_of(cls).parameters
         with blaming(cls.name):
-            present = (to_operand(v, kinds[name]) for name, v in operands.items() if v is not None)
+            given |= cls.complete(given)
+            operands = {name: given.pop(name) for name in kinds}
+            present = [
+                to_operand(value, kinds[name])
+                for name, value in operands.items()
+                if value is not None or parameters[name].default is not None
+            ]
             return Call(cls(**given).normalised(), tuple(present))
 
     def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
         check = ShapeCheck()
         result = self.checked_type(check, args)
+        views = self.static_views(args)
+        if isinstance(result, TensorType):
+            if shape_var := self.shape_var(args, views):
+                return TensorType(None, result.dtype, result.ndim, shape_var)
+            if self.forgets(*views):
+                return TensorType(None, result.dtype, result.ndim)
         return erase(result, check.unknowns.__contains__) if check.unknowns else result
+
+    def shape_var(self, args: tuple[Operand, ...], views: list[Any]) -> Var | None:
+        """The variable that TVM states the result's shape with, as in `R.Tensor(s)`."""
+        kinds = self.operand_kinds().values()
+        shapes = [arg for arg, kind in zip(args, kinds, strict=False) if kind is Kind.SHAPE]
+        return shapes[0] if shapes and isinstance(shapes[0], Var) else None
 
     def checked_type(self, check: ShapeCheck, args: tuple[Operand, ...]) -> Type:
         """Run `infer` on these operands, leaving what it requires in `check`."""
         with blaming(self.name):
             views = self.static_views(args)
-            parts = [x for view in views for x in (view if isinstance(view, tuple) else (view,))]
-            if any(getattr(part, "ndim", 0) == UNKNOWN_RANK for part in parts):
+            if any(getattr(part, "ndim", 0) == UNKNOWN_RANK for part in _parts(views)):
                 return self.infer_unranked(check, *views)
             return self.infer(check, *(_with_sizes(view, check) for view in views))
 
@@ -150,6 +182,34 @@ class TensorOperator(Operator):
                 )
             views.append(view)
         return views
+
+
+class ShapePreserving(TensorOperator):
+    """An operator whose result has the shape of its first operand."""
+
+    def shape_var(self, args: tuple[Operand, ...], views: list[Any]) -> Var | None:
+        shape_var: Var | None = views[0].shape_var
+        return shape_var
+
+    def infer_unranked(self, check: ShapeCheck, /, *operands: Any, **keywords: Any) -> Type:
+        first: TensorType = operands[0]
+        return first
+
+
+class Shorthand(Operator):
+    """A name for a combination of other operators. It never appears in a program."""
+
+    @staticmethod
+    def expand(*args: Any, **keywords: Any) -> Call:
+        raise NotImplementedError
+
+    @classmethod
+    def call(cls, *args: Any, **keywords: Any) -> Call:
+        return cls.expand(**bind_arguments(cls.name, inspect.signature(cls.expand), args, keywords))
+
+
+def _parts(views: Iterable[Any]) -> list[Any]:
+    return [x for view in views for x in (view if isinstance(view, tuple) else (view,))]
 
 
 def _with_sizes(view: Any, check: ShapeCheck) -> Any:

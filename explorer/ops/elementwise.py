@@ -1,83 +1,143 @@
-"""Operators that work on each element alone. Each is one row of a table."""
+"""The families of operators that work on each element alone. Their members are table rows."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from explorer import te
-from explorer.ir.types import TensorType
+from explorer.diagnostics import ShapeError
+from explorer.ir.arithmetic import promotion_rank
+from explorer.ir.dtypes import is_float
+from explorer.ir.graph import Operand, Var
+from explorer.ir.types import PrimType, TensorType, Type
 from explorer.ops import whole
-from explorer.ops.base import Example, TensorOperator, operator
+from explorer.ops.base import Example, ShapePreserving, TensorOperator, operator
 from explorer.ops.check import ShapeCheck
+from explorer.ops.operands import TensorOrScalar, as_tensor
+from explorer.ops.precision import working_dtype
 from explorer.ops.values import Array
 
 
 class Elementwise(TensorOperator):
+    """Converts the operands to one dtype, applies a function, and converts the result back."""
+
     on_arrays: ClassVar[Callable[..., Any]]
     on_elements: ClassVar[Callable[..., te.Scalar]]
+    gives_bool: ClassVar[bool] = False
+    widens: ClassVar[bool] = False  # whether 16-bit floats are worked on as float32
 
-    def reference(self, *operands: Array) -> Array:
-        return np.asarray(type(self).on_arrays(*operands))
+    def dtypes(self, operands: Any) -> tuple[str, str]:
+        """The dtype to work in, and that of the result."""
+        dtype = max((str(x.dtype) for x in operands), key=promotion_rank)
+        inside = working_dtype(dtype) if self.widens or dtype == "bool" else dtype
+        return inside, "bool" if self.gives_bool else dtype
+
+    def reference(self, *operands: Array) -> Any:
+        inside, outside = self.dtypes(operands)
+        arrays = (np.asarray(x, inside) for x in operands)
+        result = np.asarray(type(self).on_arrays(*arrays)).astype(outside, copy=False)
+        return result if any(isinstance(x, np.ndarray) for x in operands) else result[()]
 
     def compute(self, *operands: te.Tensor) -> te.Tensor:
-        return whole.elementwise(self.name.split(".")[-1], type(self).on_elements, *operands)
+        inside, outside = self.dtypes(operands)
+
+        def element(*values: te.Scalar) -> te.Scalar:
+            return type(self).on_elements(*(x.astype(inside) for x in values)).astype(outside)
+
+        return whole.elementwise(self.name.split(".")[-1], element, *operands)
+
+    def check_dtype(self, check: ShapeCheck, x: TensorType) -> None:
+        """Refuse a dtype that the function is not defined for."""
 
 
-class Unary(Elementwise):
-    examples = (Example(("n", 5)), Example(()))
+class OfFloats(Elementwise):
+    widens = True
 
-    def infer(self, check: ShapeCheck, x: TensorType) -> TensorType:
-        return x
-
-
-class FloatUnary(Unary):
-    def infer(self, check: ShapeCheck, x: TensorType) -> TensorType:
+    def check_dtype(self, check: ShapeCheck, x: TensorType) -> None:
         check.floating(x)
-        return x
+
+
+class OfIntegers(Elementwise):
+    def check_dtype(self, check: ShapeCheck, x: TensorType) -> None:
+        if is_float(x.dtype):
+            raise ShapeError(f"it needs integers or booleans, but got {x}.")
+
+
+class Unary(Elementwise, ShapePreserving):
+    examples = (Example(("n", 5)), Example(()), Example((2, "n"), operand_dtype="int32"))
+
+    def infer(self, check: ShapeCheck, x: TensorType) -> TensorType:
+        self.check_dtype(check, x)
+        return TensorType(x.shape, "bool" if self.gives_bool else x.dtype)
 
     infer_unranked = infer
 
 
+class FloatUnary(OfFloats, Unary):
+    examples = (Example(("n", 5)), Example(()))
+
+
+class Predicate(Unary):
+    gives_bool = True
+
+
+class Activation(FloatUnary):
+    """The same as its base, but for the name of the operand."""
+
+    def infer(self, check: ShapeCheck, data: TensorType) -> TensorType:
+        return super().infer(check, data)
+
+
 class Arithmetic(Elementwise):
-    examples = (Example(("n", 5), (5,)), Example(("n", 1), ("m",)), Example((), (2, 3)))
+    examples = (
+        Example(("n", 5), (5,)),
+        Example(("n", 1), ("m",)),
+        Example((), (2, 3)),
+        Example(("n",), 2.5),
+    )
 
-    def infer(self, check: ShapeCheck, x1: TensorType, x2: TensorType) -> TensorType:
-        return TensorType(check.broadcast_shapes(x1.dims, x2.dims), check.same_dtype(x1, x2))
+    def infer(self, check: ShapeCheck, x1: TensorOrScalar, x2: TensorOrScalar) -> Type:
+        a, b = as_tensor(x1), as_tensor(x2)
+        self.check_dtype(check, a)
+        dtype = "bool" if self.gives_bool else check.same_dtype(a, b)
+        if dtype and not (isinstance(x1, TensorType) or isinstance(x2, TensorType)):
+            return PrimType(dtype)
+        if a.shape is None or b.shape is None:
+            return TensorType(dtype=dtype)
+        return TensorType(check.broadcast_shapes(a.dims, b.dims), dtype)
 
-    def infer_unranked(self, check: ShapeCheck, x1: TensorType, x2: TensorType) -> TensorType:
-        return TensorType(dtype=check.same_dtype(x1, x2))
+    infer_unranked = infer
+
+    def shape_var(self, args: tuple[Operand, ...], views: list[Any]) -> Var | None:
+        a, b = map(as_tensor, views)
+        return a.shape_var if a.shape_var is b.shape_var else None
 
 
-def _row(
+class FloatArithmetic(OfFloats, Arithmetic):
+    pass
+
+
+class Bitwise(OfIntegers, Arithmetic):
+    examples = (Example(("n", 5), (5,), operand_dtype="int32"),)
+
+
+class Comparison(Arithmetic):
+    gives_bool = True
+
+
+def row(
     name: str,
     family: type[Elementwise],
     doc: str,
     on_arrays: Callable[..., Any],
     on_elements: Callable[..., te.Scalar],
 ) -> None:
+    """Define an operator by its NumPy function and its function on elements."""
     class_name = name.split(".")[-1].title().replace("_", "")
     members = {"__doc__": doc, "on_arrays": on_arrays, "on_elements": on_elements}
-    globals()[class_name] = operator(name)(type(class_name, (family,), members))
-
-
-def _divide(a: Array, b: Array) -> Any:
-    if a.dtype.kind == "f":
-        return a / b
-    if np.broadcast_arrays(a, b)[1].all():
-        return (a - np.fmod(a, b)) // b
-    raise ZeroDivisionError
-
-
-_row("add", Arithmetic, "The sum.", np.add, lambda a, b: a + b)
-_row("subtract", Arithmetic, "The difference.", np.subtract, lambda a, b: a - b)
-_row("multiply", Arithmetic, "The product.", np.multiply, lambda a, b: a * b)
-_row("divide", Arithmetic, "The quotient; integers round toward zero.", _divide, lambda a, b: a / b)
-_row("exp", FloatUnary, "The exponential.", np.exp, te.exp)
-_row(
-    "nn.relu",
-    Unary,
-    "Zero in place of negatives.",
-    lambda x: np.maximum(x, x.dtype.type(0)),
-    lambda x: te.maximum(x, 0),
-)
+    # The class lives in the module of the table, where pickle and the manual look for it.
+    table = sys._getframe(1).f_globals
+    members["__module__"] = table["__name__"]
+    table[class_name] = operator(name)(type(class_name, (family,), members))

@@ -1,7 +1,7 @@
 """The kinds of operand that operators take, and how Python values become operands."""
 
 from enum import Enum
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Kind(Enum):
     | SHAPE    | `ShapeType`              | integers         | dimensions         |
     | SCALAR   | `Expr`                   | a NumPy scalar   | `te.Scalar`        |
     | INTEGERS | `tuple[Dim, ...]`        | integers         | dimensions         |
+
+    TENSOR_OR_SCALAR, annotated `TensorOrScalar`, is whichever of the two the operand is.
     """
 
     TENSOR = "a tensor"
@@ -31,7 +33,10 @@ class Kind(Enum):
     SHAPE = "a shape"
     SCALAR = "a scalar"
     INTEGERS = "a tuple of integers"
+    TENSOR_OR_SCALAR = "a tensor or a scalar"
 
+
+TensorOrScalar: TypeAlias = TensorType | Expr
 
 ANNOTATIONS: dict[Any, Kind] = {
     TensorType: Kind.TENSOR,
@@ -39,7 +44,13 @@ ANNOTATIONS: dict[Any, Kind] = {
     ShapeType: Kind.SHAPE,
     Expr: Kind.SCALAR,
     tuple[Dim, ...]: Kind.INTEGERS,
+    TensorOrScalar: Kind.TENSOR_OR_SCALAR,
 }
+
+
+def as_tensor(operand: TensorOrScalar) -> TensorType:
+    """A scalar has the part of a tensor of rank 0."""
+    return operand if isinstance(operand, TensorType) else TensorType((), operand.dtype)
 
 
 def to_operand(value: Any, kind: Kind | None = None) -> Any:
@@ -59,7 +70,8 @@ def to_operand(value: Any, kind: Kind | None = None) -> Any:
     if isinstance(value, np.generic):
         return PrimValue(as_expr(value.item(), value.dtype.name))
     if isinstance(value, float):
-        return PrimValue(as_expr(value, "float64"))
+        # TVM reads a float as float32 where a tensor could stand, and otherwise as float64.
+        return PrimValue(as_expr(value, "float32" if kind is Kind.TENSOR_OR_SCALAR else "float64"))
     if is_dim(value) or isinstance(value, Expr):
         return PrimValue(as_expr(value))
     raise ShapeError(f"A value of Python type {type(value).__name__} cannot be an operand.")
@@ -88,4 +100,7 @@ def static_view(operand: Value, kind: Kind) -> Any:
             return operand.expr if isinstance(operand, PrimValue) else operand
         case Kind.INTEGERS, _, Tuple(fields):
             return tuple(map(to_dim, fields))
+        case Kind.TENSOR_OR_SCALAR, _, _:
+            tensor = static_view(operand, Kind.TENSOR)
+            return static_view(operand, Kind.SCALAR) if tensor is None else tensor
     return None

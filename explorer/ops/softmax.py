@@ -1,19 +1,20 @@
 """Turning scores into probabilities."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from explorer import te
 from explorer.ir.types import TensorType
 from explorer.ops import whole
-from explorer.ops.base import Example, TensorOperator, operator
+from explorer.ops.base import Example, ShapePreserving, operator
 from explorer.ops.check import ShapeCheck
+from explorer.ops.precision import widen, widened
 from explorer.ops.values import Array
 
 
-@operator("nn.softmax")
-class Softmax(TensorOperator):
-    """Exponentials scaled to sum to one along `axis`."""
-
+@dataclass(frozen=True, eq=False)
+class AlongAxis(ShapePreserving):
     axis: int = -1
 
     examples = (Example(("m", "n")), Example((2, "n", 3), axis=1))
@@ -23,14 +24,48 @@ class Softmax(TensorOperator):
         check.axis(self.axis, data.ndim)
         return data
 
+    def infer_unranked(self, check: ShapeCheck, data: TensorType) -> TensorType:
+        check.floating(data)
+        return data
+
+
+def _below_peak(data: Array, axis: int) -> Array:
+    return np.asarray(widened(data) - data.max(axis, keepdims=True, initial=-np.inf))
+
+
+@operator("nn.softmax")
+class Softmax(AlongAxis):
+    """Exponentials scaled to sum to one along `axis`."""
+
     def reference(self, data: Array) -> Array:
-        e = np.exp(data - data.max(self.axis, keepdims=True, initial=-np.inf))
-        return np.asarray(e / e.sum(self.axis, keepdims=True))
+        e = np.exp(_below_peak(data, self.axis))
+        return np.asarray(e / e.sum(self.axis, keepdims=True), data.dtype)
 
     def compute(self, data: te.Tensor) -> te.Tensor:
         axes = [self.axis % data.ndim]
         # Subtracting the maximum keeps exp from overflowing.
-        peak = whole.reduce("peak", te.max, data, axes, keepdims=True)
-        e = whole.elementwise("exp", lambda x, top: te.exp(x - top), data, peak)
-        total = whole.reduce("total", te.sum, e, axes, keepdims=True)
-        return whole.elementwise("softmax", lambda x, whole_sum: x / whole_sum, e, total)
+        peak = whole.reduce("peak", te.max, data, axes, True, widen)
+        e = whole.elementwise("exp", lambda x, top: te.exp(widen(x) - top), data, peak)
+        total = whole.sum(e, axes, True, "total")
+        return whole.elementwise("softmax", lambda x, t: (x / t).astype(data.dtype), e, total)
+
+
+@operator("nn.log_softmax")
+class LogSoftmax(AlongAxis):
+    """The logarithm of `nn.softmax`, which stays finite where that underflows."""
+
+    def reference(self, data: Array) -> Array:
+        x = _below_peak(data, self.axis)
+        return np.asarray(x - np.log(np.exp(x).sum(self.axis, keepdims=True)), data.dtype)
+
+    def compute(self, data: te.Tensor) -> te.Tensor:
+        axes = [self.axis % data.ndim]
+        peak = whole.reduce("peak", te.max, data, axes, True, widen)
+        e = whole.elementwise("exp", lambda x, top: te.exp(widen(x) - top), data, peak)
+        total = whole.sum(e, axes, True, "total")
+        offset = whole.elementwise("log_total", lambda t: te.intrinsic("log", t), total)
+
+        def element(x: te.Scalar, top: te.Scalar, log_total: te.Scalar) -> te.Scalar:
+            return (widen(x) - top - log_total).astype(data.dtype)
+
+        return whole.elementwise("log_softmax", element, data, peak, offset)

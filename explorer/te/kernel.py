@@ -1,14 +1,16 @@
 """From tensor expressions to the plainest loops that compute them: one nest for each tensor."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from explorer.diagnostics import ExplorerError, Span
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.identity import Names
 from explorer.ir.loop_walk import rebuild, subexpressions
-from explorer.ir.loops import Alloc, Axis, Block, For, Kernel, Statement, Store
+from explorer.ir.loops import Alloc, Axis, Block, For, IfElse, Kernel, Statement, Statements, Store
 from explorer.ir.scalar import Binary, Buffer, Expr, Load
 from explorer.symbolic import Symbol, symbols_in
+from explorer.te.procedure import Procedure
 from explorer.te.reduction import Reduction
 from explorer.te.tensor import Compute, Tensor
 
@@ -29,7 +31,12 @@ def create_prim_func(params: Sequence[Tensor | Symbol], span: Span | None = None
         for tensor in dict.fromkeys(listed + tensors)
     }
     scratch = [Alloc(buffers[tensor], span=span) for tensor in tensors if tensor not in listed]
-    nests = [_nest(tensor, tensor.op, buffers, names, span) for tensor in tensors if tensor.op]
+    nests: list[Statement] = []
+    for op, tensor in {tensor.op: tensor for tensor in tensors}.items():
+        if isinstance(op, Compute):
+            nests.append(_nest(tensor, op, buffers, names, span))
+        elif op:
+            nests += _located(rebuild(tuple(op.body), {}, buffers, copy=True), span)
     return Kernel(
         tuple(buffers[param] if isinstance(param, Tensor) else param for param in params),
         (*scratch, *nests),
@@ -46,17 +53,34 @@ def in_dependency_order(roots: Sequence[Tensor]) -> list[Tensor]:
         missing = [tensor for tensor in _inputs(pending[-1]) if tensor not in done]
         if missing:
             pending += reversed(missing)
+        elif isinstance(op := (tensor := pending.pop()).op, Procedure):
+            done.update(dict.fromkeys(op.tensors))
         else:
-            done[pending.pop()] = None
+            done[tensor] = None
     return list(done)
 
 
 def _inputs(tensor: Tensor) -> Iterator[Tensor]:
-    if tensor.op:
-        body = tensor.op.body
-        for expr in (body.init, body.element) if isinstance(body, Reduction) else (body,):
-            loads = (part for part in subexpressions(expr) if isinstance(part, Load))
-            yield from (load.buffer for load in loads if isinstance(load.buffer, Tensor))
+    expressions: Iterable[Expr] = ()
+    match tensor.op:
+        case Procedure() as steps:
+            expressions = steps.expressions()
+        case Compute(_, body):
+            expressions = (body.init, body.element) if isinstance(body, Reduction) else (body,)
+    for expr in expressions:
+        read = (part.buffer for part in subexpressions(expr) if isinstance(part, Load))
+        yield from (x for x in read if isinstance(x, Tensor) and x.op is not tensor.op)
+
+
+def _located(body: Statements, span: Span | None) -> Statements:
+    def locate(statement: Statement) -> Statement:
+        if isinstance(statement, For):
+            return replace(statement, body=_located(statement.body, span), span=span)
+        if isinstance(statement, IfElse):
+            return replace(statement, then=_located(statement.then, span), span=span)
+        return replace(statement, span=span)
+
+    return tuple(map(locate, body))
 
 
 def _nest(

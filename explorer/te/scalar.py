@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import TypeAlias
 
 from explorer.diagnostics import ExplorerError
@@ -89,6 +90,12 @@ def intrinsic(name: str, *operands: ScalarLike) -> Scalar:
 def if_then_else(condition: ScalarLike, then: ScalarLike, otherwise: ScalarLike) -> Scalar:
     """Evaluates only the chosen side, so the other may index out of bounds."""
     return Scalar(arithmetic.select(unwrap(condition), unwrap(then), unwrap(otherwise)))
+
+
+def every(conditions: Iterable[Scalar]) -> Scalar:
+    """Whether all the conditions hold; true if there are none."""
+    first, *rest = [*conditions] or [const(True)]
+    return reduce(Scalar.__and__, rest, first)
 
 
 def maximum(left: ScalarLike, right: ScalarLike) -> Scalar:

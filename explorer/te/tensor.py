@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from explorer.diagnostics import ShapeError
 from explorer.ir.arithmetic import as_expr
@@ -11,6 +12,9 @@ from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.symbolic import Dim, Symbol
 from explorer.te.reduction import Index, Reduction
 from explorer.te.scalar import Scalar, ScalarLike, const, unwrap
+
+if TYPE_CHECKING:
+    from explorer.te.procedure import Procedure
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,7 @@ class Compute:
 class Tensor(Buffer):
     """A buffer that knows how it is computed. A placeholder has no `op`."""
 
-    op: Compute | None = None
+    op: Compute | Procedure | None = None
 
     @property
     def ndim(self) -> int:
