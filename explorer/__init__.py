@@ -23,6 +23,7 @@ _HOMES = {
     "load": "script",
     "parse": "script",
     "structural_equal": "ir.fingerprint",
+    "assert_structural_equal": "script.printer.difference",
     "Reason": "rewrite",
     "Rewriter": "rewrite",
     "graph_pass": "rewrite",

@@ -4,7 +4,6 @@ A draft names nested calls, infers types and groups bindings into blocks.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from explorer.diagnostics import ExplorerError, ShapeError, Span
@@ -23,13 +22,17 @@ from explorer.ir.graph import (
     Var,
 )
 from explorer.ir.identity import Names
-from explorer.ir.inference import body_type, type_of
+from explorer.ir.inference import result_type, type_of
 from explorer.ir.normal_form import make_body, map_operands
-from explorer.ir.relations import Fit, erase, fit
+from explorer.ir.relations import Fit, fit
 from explorer.ir.types import VOID, TupleType, Type
 from explorer.ir.walk import Name, definable_symbols
 
 _OPERANDS = Operand.__args__
+
+
+class AnnotationError(ShapeError):
+    """The type written on a variable contradicts its value."""
 
 
 class Locals:
@@ -44,6 +47,12 @@ class Locals:
         """A new variable. A name that the user has `chosen` has the better claim."""
         self._is_chosen[var := Var(name, type)] = chosen
         return var
+
+    def adopt(self, var: Var) -> None:
+        self._is_chosen[var] = True
+
+    def discard(self, var: Var) -> None:
+        del self._is_chosen[var]
 
     def rename(self, var: Var, name: str, *, chosen: bool) -> None:
         var.name, self._is_chosen[var] = name, chosen
@@ -79,13 +88,12 @@ class BodyDraft:
         span: Span | None = None,
     ) -> Var:
         """Bind `value` to a new variable, after the calls that are nested in it."""
-        count = len(self.bindings)
         flat = self._flatten(value, span)
         type = self._infer(flat, self._place(value, span))
         if annotation is not None and annotation != type:
             if fit(type, annotation) is Fit.NEVER:
-                raise ShapeError(f"The annotation says {annotation}, but the value is {type}.")
-            if isinstance(flat, Call) and len(self.bindings) == count:
+                raise AnnotationError(f"The annotation says {annotation}, but the value is {type}.")
+            if isinstance(flat, Call) and flat == value:  # as in TVM: not if operands were nested
                 type = annotation
         return self.bind(self._variable(name, type), flat, span)
 
@@ -181,18 +189,11 @@ class FunctionDraft(BodyDraft):
     ) -> Function:
         """The finished function. Its result type is the body's, unless `annotation` says more."""
         body = self.finish(result, span)
-        own = set(definable_symbols(param.type for param in self.params))
-        type = body_type(body, own | self.locals.in_scope)
-        function = Function(tuple(self.params), body, type, pure, attrs, name, span=span)
-        if annotation is None:
-            return function
-        verdict = fit(type_of(body.result), annotation)
-        if verdict is Fit.NEVER:
-            found = type_of(body.result)
+        if annotation is not None and fit(found := type_of(body.result), annotation) is Fit.NEVER:
             raise ShapeError(f"The function is said to return {annotation}, but returns {found}.")
-        if fit(type, annotation) is Fit.ALWAYS:
-            return function
-        return replace(function, return_type=erase(annotation, lambda name: False))
+        params = tuple(self.params)
+        type = result_type(params, body, annotation)
+        return Function(params, body, type, pure, attrs, name, span=span)
 
 
 def _check_cast(cast: MatchCast) -> None:

@@ -21,7 +21,20 @@ from explorer.ir.types import FuncType, PrimType, Type
 from explorer.symbolic import Dim, Symbol
 
 
-class Var:
+class _Callable:
+    """Lets Python code write a call as `f(x, y)`."""
+
+    __slots__ = ()
+
+    def __call__(self: Any, *args: Any) -> Call:
+        return Call(self, tuple(map(_argument, args)))
+
+
+def _argument(value: Any) -> Any:
+    return Tuple(tuple(map(_argument, value))) if isinstance(value, tuple | list) else value
+
+
+class Var(_Callable):
     """A name for a value. Two variables are the same only if they are one object."""
 
     def __new__(cls, name: str = "", type: Type | None = None) -> Var:
@@ -49,7 +62,7 @@ class ScalarVar(Var, Symbol):
 
 
 @dataclass(frozen=True, slots=True)
-class GlobalVar:
+class GlobalVar(_Callable):
     """A function of the module. Carrying its type lets a call be understood on its own."""
 
     name: str
@@ -57,7 +70,7 @@ class GlobalVar:
 
 
 @dataclass(frozen=True, slots=True)
-class ExternFunc:
+class ExternFunc(_Callable):
     """A Python function, found by its registered name when it is called."""
 
     name: str

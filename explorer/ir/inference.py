@@ -1,6 +1,7 @@
 """The type of a value follows from the types of its operands."""
 
 from collections.abc import Container
+from typing import cast
 
 from explorer.diagnostics import ShapeError
 from explorer.ir.graph import (
@@ -22,7 +23,8 @@ from explorer.ir.graph import (
     Value,
     Var,
 )
-from explorer.ir.loops import Kernel
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import Alloc, Assert, CallKernel, Kernel, Store
 from explorer.ir.relations import Fit, erase, fit, join, match_sizes
 from explorer.ir.scalar import Buffer
 from explorer.ir.types import (
@@ -37,6 +39,7 @@ from explorer.ir.types import (
     Type,
 )
 from explorer.ir.walk import Name, definable_symbols, names_in_type
+from explorer.symbolic import Symbol
 
 
 def type_of(value: Value, in_scope: Container[object] = ()) -> Type:
@@ -81,18 +84,40 @@ def body_type(body: Body, in_scope: Container[object]) -> Type:
     return erase(result, own.__contains__)
 
 
+def result_type(params: tuple[Var, ...], body: Body, stated: Type | None = None) -> Type:
+    """What a function returns, in terms of its parameters alone, unless `stated` says more."""
+    known: set[Name] = {param for param in params if isinstance(param, Symbol)}
+    known.update(definable_symbols(param.type for param in params))
+    inferred = erase(type_of(body.result), lambda name: name not in known)
+    return inferred if stated is None or fit(inferred, stated) is Fit.ALWAYS else stated
+
+
 def signature_of(function: Function | Kernel | ExternFunc) -> FuncType:
     if isinstance(function, ExternFunc):
         return FuncType(None, AnyType(), pure=False)
     if isinstance(function, Function):
         params = tuple(param.type for param in function.params)
-        return FuncType(params, function.return_type, function.pure)
+        # A function type has no names for its parameters, so it cannot refer to them.
+        signature = FuncType(params, function.return_type, function.pure)
+        return cast(FuncType, erase(signature, set(function.params).__contains__))
     params = tuple(
         TensorType(param.shape, param.dtype) if isinstance(param, Buffer) else PrimType(param.dtype)
         for param in function.params
     )
     result = PrimType(function.return_dtype) if function.return_dtype else VOID
-    return FuncType(params, result, pure=False)
+    return FuncType(params, result, pure=not _has_effects(function))
+
+
+def _has_effects(kernel: Kernel) -> bool:
+    scratch = set()
+    for statement in all_statements(kernel.body):
+        if isinstance(statement, Alloc):
+            scratch.add(statement.buffer)
+        elif isinstance(statement, Assert | CallKernel) or (
+            isinstance(statement, Store) and statement.buffer not in scratch
+        ):
+            return True
+    return False
 
 
 def stated_result(type_args: tuple[Type, ...]) -> Type:
@@ -125,10 +150,7 @@ def call_result(
                 hint="Narrow it with R.match_cast." if verdict is Fit.TOO_VAGUE else None,
             )
 
-    # A global function sees nothing of the caller, so a name left unmatched means nothing here.
-    if isinstance(callee, GlobalVar):
-        return sizes.type(erase(signature.result, lambda name: name not in sizes.symbols))
-    return sizes.type(signature.result)
+    return sizes.type(erase(signature.result, lambda name: name not in sizes.symbols))
 
 
 def _field_type(source: Type, index: int) -> Type:

@@ -82,6 +82,14 @@ class Module(Scriptable):
 Program: TypeAlias = Module | Function | Kernel
 
 
+def named(function: Member, name: str) -> Member:
+    """A member goes by its name in the module, whatever it was called before."""
+    if isinstance(function, ExternFunc) or function.name == name:
+        return function
+    attrs = {**function.attrs, "global_symbol": name} if function.is_public else function.attrs
+    return replace(function, name=name, attrs=attrs)
+
+
 def as_module(program: object) -> Module:
     """A module as it is, or a lone function as a module that holds it under its own name."""
     if isinstance(program, Module):

@@ -20,7 +20,7 @@ class Fit(IntEnum):
     """Whether a value of one type is a value of another. The worst part decides."""
 
     NEVER = 0
-    TOO_VAGUE = 1  # too little is known of the value: its rank, its dtype, or any of its sizes
+    TOO_VAGUE = 1  # too little is known of the value: its kind, its rank or its dtype
     IF_SIZES_AGREE = 2
     ALWAYS = 3
 
@@ -39,7 +39,7 @@ def fit(actual: Type, expected: Type) -> Fit:
         case ShapeType() as a, ShapeType() as e:
             return min(_fit_part(a.ndim, e.ndim, UNKNOWN_RANK), _fit_dims(a.values, e.values))
         case TupleType(fields), TupleType(wanted) if len(fields) == len(wanted):
-            return min(map(fit, fields, wanted))
+            return min(map(fit, fields, wanted), default=Fit.ALWAYS)
         case FuncType() as a, FuncType() as e if a.pure or not e.pure:
             return _fit_functions(a, e)
     return Fit.NEVER
@@ -61,7 +61,7 @@ def _fit_dims(actual: tuple[Dim, ...] | None, expected: tuple[Dim, ...] | None) 
     if expected is None or actual == expected:
         return Fit.ALWAYS
     if actual is None:
-        return Fit.TOO_VAGUE
+        return Fit.IF_SIZES_AGREE
     pairs = zip(actual, expected, strict=False)
     if len(actual) != len(expected) or any(a != e and isinstance(a - e, int) for a, e in pairs):
         return Fit.NEVER

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+import inspect
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from explorer.diagnostics import ExplorerError, ParseError, did_you_mean
 from explorer.ir.graph import ExternFunc, GlobalVar, Var
+from explorer.ir.module import Module
 from explorer.script import limits, python_values
 from explorer.script.ir_builder.ir import ModuleFrame
 from explorer.script.namespaces import MISSING, dotted_names, is_namespace, member
@@ -61,9 +64,7 @@ class Evaluator:
                 message = f"The expression is nested more than {limits.EXPRESSION_DEPTH} deep."
                 raise ParseError(message, hint="Name a part of it.")
             if (rule := self._rules.get(type(node))) is None:
-                raise ParseError(
-                    f"This kind of expression ({type(node).__name__}) is not supported."
-                )
+                raise ParseError(f"`{_quote(node)}` is not a supported kind of expression.")
             return rule(node)
         except ExplorerError as error:
             raise self._parser.placed(error, node) from error.__cause__
@@ -119,7 +120,11 @@ class Evaluator:
                     raise self._parser.error(keyword, f"`{name}` is given twice.")
                 keywords[name] = item
         if callable(callee) and not isinstance(callee, _CALLEES):
-            return self._result(node, callee(*args, **keywords))
+            try:
+                return self._result(node, callee(*args, **keywords))
+            except TypeError:
+                _explain_arguments(_quote(node.func), callee, args, keywords)
+                raise
         return self._result(node, self._parser.dialect.call(callee, args, keywords))
 
     def _result(self, node: ast.expr, value: Any) -> Any:
@@ -156,14 +161,14 @@ class Evaluator:
 
     def _chain(self, op: str, operands: Iterator[Any]) -> Any:
         result = next(operands)
-        for count in range(limits.EXPRESSION_DEPTH):
+        for _ in range(limits.EXPRESSION_DEPTH):
             if isinstance(result, PLAIN) and bool(result) == (op == "or"):
                 return result
             if (operand := next(operands, MISSING)) is MISSING:
                 return result
             is_known = isinstance(result, PLAIN)
             result = operand if is_known else self._parser.dialect.binary(op, result, operand)
-        raise ParseError(f"More than {count + 1} operands are joined by `{op}`.")
+        raise ParseError(f"More than {limits.EXPRESSION_DEPTH} operands are joined by `{op}`.")
 
     def _compare(self, node: ast.Compare) -> Any:
         values = [self.evaluate(part) for part in (node.left, *node.comparators)]
@@ -183,7 +188,7 @@ class Evaluator:
         value, index = self.evaluate(node.value), self.evaluate(node.slice)
         if isinstance(value, np.ndarray) and not self._parser.is_users_object(value):
             raise ParseError("Arrays cannot be indexed while parsing.")
-        if isinstance(value, PLAIN) or self._parser.is_users_object(value):
+        if isinstance(value, (*PLAIN, Module)) or self._parser.is_users_object(value):
             return self._parser.paid_for(value[index]) if type(index) is slice else value[index]
         return self._result(node, self._parser.dialect.subscript(value, index))
 
@@ -224,6 +229,22 @@ class Evaluator:
             value = self.evaluate(piece.value if isinstance(piece, ast.FormattedValue) else piece)
             pieces.append(self._parser.paid_for(str(value)))
         return "".join(pieces)
+
+
+def _explain_arguments(name: str, callee: Any, args: list[Any], keywords: dict[str, Any]) -> None:
+    """Python words a wrong call in terms of our functions, and not of what the script says."""
+    with suppress(ValueError):  # some built-in functions have no signature
+        signature = inspect.signature(callee)
+        kinds = [parameter.kind for parameter in signature.parameters.values()]
+        if inspect.Parameter.VAR_KEYWORD not in kinds:
+            for keyword in keywords.keys() - signature.parameters.keys():
+                hint = did_you_mean(keyword, signature.parameters)
+                raise ParseError(f"{name} has no parameter `{keyword}`.", hint=hint)
+        try:
+            signature.bind(*args, **keywords)
+        except TypeError as error:
+            hint = f"Write {name}({', '.join(signature.parameters)})."
+            raise ParseError(f"{name}: {error}.", hint=hint) from None
 
 
 def _quote(node: ast.expr) -> str:

@@ -5,7 +5,6 @@ import typing
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any, TypeVar
 
 from explorer.diagnostics import ExplorerError, ParseError, ShapeError, Span, did_you_mean
@@ -15,19 +14,12 @@ from explorer.script.dialects import DIALECTS, Dialect, FunctionDecorator
 from explorer.script.evaluator import Evaluator
 from explorer.script.ir_builder.base import IRBuilder
 from explorer.script.ir_builder.ir import ModuleFrame
-from explorer.script.namespaces import MISSING
+from explorer.script.namespaces import MISSING, is_namespace
 from explorer.script.python_values import PLAIN, SEQUENCES
-from explorer.script.source import Script
-from explorer.symbolic import Symbol
+from explorer.script.source import ParsedShapeError, Script
+from explorer.symbolic import Compound, Symbol
 
 T = TypeVar("T")
-
-
-class ParsedShapeError(ParseError, ShapeError):
-    """Shapes that cannot fit together, found while parsing. Either `except` catches it."""
-
-
-ParsedShapeError.__name__ = "ParseError"
 
 
 @dataclass(frozen=True)
@@ -51,6 +43,7 @@ class Parser:
         self.builder = IRBuilder()
         self.dialect = Dialect()
         self.symbols: dict[str, Symbol] = {}
+        self._outer_symbols: dict[str, Symbol] = {}
         self._live = live
         self._scopes: list[dict[str, Any]] = []
         self._nesting = 0
@@ -126,27 +119,26 @@ class Parser:
         """What `name` means here, or `default`."""
         for scope in reversed(self._scopes):
             if name in scope:
-                return scope[name]
+                value = scope[name]
+                return self.symbol(value.__name__) if type(value) is typing.TypeVar else value
         module = self.builder.frames[0] if self.builder.frames else None
-        if isinstance(module, ModuleFrame) and name in module.globals:
-            known = self.outside.get(name)
-            if not isinstance(known, typing.TypeVar | Symbol | ModuleType):
-                return module.globals[name]
         value = self.outside.get(name, default)
         # A size declared above the module is a different symbol in each function.
         if isinstance(value, typing.TypeVar):
             return self.symbol(value.__name__)
         if type(value) is Symbol and value is not default:
             return self.symbol(value.name or name, value.dtype)
+        if isinstance(module, ModuleFrame) and not is_namespace(value):
+            return module.globals.get(name, value)
         return value
 
     def resolve(self, name: str) -> Any:
         """What `name` means here. It is an error if it means nothing."""
         value = self.lookup(name, MISSING)
-        if self._in_quotes and name != "T" and not self._is_bound_to_size(name, value):
+        if self._in_quotes and not isinstance(value, int | Symbol | Compound) and name != "T":
             return self.symbol(name)
         if value is MISSING:
-            if name in self.symbols:  # it was quoted in the signature
+            if name in self.symbols:  # it was quoted earlier
                 return self.symbols[name]
             known = [known for scope in (*self._scopes, self.outside) for known in scope]
             raise ParseError(f"`{name}` is not defined.", hint=did_you_mean(name[:100], known))
@@ -155,22 +147,25 @@ class Parser:
             raise ParseError(value.message, hint=value.hint, notes=notes)
         return value
 
-    def _is_bound_to_size(self, name: str, value: object) -> bool:
-        is_local = any(name in scope for scope in self._scopes)
-        return isinstance(value, Symbol) and (is_local or name in self.outside)
-
     def symbol(self, name: str, dtype: str = "int64") -> Symbol:
         """The size of that name in the global function that is being read."""
         if name not in self.symbols:
             self.symbols[name] = Symbol(name, dtype)
         return self.symbols[name]
 
+    def own_symbol(self, name: str) -> Symbol:
+        """The size of that name in this function, as opposed to a function around it."""
+        if self.symbols.get(name) is self._outer_symbols.get(name) and name not in self._scopes[-1]:
+            self.symbols[name] = Symbol(name)
+        return self.symbol(name)
+
     def quoted(self, text: str) -> Any:
         """The value of a size in quotes, in which each new name is a symbol."""
         was_in_quotes, self._in_quotes = self._in_quotes, True
         try:
             if text.isidentifier():
-                return self.symbol(text) if text == "T" else self.resolve(text)
+                known = self.lookup(text)
+                return known if isinstance(known, Symbol) else self.symbol(text)
             match Script(text.strip()).statements:
                 case [ast.Expr(expression)]:
                     return self.evaluate(expression)
@@ -259,13 +254,14 @@ class Parser:
 
     @contextmanager
     def _function(self, node: ast.FunctionDef, decorator: FunctionDecorator) -> Iterator[Dialect]:
-        dialect, symbols = self.dialect, self.symbols
+        around = self.dialect, self.symbols, self._outer_symbols
         # A local function sees the sizes around it, and its own end with it.
-        self.dialect, self.symbols = DIALECTS[decorator.dispatch_token], dict(symbols)
+        self.symbols, self._outer_symbols = dict(self.symbols), self.symbols
+        self.dialect = DIALECTS[decorator.dispatch_token]
         try:
             with self.at(node), self.scope():
                 for parameter in getattr(node, "type_params", ()):
-                    self.bind(parameter.name, self.symbol(parameter.name))
+                    self.bind(parameter.name, self.own_symbol(parameter.name))
                 yield self.dialect
         finally:
-            self.dialect, self.symbols = dialect, symbols
+            self.dialect, self.symbols, self._outer_symbols = around

@@ -3,13 +3,13 @@
 import ast
 import os
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ParseError, did_you_mean
-from explorer.ir.module import Member, Module
+from explorer.ir.module import Member, Module, named
 from explorer.script import limits, sizes
 from explorer.script.dialects import FunctionDecorator
 from explorer.script.ir import MetaVar, ModuleDecorator
@@ -20,6 +20,8 @@ from explorer.script.source import Script
 from explorer.script.surroundings import known_names, read_statement
 
 Definition: TypeAlias = ast.ClassDef | ast.FunctionDef
+# A function, the names around it, and its decorator if Python has already evaluated that.
+Entry: TypeAlias = tuple[ast.FunctionDef, Mapping[str, Any], FunctionDecorator | None]
 
 _DECORATOR_NAMES = ("ir_module", "function", "prim_func")
 
@@ -41,9 +43,8 @@ def parse(text: str, name: str | None = None, *, filename: str = "<script>") -> 
         node, parser.outside = chosen[0]
         if isinstance(node, ast.ClassDef):
             return read_module(parser, node, parser.evaluate(node.decorator_list[-1]))
-        with ModuleFrame() as frame:
-            checked = _read_members(parser, frame, chosen)
-        return check(parser.builder.get()) if checked else parser.builder.get()
+        members = [(node, names, None) for node, names in chosen]
+        return read_functions(parser, members)
 
 
 def load(path: str | os.PathLike[str], name: str | None = None) -> Module:
@@ -63,7 +64,7 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> Module:
 @contextmanager
 def reading(parser: Parser) -> Iterator[None]:
     """Makes `parser` the one that builds, and that reads quoted sizes."""
-    parser.dialect = _Outside()
+    parser.dialect = GraphExpressions()  # between functions, expressions are sizes and types
     token = sizes.quoted_reader.set(parser.quoted)
     try:
         with parser.builder, parser.scope():
@@ -72,10 +73,6 @@ def reading(parser: Parser) -> Iterator[None]:
         raise ParseError("The program is nested too deeply.") from None
     finally:
         sizes.quoted_reader.reset(token)
-
-
-class _Outside(GraphExpressions):
-    """Between functions, expressions are sizes and types."""
 
 
 def read_size(text: str) -> Any:
@@ -96,20 +93,31 @@ def read_module(parser: Parser, node: ast.ClassDef, decorator: object) -> Module
         functions = []
         for statement in parser.statements(node.body):
             if isinstance(statement, ast.FunctionDef):
-                functions.append((statement, parser.outside))
+                functions.append((statement, parser.outside, None))
             else:
                 with parser.at(statement):
                     _class_statement(parser, frame, statement)
         _read_members(parser, frame, functions)
     module: Module = parser.builder.get()
-    return check(module) if decorator.check_well_formed else module
+    return _check(module) if decorator.check_well_formed else module
 
 
-def check(program: Any) -> Any:
-    """`program`, if it is well formed."""
-    for problem in well_formed(program).problems:
+def read_functions(parser: Parser, members: Sequence[Entry]) -> Module:
+    """Functions outside any class, as one module."""
+    with ModuleFrame() as frame:
+        checked = _read_members(parser, frame, members)
+    module: Module = parser.builder.get()
+    if len(module.functions) == 1:  # a lone graph function goes by the name that it exports
+        for function in module.graphs.values():
+            if (name := function.attrs.get("global_symbol", function.name)) != function.name:
+                module = Module({str(name): named(function, str(name))})
+    return _check(module) if checked else module
+
+
+def _check(module: Module) -> Module:
+    for problem in well_formed(module).problems:
         raise ParseError(problem.message, problem.span, hint=problem.hint)
-    return program
+    return module
 
 
 def _class_statement(parser: Parser, frame: ModuleFrame, node: ast.stmt) -> None:
@@ -129,16 +137,20 @@ def _class_statement(parser: Parser, frame: ModuleFrame, node: ast.stmt) -> None
             raise ParseError("A module holds functions, assignments and I.module_attrs, only.")
 
 
-def _read_members(parser: Parser, frame: ModuleFrame, members: Sequence[tuple[Any, Any]]) -> bool:
+def _read_members(parser: Parser, frame: ModuleFrame, members: Sequence[Entry]) -> bool:
     """Returns whether all of them ask to be checked."""
     decorators: list[FunctionDecorator] = []
-    for node, parser.outside in members:
-        decorators.append(parser.decorator_of(node))
+    for node, names, decorator in members:
+        parser.outside = names
+        decorators.append(decorator or parser.decorator_of(node))
         with _apart(parser):
             signature = parser.declare(node, decorators[-1])
         with parser.at(node):
             frame.declare(node.name, signature)
-    for (node, parser.outside), decorator in zip(members, decorators, strict=True):
+    # Kernels go first: only a kernel's body tells whether a call of it is pure.
+    pairs = zip(members, decorators, strict=True)
+    for (node, names, _), decorator in sorted(pairs, key=lambda p: p[1].dispatch_token != "tir"):
+        parser.outside = names
         function = parser.define(node, decorator)
         if node.name not in frame.functions:
             with parser.at(node):

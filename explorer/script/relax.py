@@ -8,7 +8,7 @@ import typing
 
 from explorer.script import relax_operators, relax_values
 from explorer.script.dialects import register_dialect
-from explorer.script.ir_builder.relax import dataflow, func_attr, output
+from explorer.script.ir_builder.relax import dataflow, emit, func_attr, output
 from explorer.script.relax_parser import GraphDialect
 from explorer.script.relax_types import Any, Callable, Prim, Shape, Tensor, Tuple
 from explorer.script.relax_values import const, dtype, match_cast, prim_value, shape
@@ -20,12 +20,14 @@ __all__ = [
     "Object",
     "Prim",
     "Shape",
+    "ShapeExpr",
     "Tensor",
     "Tuple",
     "TupleGetItem",
     "const",
     "dataflow",
     "dtype",
+    "emit",
     "func_attr",
     "function",
     "match_cast",
@@ -42,6 +44,7 @@ function = register_dialect(
 
 Object = Any
 ExternFunc = relax_values.extern_func
+ShapeExpr = shape
 TupleGetItem = relax_values.tuple_get_item
 str = relax_values.str_
 tuple = relax_values.tuple_

@@ -11,6 +11,7 @@ from explorer.ir.graph import (
     ExternFunc,
     GetItem,
     GlobalVar,
+    MatchCast,
     PrimValue,
     ShapeValue,
     Tuple,
@@ -114,7 +115,9 @@ class GraphExpressions(Dialect):
         raise ParseError(f"Only a tuple can be unpacked, but this is {describe(value)}.")
 
     def evaluated(self, parser: Parser, node: ast.expr, value: Any) -> None:
-        if isinstance(value, Call | GetItem) and (frame := parser.builder.find(BodyFrame)):
+        if isinstance(value, Call | GetItem | MatchCast) and (
+            frame := parser.builder.find(BodyFrame)
+        ):
             frame.draft.locals.places[id(value)] = value, parser.span(node)
 
 

@@ -3,11 +3,12 @@
 from typing import Any
 
 from explorer.diagnostics import ShapeError
-from explorer.ir.graph import Call, ShapeValue, Tuple
-from explorer.ir.types import Type
+from explorer.ir.graph import Call, GlobalVar, ShapeValue, Tuple
 from explorer.ops import OPERATORS
 from explorer.ops.builtin import argument_tuple
 from explorer.ops.operands import to_operand
+from explorer.script.ir_builder.base import IRBuilder
+from explorer.script.ir_builder.ir import ModuleFrame
 from explorer.script.namespaces import Namespace
 from explorer.script.relax_types import Tensor, to_types
 
@@ -29,6 +30,8 @@ class OperatorCall:
             keywords = {OLD_KEYWORDS.get(key, key): to_types(v) for key, v in keywords.items()}
             if name in ("call_tir", "call_tir_inplace", "call_dps_packed"):
                 name, args, keywords = _modern_kernel_call(name, list(args), keywords)
+        elif name == "assert_op" and len(args) > 2 and "format" in keywords:
+            args = (args[0], args[1:])  # as TVM prints it
         return OPERATORS[name].call(*args, **keywords)
 
     def __repr__(self) -> str:
@@ -76,11 +79,15 @@ def _modern_kernel_call(
     if name == "call_tir" and args and isinstance(args[0], str):
         name = "call_dps_packed"
 
-    if name == "call_tir" and len(args) == 4 and not isinstance(args[3], Type):
+    if name == "call_tir" and len(args) == 4:
         keywords["tir_vars"] = args.pop()
     if (sizes := keywords.pop("tir_vars", None)) is not None and len(args) >= 2:
         sizes = sizes.dims if isinstance(sizes, ShapeValue) else sizes
         if not isinstance(sizes, list | tuple):
             raise ShapeError(f"R.{name}: `tir_vars` must be written out, as in R.shape([n]).")
-        args[1] = Tuple((*argument_tuple(args[1]).fields, *map(to_operand, sizes)))
+        inputs = argument_tuple(args[1]).fields
+        args[1] = Tuple((*inputs, *map(to_operand, sizes)))
+        module = IRBuilder.current().find(ModuleFrame) if IRBuilder.is_in_scope() else None
+        if module and isinstance(args[0], GlobalVar):
+            args[0] = module.with_sizes_first(args[0], len(inputs), len(sizes))
     return name, tuple(args), keywords

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import ParseError
+from explorer.ir.draft import AnnotationError
 from explorer.ir.graph import Body, Function, MatchCast, Tuple, Value, Var
 from explorer.ir.scalar import Expr
 from explorer.ir.types import VOID, AnyType, FuncType, PrimType, Type
@@ -64,6 +65,8 @@ def _parameters(parser: Parser, node: ast.FunctionDef, make: Any) -> tuple[Var, 
     for extra in (args.vararg, args.kwarg, *args.kwonlyargs, *args.defaults):
         if extra is not None:
             raise parser.error(extra, "Parameters go by position, and have no defaults.")
+    for name in _quoted_sizes(args):
+        parser.bind(name, parser.own_symbol(name))
     params: dict[str, Var] = {}
     for arg in (*args.posonlyargs, *args.args):
         if arg.annotation is None:
@@ -74,6 +77,13 @@ def _parameters(parser: Parser, node: ast.FunctionDef, make: Any) -> tuple[Var, 
         params[arg.arg] = make(arg.arg, _annotation(parser, arg.annotation))
         parser.bind(arg.arg, params[arg.arg])
     return tuple(params.values())
+
+
+def _quoted_sizes(args: ast.arguments) -> dict[str, None]:
+    """The names that stand alone, in quotes, in the shape of a parameter."""
+    shapes = (part for part in ast.walk(args) if isinstance(part, ast.Tuple | ast.List))
+    quoted = (size.value for part in shapes for size in part.elts if isinstance(size, ast.Constant))
+    return dict.fromkeys(name for name in quoted if isinstance(name, str) and name.isidentifier())
 
 
 def _annotation(parser: Parser, node: ast.expr) -> Type:
@@ -104,13 +114,19 @@ def _body(parser: Parser, body: Sequence[ast.stmt]) -> None:
 def _statement(parser: Parser, node: ast.stmt) -> None:
     match node:
         case ast.AnnAssign(target, annotation, ast.expr() as value):
-            _assign(parser, target, parser.evaluate(value), _annotation(parser, annotation))
+            stated = _annotation(parser, annotation)
+            try:
+                _assign(parser, target, parser.evaluate(value), stated)
+            except AnnotationError as error:
+                raise parser.placed(error, annotation) from None
         case ast.Assign([target], value):
             _assign(parser, target, parser.evaluate(value), None)
         case ast.Assign():
             raise ParseError("Assign one name at a time: `a = b = c` is not supported.")
-        case ast.AnnAssign():
-            raise ParseError("A variable needs a value as well as a type.")
+        case ast.AnnAssign(target, annotation):
+            if _annotation(parser, annotation) != VOID:  # TVM prints an empty tuple with no value
+                raise ParseError("A variable needs a value as well as a type.")
+            _assign(parser, target, Tuple(), None)
         case ast.Expr(value):
             _discard(parser.evaluate(value))
         case ast.With([ast.withitem(opener, None)], body):
@@ -144,7 +160,7 @@ def _bound(parser: Parser, name: str, value: Any, annotation: Type | None) -> An
     if type(value) is Symbol and not value.name:
         return _declared_symbol(parser, name, value.dtype, annotation)
     if isinstance(value, MatchCast) and annotation not in (None, value.type):
-        raise ParseError(f"The annotation says {annotation}, but the cast is to {value.type}.")
+        raise AnnotationError(f"The annotation says {annotation}, but the cast is to {value.type}.")
     if isinstance(value, int | float | np.number | np.bool_):
         is_scalar = isinstance(annotation, PrimType)
         value = prim_value(value, annotation.dtype) if is_scalar else const(value)  # type: ignore[union-attr]
@@ -169,6 +185,9 @@ def _declared_symbol(parser: Parser, name: str, dtype: str, annotation: Type | N
 
 def _discard(value: Any) -> None:
     if value is None:
+        return
+    if isinstance(value, MatchCast):  # older scripts cast only to define sizes
+        frames.emit(value, name="_")
         return
     if not isinstance(value, Value):
         raise ParseError(f"This statement has no effect: it is only {describe(value)}.")

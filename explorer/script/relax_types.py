@@ -1,7 +1,12 @@
 """How scripts write the types of graph values."""
 
+import functools
+import sys
 from collections.abc import Callable as Function
 from typing import Any as Anything
+from typing import TypeVar, cast
+
+import numpy as np
 
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir.dtypes import DTYPES
@@ -17,13 +22,32 @@ from explorer.ir.types import (
     TupleType,
     Type,
 )
-from explorer.script.sizes import to_size
+from explorer.script.sizes import quoted_reader, to_size
+from explorer.script.source import ParsedShapeError, span_of_call
 from explorer.symbolic import Dim, symbols_in
 
 _MAX_RANK = 64  # NumPy's
 _TYPES = Type.__args__
 
+F = TypeVar("F", bound=Function[..., Anything])
 
+
+def _annotation(make: F) -> F:
+    """Python runs a signature before the decorator can read it, so say where a fault is."""
+
+    @functools.wraps(make)
+    def placed(*args: Anything, **keywords: Anything) -> Anything:
+        try:
+            return make(*args, **keywords)
+        except ShapeError as error:
+            if quoted_reader.get() or not (span := span_of_call(sys._getframe(1))):
+                raise
+            raise ParsedShapeError(error.message, span, hint=error.hint) from None
+
+    return cast(F, placed)
+
+
+@_annotation
 def Tensor(
     shape: Anything = None, dtype: Anything = None, vdevice: None = None, ndim: int = UNKNOWN_RANK
 ) -> TensorType:
@@ -40,12 +64,14 @@ def Tensor(
     return TensorType(dims, element, _rank(dims, ndim))
 
 
+@_annotation
 def Shape(values: Anything = None, ndim: int = UNKNOWN_RANK) -> ShapeType:
     """A shape as a value."""
     dims = _dims(values)
     return ShapeType(dims, _rank(dims, ndim))
 
 
+@_annotation
 def Tuple(*fields: Anything) -> TupleType:
     """A tuple. The types of its fields may also be given as one list."""
     if len(fields) == 1 and isinstance(fields[0], list | tuple):
@@ -53,11 +79,13 @@ def Tuple(*fields: Anything) -> TupleType:
     return TupleType(tuple(map(to_type, fields)))
 
 
+@_annotation
 def Prim(dtype: Anything) -> PrimType:
     """A scalar. `T.int64` and its like mean the same."""
     return PrimType(to_dtype(dtype))
 
 
+@_annotation
 def Callable(params: Anything = None, ret: Anything = None, purity: bool | None = None) -> FuncType:
     """A function. Without `params`, a function from outside, which takes anything."""
     result = AnyType() if ret is None else to_type(ret)
@@ -102,6 +130,8 @@ def to_types(value: Anything) -> Anything:
 
 
 def to_dtype(value: Anything) -> str:
+    if isinstance(value, type) and issubclass(value, np.generic):
+        value = np.dtype(value)
     name = value.dtype if isinstance(value, DTypeValue) or _is_scalar_type(value) else str(value)
     if name not in DTYPES:
         raise ShapeError(

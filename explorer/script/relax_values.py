@@ -13,14 +13,14 @@ from explorer.ir.graph import Constant, DTypeValue, GetItem, MatchCast, ShapeVal
 from explorer.ops.operands import to_operand
 from explorer.script.relax_types import Shape, to_dtype, to_type
 
-_DEFAULT_DTYPES = {"b": "bool", "i": "int32", "u": "int32", "f": "float32"}
-
 
 def to_value(value: Any) -> Any:
     """A Python value where a graph value is expected. A tuple of them is a tuple."""
     if value is None:
         raise ShapeError("Expected a value, but got None.", hint="The empty tuple is R.tuple().")
-    return to_operand(value)
+    if isinstance(value, list | tuple):
+        return graph.Tuple(tuple(map(to_value, value)))
+    return to_operand(int(value) if isinstance(value, bool) else value)  # as TVM does
 
 
 def const(value: Any = None, dtype: Any = None, *, shape: Any = None, b64: Any = None) -> Constant:
@@ -28,6 +28,9 @@ def const(value: Any = None, dtype: Any = None, *, shape: Any = None, b64: Any =
     dtype = None if dtype is None else to_dtype(dtype)
     if dtype == "bfloat16":
         raise ShapeError("Constants of bfloat16 are not supported.", hint="Use float16 or float32.")
+    if value is Ellipsis:
+        hint = "Take the text from `module.script()`, which holds every number."
+        raise ShapeError("The data of this constant was left out when it was shown.", hint=hint)
     if isinstance(value, Constant):
         value = value.array
     try:
@@ -42,15 +45,10 @@ def const(value: Any = None, dtype: Any = None, *, shape: Any = None, b64: Any =
 
 def _array(value: Any, dtype: str | None) -> Any:
     array = np.asarray(value)
-    if array.dtype.kind not in _DEFAULT_DTYPES:
+    if array.dtype.kind not in "biuf":
         raise ShapeError("R.const takes a number, nested lists of numbers, or an array.")
-    if isinstance(value, np.ndarray | np.generic):
-        dtype = dtype or {"float64": "float32", "int64": "int32"}.get(array.dtype.name)
-    dtype = dtype or (
-        array.dtype.name
-        if isinstance(value, np.ndarray | np.generic)
-        else _DEFAULT_DTYPES[array.dtype.kind]
-    )
+    narrowed = {"float64": "float32", "int64": "int32"}
+    dtype = dtype or narrowed.get(array.dtype.name, array.dtype.name)
     with np.errstate(over="ignore" if is_float(dtype) else "raise", invalid="ignore"):
         # From the Python numbers again: a list of large integers is first guessed to be floats.
         return np.array(value, dtype=to_dtype(dtype))
@@ -91,7 +89,7 @@ def prim_value(value: Any, dtype: Any = None) -> Any:
     """A scalar. Python's integers are int64, and its floats are float64."""
     if dtype is not None and isinstance(value, int | float):
         value = as_expr(value, to_dtype(dtype))
-    operand = to_value(value)
+    operand = to_operand(value)
     if not isinstance(operand, graph.PrimValue | graph.ScalarVar):
         raise ShapeError("R.prim_value takes a number or a scalar expression.")
     return operand

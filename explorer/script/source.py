@@ -1,13 +1,22 @@
 """From text to Python's syntax tree, and from the tree back to places in the text."""
 
 import ast
+import inspect
+import linecache
 import re
 import warnings
+from types import FrameType
+from typing import Any, cast
 
-from explorer.diagnostics import ParseError, Source, Span
+from explorer.diagnostics import ParseError, ShapeError, Source, Span
 from explorer.script import limits
 
 _FIRST_CODE = re.compile(r"^([ \t]*)[^#\s]", re.MULTILINE)
+_TYPE_PARAMETERS = '`def f[n]` needs Python 3.12. Write `n = TypeVar("n")` above the module.'
+
+
+class ParsedShapeError(ParseError, ShapeError):
+    """Shapes that cannot fit together, found while parsing. Either `except` catches it."""
 
 
 class Script:
@@ -35,21 +44,36 @@ class Script:
             same_line = error.end_lineno == error.lineno
             end = (error.end_offset or 0) - 1 if same_line else column
             span = Span(self.source, max(line, 1), column, max(line, 1), max(end, column + 1))
-            raise ParseError(f"This is not valid Python: {error.msg}.", span) from None
+            hint = _TYPE_PARAMETERS if re.search(r"def \w+\[", error.text or "") else None
+            raise ParseError(f"This is not valid Python: {error.msg}.", span, hint=hint) from None
         except ValueError as error:
             raise ParseError(f"This is not valid Python: {error}.") from None
         except (RecursionError, MemoryError):
             hint = "Split the longest expression or chain of `elif`s."
             raise ParseError("The text nests too deeply for Python to read.", hint=hint) from None
 
-    def span(self, node: ast.AST) -> Span:
-        line = node.lineno - self._added_lines  # type: ignore[attr-defined]
-        end_line = node.end_lineno - self._added_lines  # type: ignore[attr-defined]
-        column = self._column(line, node.col_offset)  # type: ignore[attr-defined]
-        end_column = self._column(end_line, node.end_col_offset)  # type: ignore[attr-defined]
-        return Span(self.source, line, column, end_line, end_column)
+    def span(self, node: Any) -> Span:
+        line, end_line = node.lineno - self._added_lines, node.end_lineno - self._added_lines
+        return _span(self.source, line, node.col_offset, end_line, node.end_col_offset)
 
-    def _column(self, line: int, offset: int) -> int:
-        """`ast` counts UTF-8 bytes, and spans count characters."""
-        text = self.source.lines[line - 1]
-        return offset if text.isascii() else len(text.encode()[:offset].decode())
+
+def span_of_call(frame: FrameType) -> Span | None:
+    """The call that a frame of the user's Python is making, if its source can be found."""
+    filename, at = frame.f_code.co_filename, inspect.getframeinfo(frame, 0).positions
+    lines = linecache.getlines(filename)
+    if at is None or None in at or frame.f_globals.get("__package__") == __package__:
+        return None
+    line, end_line, column, end_column = cast(tuple[int, int, int, int], at)
+    if end_line > len(lines):
+        return None
+    return _span(Source(filename, "".join(lines)), line, column, end_line, end_column)
+
+
+def _span(source: Source, line: int, offset: int, end_line: int, end_offset: int) -> Span:
+    first, last = source.lines[line - 1], source.lines[end_line - 1]
+    return Span(source, line, _column(first, offset), end_line, _column(last, end_offset))
+
+
+def _column(line: str, offset: int) -> int:
+    """Python counts UTF-8 bytes, and spans count characters."""
+    return offset if line.isascii() else len(line.encode()[:offset].decode(errors="ignore"))

@@ -1,19 +1,18 @@
 """The Python around a program in a text: imports and constants are read, and nothing is run."""
 
 import ast
-import importlib
 import typing
 from collections.abc import Iterator, Sequence
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from explorer.diagnostics import ParseError
-from explorer.script import ir, limits, relax
+from explorer.diagnostics import ExplorerError
+from explorer.script import ir, limits, relax, tir
+from explorer.script.evaluator import SIGNS
 from explorer.script.namespaces import MISSING, member
 from explorer.script.parser import Parser, Unavailable
 from explorer.script.python_values import BUILTINS, MATH, NUMPY
-from explorer.script.relax_types import Tensor
 
 
 def _size_variable(name: str, bound: object = None) -> Any:
@@ -22,12 +21,6 @@ def _size_variable(name: str, bound: object = None) -> Any:
 
 @cache
 def _packages() -> dict[str, Any]:
-    try:
-        tir = importlib.import_module("explorer.script.tir")
-    except ImportError:
-        from explorer.script.tir_scalars import NAMES
-
-        tir = SimpleNamespace(**NAMES)
     dialects = {"relax": relax, "tir": tir, "tirx": tir}
     script = SimpleNamespace(ir=ir, ir_module=ir.ir_module, **dialects)
     script.parser = SimpleNamespace(**vars(script))
@@ -45,7 +38,8 @@ def known_names() -> dict[str, Any]:
     return {
         **BUILTINS,
         **{"I": ir, "R": relax, "T": script.tir, "relax": relax, "tvm": packages["tvm"]},
-        **{"Tensor": Tensor, "TypeVar": _size_variable},
+        **{"Tensor": relax.Tensor, "Tuple": relax.Tuple, "Shape": relax.Shape, "Object": relax.Any},
+        "TypeVar": _size_variable,
         "metadata": Unavailable(
             "The data of this constant is not in the text: TVM left it out when printing.",
             "Write it as R.const([...], dtype), or make it a parameter of the function.",
@@ -69,14 +63,11 @@ def read_statement(parser: Parser, names: dict[str, Any], node: ast.stmt) -> Non
                 _assign(parser, names, targets, parser.evaluate(value))
             case ast.AnnAssign(target, _, ast.expr() as value):
                 _assign(parser, names, [target], parser.evaluate(value))
-            case ast.AugAssign(ast.Name(name) as target, op, value):
-                result = parser.evaluate(
-                    ast.copy_location(ast.BinOp(target, op, value), node)  # fmt: skip
-                )
-                names[name] = result
+            case ast.AugAssign(ast.Name(name), op, value) if isinstance(names.get(name), int):
+                names[name] = parser.binary(SIGNS[type(op)], names[name], parser.evaluate(value))
             case _:
                 _forget(parser, names, node)
-    except ParseError:
+    except (ExplorerError, ArithmeticError, TypeError, ValueError):
         _forget(parser, names, node)
 
 

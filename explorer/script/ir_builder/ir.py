@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from explorer.diagnostics import ParseError, did_you_mean
-from explorer.ir.graph import ExternFunc, GlobalVar
+from explorer.ir.graph import GlobalVar
 from explorer.ir.inference import signature_of
-from explorer.ir.module import Member, Module
+from explorer.ir.loops import Kernel
+from explorer.ir.module import Member, Module, named
+from explorer.ir.types import PrimType
 from explorer.script.attributes import add_attributes
 from explorer.script.ir_builder.base import Frame, IRBuilder
 
@@ -20,6 +22,7 @@ class ModuleFrame(Frame):
         self.globals: dict[str, GlobalVar] = {}
         self.functions: dict[str, Member] = {}
         self.attrs: dict[str, Any] = {}
+        self.reordered: dict[str, tuple[GlobalVar, list[int]]] = {}  # see `with_sizes_first`
 
     def start(self) -> None:
         if self.parent is not None:
@@ -39,14 +42,26 @@ class ModuleFrame(Frame):
             raise ParseError(f"The function `{name}` is defined, but not declared.", hint=hint)
         if name in self.functions:
             raise ParseError(f"The function `{name}` is defined twice.")
-        self.functions[name] = _named(function, name)
-        self.globals[name] = GlobalVar(name, signature_of(function))
+        self.functions[name] = named(function, name)
+        # Calls made so far hold this very object, and should learn the exact result type too.
+        object.__setattr__(self.globals[name], "type", signature_of(function))
 
     def lookup(self, name: str) -> GlobalVar:
         if name not in self.globals:
             hint = did_you_mean(name, self.globals)
             raise ParseError(f"The module has no function `{name}`.", hint=hint)
         return self.globals[name]
+
+    def with_sizes_first(self, kernel: GlobalVar, inputs: int, sizes: int) -> GlobalVar:
+        """Older kernels take sizes after their outputs. Calls now pass them after the inputs."""
+        params = kernel.type.params or ()
+        positions = list(range(len(params)))
+        scalars = positions[len(params) - sizes :]
+        if not all(isinstance(params[position], PrimType) for position in scalars):
+            return kernel
+        order = positions[:inputs] + scalars + positions[inputs : len(params) - sizes]
+        moved = GlobalVar(kernel.name, replace(kernel.type, params=tuple(params[i] for i in order)))
+        return self.reordered.setdefault(kernel.name, (moved, order))[0]
 
     def finish(self) -> None:
         for name in self.globals:
@@ -56,6 +71,9 @@ class ModuleFrame(Frame):
                     f"The function `{name}` is declared, but never defined.", hint=hint
                 )
         functions = {name: self.functions[name] for name in self.globals}
+        for name, (_, order) in self.reordered.items():
+            if isinstance(kernel := functions[name], Kernel):
+                functions[name] = replace(kernel, params=tuple(kernel.params[i] for i in order))
         self.builder.result = Module(functions, self.attrs, self.name)
 
 
@@ -110,11 +128,3 @@ def _check_member(name: object, function: object) -> None:
         raise ParseError(f"A function in a module needs a name, but got {name!r}.")
     if not isinstance(function, Member):
         raise ParseError(f"`{name}` must be a function, but is {type(function).__name__}.")
-
-
-def _named(function: Member, name: str) -> Member:
-    """A member goes by its name in the module, whatever it was called before."""
-    if isinstance(function, ExternFunc) or function.name == name:
-        return function
-    attrs = {**function.attrs, "global_symbol": name} if function.is_public else function.attrs
-    return replace(function, name=name, attrs=attrs)

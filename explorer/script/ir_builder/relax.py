@@ -7,15 +7,16 @@ with R.function():
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from explorer.diagnostics import ParseError, Span, located
 from explorer.ir import graph
 from explorer.ir.draft import BodyDraft, FunctionDraft, Locals
-from explorer.ir.graph import Body, Function, MatchCast, Value, Var
+from explorer.ir.graph import Body, Function, MatchCast, Operand, Value, Var
 from explorer.ir.inference import type_of
-from explorer.ir.relations import Fit, fit
-from explorer.ir.types import PrimType, TensorType, Type
+from explorer.ir.types import AnyType, PrimType, TensorType, Type
+from explorer.ops.operands import to_operand
 from explorer.script.attributes import add_attributes
 from explorer.script.ir_builder.base import Frame, IRBuilder
 from explorer.script.ir_builder.ir import finish_function
@@ -86,7 +87,8 @@ class FunctionFrame(BodyFrame):
             finish_function(self.function)
         elif self.var is None:
             self.var = self.outer.emit(self.function, name=self.name, span=self.span)
-        else:
+        else:  # its own calls were typed by the stated result, which therefore stands
+            self.function = replace(self.function, return_type=self.annotation or AnyType())
             self.outer.bind(self.var, self.function, self.span)
 
 
@@ -117,9 +119,8 @@ class IfFrame(Frame):
     def __enter__(self) -> Any:
         self.outer = _open_body("An `if`")
         self.condition = self.outer.operand(self._condition, IRBuilder.current().span)
-        type = type_of(self.condition)
-        if type != PrimType("bool") and fit(type, TensorType((), "bool")) is Fit.NEVER:
-            raise ParseError(f"The condition must be one boolean, but is {type}.")
+        if not _may_be_one_number(type := type_of(self.condition)):
+            raise ParseError(f"The condition must be one boolean or number, but is {type}.")
         return super().__enter__()
 
     def finish(self) -> None:
@@ -154,9 +155,12 @@ class BranchFrame(BodyFrame):
             )
         last = self.draft.bindings[-1]
         name = last.var.name
-        self.draft.locals.rename(last.var, f"{name}_{self._word}", chosen=False)
-        # A closing alias is only how the result of a branch is written.
-        result = self.draft.bindings.pop().value if isinstance(last.value, Var) else last.var
+        if isinstance(last.value, Operand):  # this is only how the result of a branch is written
+            result = self.draft.bindings.pop().value
+            self.draft.locals.discard(last.var)
+        else:
+            result = last.var
+            self.draft.locals.rename(last.var, f"{name}_{self._word}", chosen=False)
         self._branches.append((name, self.draft.finish(result)))
 
 
@@ -240,7 +244,7 @@ def emit_match_cast(value: Any, type: Any, name: str | None = None) -> Var:
 
 def If(condition: Any) -> IfFrame:
     """Opens an `if`, which holds `with R.Then():` and `with R.Else():`."""
-    return IfFrame(to_value(condition))
+    return IfFrame(to_operand(condition))
 
 
 def Then() -> BranchFrame:
@@ -267,6 +271,12 @@ def _open_body(what: str) -> BodyDraft:
         case DataflowFrame(draft=draft) | BodyFrame(draft=draft):
             return draft
     raise ParseError(f"{what} must be inside a graph function or one of its branches.")
+
+
+def _may_be_one_number(type: Type) -> bool:
+    if isinstance(type, TensorType):
+        return all(size == 1 for size in type.shape or () if isinstance(size, int))
+    return isinstance(type, PrimType | AnyType)
 
 
 def __getattr__(name: str) -> Any:
