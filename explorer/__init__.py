@@ -27,6 +27,7 @@ _HOMES = {
     "Reason": "rewrite",
     "Rewriter": "rewrite",
     "graph_pass": "rewrite",
+    "Schedule": "schedule",
     "Step": "pipeline.step",
     "Trace": "pipeline.trace",
     "compile": "api",

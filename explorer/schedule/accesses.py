@@ -1,0 +1,141 @@
+"""Which elements a statement reads and writes, in terms of the loops around it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from explorer.ir.arithmetic import as_dim, as_expr, cast
+from explorer.ir.dtypes import integer_range
+from explorer.ir.empty_reductions import conjuncts
+from explorer.ir.loop_walk import expressions_in, operands_of
+from explorer.ir.loops import Block, For, Let, Statement, Store
+from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal, Load, Select
+from explorer.schedule.ranges import Ends, Ranges
+from explorer.symbolic import OPERATIONS, Dim, Symbol, maximum, minimum, symbols_in
+
+_INDEX_TYPES = ("int32", "int64")  # narrower ones wrap too soon to be reasoned about
+
+
+@dataclass(frozen=True)
+class Place:
+    """A point in a kernel. `values` has the block axes and `Let`s in terms of the loops."""
+
+    loops: tuple[For, ...] = ()
+    values: Mapping[Symbol, Dim | None] = field(default_factory=dict)
+    ranges: Ranges = field(default_factory=Ranges)
+
+    def dim(self, expr: Expr) -> Dim | None:
+        """`expr` in normal form; None if it reads memory or is not plain index arithmetic."""
+        match expr:
+            case _ if expr.dtype not in _INDEX_TYPES:
+                return None
+            case Symbol():
+                return self.values.get(expr, expr)
+            case Literal(value):
+                return int(value)
+            case Cast(dtype, operand):
+                return self._unless_wrapped(self.dim(operand), dtype)
+            case Binary(op, left, right) if op in OPERATIONS:
+                a, b = self.dim(left), self.dim(right)
+                if a is not None and b is not None and not (op in ("//", "%") and b == 0):
+                    result = OPERATIONS[op](a, b)
+                    return self._unless_wrapped(result, expr.dtype) if op == "*" else result
+            case Select(lazy=False) if (size := as_dim(expr)) is not None:  # a broadcast size
+                return None if any(symbol.signed for symbol in symbols_in(size)) else size
+        return None
+
+    def _unless_wrapped(self, dim: Dim | None, dtype: str) -> Dim | None:
+        if dim is None:
+            return None
+        reach = [self.ranges.ceiling(side) or 0 for side in (dim, -dim)]
+        return dim if max(reach) <= integer_range(dtype)[1] else None
+
+    def ends(self, start: Expr, extent: Expr) -> Ends | None:
+        first, count = self.dim(start), self.dim(extent)
+        return None if first is None or count is None else (first, first + count - 1)
+
+    def assuming(self, condition: Expr | None) -> Place:
+        facts: list[Dim] = []
+        for test in conjuncts(condition):
+            if isinstance(test, Binary):
+                a, b = self.dim(test.left), self.dim(test.right)
+                if a is not None and b is not None:
+                    gaps = {"<": [b - a - 1], "<=": [b - a], ">": [a - b - 1], ">=": [a - b]}
+                    facts += {**gaps, "==": [a - b, b - a]}.get(test.op, [])
+        return replace(self, ranges=self.ranges.with_facts(facts))
+
+    def inside(self, statement: Statement) -> Place:
+        """The place in the body of a loop or block, or after a `Let`."""
+        match statement:
+            case For(var, start, extent):
+                ranges = self.ranges.with_loop(var, self.ends(start, extent))
+                return Place((*self.loops, statement), self.values, ranges)
+            case Block():
+                place = self.assuming(statement.where)
+                for axis in statement.axes:
+                    place = place.inside(Let(axis.var, axis.value))
+                return place
+            case Let(var, value):
+                return replace(self, values={**self.values, var: self.dim(value)})
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    """One read or write of `element`. An index that cannot be reasoned about is None."""
+
+    element: Load
+    writes: bool
+    statement: Statement
+    place: Place
+
+    @property
+    def buffer(self) -> Buffer:
+        return self.element.buffer
+
+    def index(self, dimension: int) -> Dim | None:
+        return self.place.dim(self.element.indices[dimension])
+
+
+def accesses_of(statement: Statement, place: Place) -> Iterator[Access]:
+    """What `statement` itself reads and writes, leaving out the statements inside it."""
+
+    def reads(expr: Expr, place: Place) -> Iterator[Access]:
+        if isinstance(expr, Load):
+            yield Access(expr, False, statement, place)
+        for position, operand in enumerate(operands_of(expr)):
+            if isinstance(expr, Select) and expr.lazy and position == 1:
+                yield from reads(operand, place.assuming(expr.condition))
+            else:
+                yield from reads(operand, place)
+
+    for expr in expressions_in(statement):
+        yield from reads(expr, place)
+    if isinstance(statement, Store):
+        yield Access(Load(statement.buffer, statement.indices), True, statement, place)
+
+
+def hull(accesses: Iterable[Access], dimension: int, resting: Collection[Symbol]) -> Ends | None:
+    """The range of one index over all of `accesses`, while the `resting` loops stand still."""
+    found: list[Ends] = []
+    for access in accesses:
+        index, ranges = access.index(dimension), access.place.ranges
+        varying = [var for var in ranges.loops if var not in resting]
+        if index is None or (ends := ranges.ends(index, varying)) is None:
+            return None
+        found.append(ends)
+    if not found:
+        return None
+    return minimum(*(low for low, _ in found)), maximum(*(high for _, high in found))
+
+
+def index_expr(dim: Dim, dtype: str) -> Expr:
+    """A computed index as an expression of this dtype."""
+    return cast(as_expr(dim), dtype)
+
+
+def normalised(expr: Expr) -> Expr:
+    """An index in normal form, if it has one."""
+    dim = Place().dim(expr)
+    return expr if dim is None else index_expr(dim, expr.dtype)

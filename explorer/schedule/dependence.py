@@ -1,0 +1,161 @@
+"""Whether two iterations of a loop can touch the same element.
+
+Block axes are not believed: the answer comes from the accesses themselves. The test reads an
+index as a number with digits. If `Y[i * 4 + j]` is one element in two iterations, and `j` stays
+below 4, then they agree on `i`, and hence on `j`. A loop whose variable can be recovered in this
+way, for every buffer that it writes, has independent iterations.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import Assert, CallKernel, For, Return, Statement, Store, View
+from explorer.ir.scalar import Buffer
+from explorer.schedule.accesses import Access
+from explorer.schedule.ranges import Ranges, mentions
+from explorer.schedule.tree import Tree
+from explorer.symbolic import Apply, Dim, Symbol, maximum, minimum, terms_of
+from explorer.symbolic.dim import Atom, from_atom, from_terms
+
+_BARRIERS = {
+    Assert: "an assertion",
+    CallKernel: "a call of another kernel",
+    Return: "a return",
+    View: "a view of a buffer",
+}
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """Iterations that differ in any of `loops` may touch one element of `buffer`.
+
+    With no buffer, `statement` is something whose effect cannot be followed.
+    """
+
+    loops: tuple[For, ...]
+    buffer: Buffer | None
+    statement: Statement
+    words: str
+
+
+def dependences(tree: Tree, band: Sequence[For]) -> Iterator[Dependence]:
+    """What ties together the iterations of `band`, a run of directly nested loops."""
+    inside = list(all_statements(band[0].body))
+    for statement in inside:
+        if type(statement) in _BARRIERS:
+            words = f"it holds {_BARRIERS[type(statement)]}, whose order must be kept"
+            yield Dependence(tuple(band), None, statement, words)
+            return
+
+    views = [node for node in tree.nodes.values() if isinstance(node, View)]
+    aliased = {buffer for view in views for buffer in (view.buffer, view.region.buffer)}
+    for buffer in dict.fromkeys(s.buffer for s in inside if isinstance(s, Store)):
+        if buffer in tree.allocs and tree.is_under(tree.allocs[buffer], band[0]):
+            continue  # each iteration has its own
+        users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
+        loops = tuple(band) if buffer in aliased else carried(tree, band, buffer)
+        if loops:
+            other = next((user for user in users if user in tree.readers[buffer]), None)
+            clash = f"{tree.name_of(other)} may read" if other else "may be written again"
+            words = (
+                f"{tree.name_of(users[0])} writes an element of `{buffer.name}` in one iteration "
+                f"of `{loops[0].var}` that {clash} in another"
+            )
+            yield Dependence(loops, buffer, users[0], words)
+
+
+def carried(tree: Tree, band: Sequence[For], buffer: Buffer) -> tuple[For, ...]:
+    """The loops of `band` in which two accesses to one element of `buffer` might differ."""
+    users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
+    accesses = list(tree.accesses(users, buffer))
+    outer = tree.place(band[0]).ranges.loops
+
+    # Only the loops and guards that are common to all the accesses can be relied on.
+    first = accesses[0].place
+    shared = [loop for loop in first.loops if all(loop in a.place.loops for a in accesses)]
+    facts = [f for f in first.ranges.facts if all(f in a.place.ranges.facts for a in accesses)]
+    ranges = Ranges({loop.var: first.ranges.loops[loop.var] for loop in shared}, tuple(facts))
+
+    equations: list[Dim] = []
+    for dimension in range(len(buffer.shape)):
+        index, ranges = _common_form(accesses, dimension, ranges, outer)
+        equations += [] if index is None else [index]
+    known = _recover(equations, [var for var in ranges.loops if var not in outer], ranges)
+    return tuple(loop for loop in band if loop.var not in known)
+
+
+def _common_form(
+    accesses: Sequence[Access], dimension: int, ranges: Ranges, outer: Collection[Symbol]
+) -> tuple[Dim | None, Ranges]:
+    """One index that stands for all: the terms they share, plus a new digit for the rest."""
+    indices = [index for a in accesses if (index := a.index(dimension)) is not None]
+    if len(indices) < len(accesses):
+        return None, ranges
+    unshared = {var for a in accesses for var in a.place.ranges.loops if var not in ranges.loops}
+    common = from_terms(
+        {
+            product: weight
+            for product, weight in terms_of(indices[0]).items()
+            if all(terms_of(index).get(product) == weight for index in indices)
+            and not any(mentions(atom, unshared) for atom in product)
+        }
+    )
+    lows, highs = [], []
+    for access, index in zip(accesses, indices, strict=True):
+        own = access.place.ranges
+        if not (ends := own.ends(index - common, [var for var in own.loops if var not in outer])):
+            return None, ranges
+        lows.append(ends[0])
+        highs.append(ends[1])
+    low, high = minimum(*lows), maximum(*highs)
+    if low == high:
+        return common, ranges
+    digit = Symbol("digit", signed=True)
+    return common + digit, ranges.with_loop(digit, (low, high))
+
+
+def _recover(equations: list[Dim], varying: list[Symbol], ranges: Ranges) -> set[Atom]:
+    """The atoms whose values follow from the values of `equations`."""
+    known: set[Atom] = set()
+
+    def is_known(atom: Atom) -> bool:
+        return atom in known or not mentions(atom, [var for var in varying if var not in known])
+
+    def width(dim: Dim) -> Dim | None:
+        ends = ranges.ends(dim, varying)
+        return ends[1] - ends[0] if ends else None
+
+    def is_fixed(dim: Dim) -> bool:
+        spread = width(dim)
+        return spread is not None and ranges.proves(-spread)
+
+    def learn(equation: Dim) -> None:
+        weights: dict[Atom, Dim] = {}
+        for product, weight in terms_of(equation).items():
+            if unknown := [atom for atom in product if not is_known(atom)]:
+                factor = from_terms({tuple(a for a in product if a not in unknown): weight})
+                if len(unknown) > 1:
+                    return
+                weights[unknown[0]] = weights.get(unknown[0], 0) + factor
+        for atom, step in weights.items():
+            rest = width(sum(from_atom(a) * w for a, w in weights.items() if a != atom))
+            if rest is not None and any(ranges.proves(s - rest - 1) for s in (step, -step)):
+                known.add(atom)
+                return
+
+    known.update(var for var in varying if is_fixed(var))
+    progress = -1
+    while progress != len(known) + len(equations):
+        progress = len(known) + len(equations)
+        for equation in equations:
+            learn(equation)
+        # A quotient and its remainder give back the fused loop that they came from.
+        for atom in [atom for atom in known if isinstance(atom, Apply) and atom.op == "%"]:
+            value, divisor = atom.operands
+            if value in equations or mentions(divisor, varying):
+                continue
+            quotient = value // divisor
+            if all(is_known(a) for p in terms_of(quotient) for a in p) or is_fixed(quotient):
+                equations.append(value)
+    return known

@@ -1,0 +1,83 @@
+"""What the rules share: the processor they aim at, and the form of their decisions."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from explorer.diagnostics import ScheduleError
+from explorer.ir.dtypes import bits
+from explorer.ir.loops import Axis, Block, For
+from explorer.rewrite.remarks import Why
+from explorer.schedule.accesses import Place
+from explorer.schedule.schedule import Schedule
+from explorer.schedule.stages import Stage
+from explorer.schedule.trace import BlockHandle, LoopHandle
+from explorer.schedule.tree import Tree, symbols_of
+
+
+@dataclass(frozen=True)
+class Target:
+    """All that the rules know of a processor."""
+
+    name: str
+    vector_bits: int
+    vector_registers: int
+    cache_bytes: int = 256 * 1024  # what one core can count on keeping in its second-level cache
+
+    def lanes(self, dtype: str) -> int:
+        """How many elements fill a register. Narrow types are mostly computed in 32 bits."""
+        return max(self.vector_bits // max(bits(dtype), 32), 1)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`node` was `kind` ("tiled", "kept", ...), and why. `summary` is two or three words."""
+
+    kind: str
+    node: Block | For
+    why: Why
+    summary: str | None = None
+
+
+Rule: TypeAlias = Callable[[Schedule, Target], Iterator[Decision]]
+
+
+def stage_of(sch: Schedule, block: BlockHandle) -> Stage:
+    return Stage.of(sch.get(block))
+
+
+def is_untouched(tree: Tree, block: Block) -> bool:
+    """Whether `block` is a stage in its naive loops: one for each axis, reductions innermost."""
+    if block.id not in tree.stages:
+        return False
+    stage, loops = Stage.of(block), tree.own_loops(block)
+    return (
+        len(loops) + 1 == len(tree.path(block))
+        and [axis.value for axis in (*stage.spatial, *stage.reduced)] == [x.var for x in loops]
+        and all(loop.kind == "serial" for loop in loops)
+    )
+
+
+def own_loops(sch: Schedule, block: BlockHandle) -> tuple[list[LoopHandle], list[LoopHandle]]:
+    """The spatial and the reduction loops that hold nothing but this stage."""
+    stage = stage_of(sch, block)
+    own, reducing = sch.tree.own_loops(stage.block), symbols_of(*(a.value for a in stage.reduced))
+    loops = [loop for loop in sch.get_loops(block) if sch.get(loop) in own]
+    reduced = [loop for loop in loops if sch.get(loop).var in reducing]
+    return [loop for loop in loops if loop not in reduced], reduced
+
+
+def size_of(part: Axis | For) -> float:
+    """An extent as a number. One that is not known until the program runs is taken to be large."""
+    extent = Place().dim(part.extent)
+    return extent if isinstance(extent, int) else math.inf
+
+
+def refusal(primitive: Callable[..., object], *args: object) -> str | None:
+    """Applies a primitive that may not be legal here. Returns the reason if it was not."""
+    try:
+        primitive(*args)
+    except ScheduleError as error:
+        return error.message.partition(": ")[2]
+    return None

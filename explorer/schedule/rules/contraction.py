@@ -1,0 +1,65 @@
+"""Recognising a matrix product in any guise: batched, transposed, or a convolution.
+
+    C[batch, rows, columns] += A[batch, rows, depth] * B[batch, depth, columns]
+
+The columns are the axes that only one operand has, the output's last axis among them.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from explorer.ir.loops import Axis
+from explorer.ir.scalar import Binary, Cast, Expr, Load
+from explorer.schedule.rules.base import size_of
+from explorer.schedule.stages import Stage, as_update
+from explorer.schedule.tree import loads_in, symbols_of
+
+
+@dataclass(frozen=True)
+class Contraction:
+    """Axes of extent 1 count as batch axes. There may be no rows, but there is always a column."""
+
+    a: Load
+    b: Load
+    batch: list[Axis]
+    rows: list[Axis]
+    columns: list[Axis]
+    depth: list[Axis]
+
+    @staticmethod
+    def of(stage: Stage) -> Contraction | None:
+        match as_update(stage.store) if stage.reduced else None:
+            case "+", Binary("*", left, right):
+                a, b = _operand(left), _operand(right)
+            case _:
+                return None
+        moving = [axis for axis in stage.dimensions.values() if size_of(axis) != 1]
+        if a is None or b is None or not moving:
+            return None
+        if moving[-1].var in symbols_of(a):
+            a, b = b, a
+        in_a, in_b = symbols_of(a), symbols_of(b)
+        rows = [axis for axis in moving if axis.var not in in_b]
+        columns = [axis for axis in moving if axis.var in in_b - in_a]
+        if moving[-1] not in columns:
+            return None
+        batch = [axis for axis in stage.spatial if axis not in rows + columns]
+        return Contraction(a, b, batch, rows, columns, stage.reduced)
+
+    @property
+    def depth_size(self) -> float:
+        return math.prod(max(size_of(axis), 1) for axis in self.depth)
+
+
+def runs_along(load: Load, axis: Axis) -> bool:
+    """Whether neighbours along `axis` lie in one row of the buffer."""
+    indices = [x for x, size in zip(load.indices, load.buffer.shape, strict=True) if size != 1]
+    return axis.var in symbols_of(*indices[-1:]) - symbols_of(*indices[:-1])
+
+
+def _operand(expr: Expr) -> Load | None:
+    if isinstance(expr, Cast):
+        return _operand(expr.operand)
+    return expr if isinstance(expr, Load) and not loads_in(*expr.indices) else None

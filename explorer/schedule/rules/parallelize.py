@@ -1,0 +1,96 @@
+"""Which loops to share among threads: the outermost ones that give enough independent pieces."""
+
+import math
+from collections.abc import Container, Iterator
+from typing import TypeGuard
+
+from explorer.ir.identity import NodeId
+from explorer.ir.loop_walk import all_statements, bodies_in
+from explorer.ir.loops import For, Statement
+from explorer.rewrite.remarks import Reason
+from explorer.schedule.dependence import dependences
+from explorer.schedule.rules.base import Decision, Target, refusal, size_of
+from explorer.schedule.schedule import Schedule
+from explorer.schedule.trace import LoopHandle
+from explorer.schedule.tree import Tree, symbols_of
+
+SHARED = Reason("independent", "Its iterations are independent, so threads share them.")
+FUSED = Reason("independent", "Fused with `{inner}`, it gives threads more pieces to share.")
+SMALL = Reason("little work", "Its {work} steps take less time than waking a thread.")
+DEPENDENT = Reason("dependence", "It stays serial: {words}.")
+REFUSED = Reason("not legal", "{reason}")
+
+LEAST_WORK = 32768  # stores
+ENOUGH_PIECES = 8
+
+
+def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
+    handles = {loop.id: loop for block in sch.get_blocks() for loop in sch.get_loops(block)}
+
+    def visit(node: For) -> Iterator[Decision]:
+        if (work := _work(node)) < LEAST_WORK:
+            yield Decision("kept", node, SMALL(work=int(work)))
+            return
+        band = _band(sch.tree, node, handles)
+        inner = [s for s in (band[-1] if band else node).body if _is_candidate(s, handles)]
+        pieces = math.prod(map(size_of, band or [node]))
+        if pieces < ENOUGH_PIECES and any(_pieces(sch.tree, x, handles) > pieces for x in inner):
+            for loop in inner:
+                yield from visit(sch.tree.loop(loop.id))
+        elif not band:
+            words = next(dependences(sch.tree, [node])).words
+            yield Decision("kept", node, DEPENDENT(words=words))
+        elif reason := refusal(_share, sch, [handles[loop.id] for loop in band]):
+            yield Decision("kept", node, REFUSED(reason=reason))
+        elif pieces > 1:
+            fused = "`, `".join(loop.var.name for loop in band[1:])
+            yield Decision("parallelized", node, FUSED(inner=fused) if fused else SHARED())
+
+    for statement in sch.tree.kernel.body:
+        kinds = {s.kind for s in all_statements((statement,)) if isinstance(s, For)}
+        if _is_candidate(statement, handles) and not kinds & {"parallel", "thread_binding"}:
+            yield from visit(statement)
+
+
+def _share(sch: Schedule, loops: list[LoopHandle]) -> None:
+    sch.parallel(sch.fuse(*loops) if len(loops) > 1 else loops[0])
+
+
+def _is_candidate(node: Statement, handles: Container[NodeId]) -> TypeGuard[For]:
+    return isinstance(node, For) and node.kind == "serial" and node.id in handles
+
+
+def _band(tree: Tree, outer: For, handles: Container[NodeId]) -> list[For]:
+    """`outer` and the loops directly inside it that are worth fusing with it, if independent."""
+    band = [outer]
+    while not ENOUGH_PIECES**2 <= math.prod(map(size_of, band)) < math.inf:
+        match band[-1].body:
+            # Fusing costs a division in each iteration, so that must hold a loop of its own.
+            case (For() as inner,) if (
+                _is_candidate(inner, handles)
+                and any(
+                    isinstance(s, For) and s.kind == "serial" for s in all_statements(inner.body)
+                )
+                and _work(inner) >= 256 * min(size_of(inner), LEAST_WORK)
+                and not symbols_of(inner.start, inner.extent) & {loop.var for loop in band}
+            ):
+                band.append(inner)
+            case _:
+                break
+    while band and any(dependences(tree, band)):
+        band.pop()
+    return band
+
+
+def _pieces(tree: Tree, loop: For, handles: Container[NodeId]) -> float:
+    """The most pieces that `loop`, or a few iterations of it, can be shared in."""
+    band = _band(tree, loop, handles) if _work(loop) >= LEAST_WORK else []
+    own = math.prod(map(size_of, band)) if band else 0
+    inner = [s for s in loop.body if _is_candidate(s, handles) and size_of(loop) < ENOUGH_PIECES]
+    return max([own, *(_pieces(tree, s, handles) for s in inner)])
+
+
+def _work(node: Statement) -> float:
+    """How many innermost statements run. Sizes that are not known count as large."""
+    inside = sum(_work(statement) for body in bodies_in(node) for statement in body) or 1
+    return max(size_of(node), 0) and size_of(node) * inside if isinstance(node, For) else inside

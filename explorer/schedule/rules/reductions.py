@@ -1,0 +1,80 @@
+"""Reductions: arranging the loops so that the innermost one can fill a vector.
+
+A sum along a row is one long chain, which no vector can share. So each lane gets a sum of its
+own, and the lanes are added at the end. A sum down columns already has one sum for each column;
+there it is enough to put the columns innermost.
+"""
+
+import math
+from collections.abc import Iterator
+
+from explorer.rewrite.remarks import Reason
+from explorer.schedule.rules.base import Decision, Target, own_loops, refusal, size_of, stage_of
+from explorer.schedule.rules.contraction import runs_along
+from explorer.schedule.schedule import Schedule
+from explorer.schedule.stages import Stage
+from explorer.schedule.trace import BlockHandle
+from explorer.schedule.tree import loads_in
+
+IN_LANES = Reason(
+    "partial totals", "It runs along rows, so {count} partial totals are kept, one in each lane."
+)
+IN_CHUNKS = Reason(
+    "chunks", "It has a single result, so it is first reduced in chunks that threads can share."
+)
+BY_COLUMNS = Reason(
+    "columns innermost", "It runs down columns, so neighbouring totals are updated together."
+)
+SHORT = Reason("short", "Its rows have only {size} elements, too few to share among lanes.")
+
+CHUNK = 16384  # elements; enough work to hand to a thread
+COLUMNS = 512  # totals updated together; they stay in the first-level cache
+
+
+def runs_along_rows(stage: Stage) -> bool:
+    """Whether the reduction's inputs are contiguous along it, and not along its result."""
+    loads = [load for load in loads_in(stage.store.value) if load.buffer is not stage.buffer]
+    moving = [axis for axis in stage.spatial if size_of(axis) != 1]
+    along = [load for load in loads if any(runs_along(load, axis) for axis in stage.reduced)]
+    return not moving or any(not runs_along(load, moving[-1]) for load in along)
+
+
+def tile_reduction(sch: Schedule, block: BlockHandle, target: Target) -> Iterator[Decision]:
+    stage = stage_of(sch, block)
+    spatial, reduced = own_loops(sch, block)
+    moving = [loop for loop in spatial if size_of(sch.get(loop)) != 1]
+    if moving and not runs_along_rows(stage):
+        column = moving[-1]
+        if size_of(sch.get(column)) > COLUMNS:
+            _, column = sch.split(column, [None, COLUMNS], tail="shorten")
+        sch.reorder(*spatial[spatial.index(moving[-1]) + 1 :], *reduced, column)
+        sch.decompose_reduction(block, reduced[0])
+        yield Decision("reordered", stage.block, BY_COLUMNS())
+        return
+
+    lanes, length = target.lanes(stage.buffer.dtype), size_of(sch.get(reduced[-1]))
+    if length < 2 * lanes:
+        yield Decision("kept", stage.block, SHORT(size=length))
+        return
+
+    is_single = all(size_of(axis) == 1 for axis in stage.spatial)
+    if is_single and math.prod(size_of(axis) for axis in stage.reduced) > 4 * CHUNK:
+        chunk = reduced[0] if len(reduced) > 1 else sch.split(reduced[0], [None, CHUNK])[0]
+        whole, block = block, sch.rfactor(chunk, factor_axis=0)
+        _start_apart(sch, whole)
+        yield Decision("split", stage.block, IN_CHUNKS())
+
+    # Four vectors hide the delay of each addition. They are then folded into one.
+    counts = [4 * lanes, lanes] if length >= 16 * lanes else [lanes]
+    for count in counts:
+        _, lane = sch.split(own_loops(sch, block)[1][-1], [None, count])
+        partial = sch.rfactor(lane, factor_axis=-1)
+        if rows := own_loops(sch, block)[0]:
+            refusal(sch.compute_at, partial, rows[-1])
+        _start_apart(sch, partial)
+    _start_apart(sch, block)
+    yield Decision("split", stage.block, IN_LANES(count=counts[0]), f"{counts[0]} totals")
+
+
+def _start_apart(sch: Schedule, block: BlockHandle) -> None:
+    sch.decompose_reduction(block, own_loops(sch, block)[1][0])
