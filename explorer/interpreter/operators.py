@@ -1,5 +1,6 @@
 """Running one tensor operator by its NumPy reference."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +10,12 @@ from explorer.diagnostics import RunError, ShapeError
 from explorer.interpreter.values import Sizes, describe_values, type_of_value
 from explorer.ir.arithmetic import literal
 from explorer.ir.graph import Call, Operand, PrimValue, ShapeValue, Tuple, Var
+from explorer.ir.types import TensorType
+from explorer.ir.walk import dims_in
 from explorer.ops import TensorOperator
 from explorer.ops.check import ShapeCheck
 from explorer.ops.operands import Kind
-from explorer.ops.values import Shape
+from explorer.ops.values import Array, Shape
 from explorer.symbolic import substitute, symbols_in
 
 
@@ -30,9 +33,13 @@ def as_operand(value: Any) -> Operand:
 def check_operands(op: TensorOperator, call: Call, args: Sequence[Any], sizes: Sizes) -> None:
     """Apply the operator's type rule to the sizes that it has really been given."""
     try:
-        op.checked_type(ShapeCheck(), tuple(map(as_operand, args)))
+        result = op.checked_type(ShapeCheck(), tuple(map(as_operand, args)))
     except ShapeError as error:
         raise RunError(_in_symbols(op, call, sizes) or error.message, hint=error.hint) from None
+    # NumPy reports a size that overflows as a ValueError, like any other fault.
+    sizes_given = [dim for dim in dims_in(result) if isinstance(dim, int) and dim]
+    if isinstance(result, TensorType) and math.prod(sizes_given) >= 2**59:
+        raise RunError(f"R.{op.name}: the result, {result}, does not fit in memory.")
 
 
 def _in_symbols(op: TensorOperator, call: Call, sizes: Sizes) -> str | None:
@@ -63,7 +70,12 @@ def run_reference(op: TensorOperator, args: Sequence[Any]) -> Any:
         raise RunError(f"R.{op.name}: an index is out of bounds. {error}".strip()) from None
     except MemoryError:
         raise RunError(f"R.{op.name}: the result does not fit in memory.") from None
+    has_tensors = any(isinstance(arg, np.ndarray | tuple) for arg in args)
     # NumPy often returns views, but a result is new storage that a kernel may overwrite.
     if isinstance(result, tuple | list):
-        return tuple(np.array(field, order="C") for field in result)
-    return np.array(result, order="C")
+        return tuple(map(_fresh, result))
+    return result if isinstance(result, np.generic) and not has_tensors else _fresh(result)
+
+
+def _fresh(array: Array) -> Array:
+    return np.array(array, array.dtype.name, order="C")

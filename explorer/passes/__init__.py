@@ -5,6 +5,7 @@ from explorer.passes.bind_params import BindParams
 from explorer.passes.bind_symbolic_vars import BindSymbolicVars
 from explorer.passes.call_tir_rewrite import CallTIRRewrite
 from explorer.passes.canonicalize_bindings import CanonicalizeBindings
+from explorer.passes.common_index_elimination import CommonSubexprElim
 from explorer.passes.convert_to_dataflow import ConvertToDataflow
 from explorer.passes.dead_code_elimination import DeadCodeElimination
 from explorer.passes.default import default_pipeline
@@ -14,6 +15,7 @@ from explorer.passes.fuse_ops import FuseOps
 from explorer.passes.fuse_tir import FuseTIR
 from explorer.passes.hoist_closure_variables_to_params import HoistClosureVariablesToParams
 from explorer.passes.hoist_inner_functions import HoistInnerFunctions
+from explorer.passes.hoist_loop_invariants import HoistLoopInvariants
 from explorer.passes.inline_private_functions import InlinePrivateFunctions
 from explorer.passes.lambda_lift import LambdaLift
 from explorer.passes.legalize_ops import LegalizeOps
@@ -31,6 +33,7 @@ __all__ = [
     "BindSymbolicVars",
     "CallTIRRewrite",
     "CanonicalizeBindings",
+    "CommonSubexprElim",
     "ConvertToDataflow",
     "DeadCodeElimination",
     "EliminateCommonSubexpr",
@@ -39,6 +42,7 @@ __all__ = [
     "FuseTIR",
     "HoistClosureVariablesToParams",
     "HoistInnerFunctions",
+    "HoistLoopInvariants",
     "InlinePrivateFunctions",
     "LambdaLift",
     "LegalizeOps",

@@ -46,7 +46,7 @@ def kept(trace):
         ("R.sum(x, axis=0)", 3),
         ("R.nn.softmax(x)", 3),
         ("R.matmul(x, w)", 4),
-        ("R.matmul(x, b)", 3),
+        ("R.matmul(x, b)", 4),
         ("R.cumsum(x, axis=0)", 8),
     ],
 )

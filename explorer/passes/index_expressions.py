@@ -1,0 +1,116 @@
+"""What the two passes on index arithmetic share: which expressions may move, and naming them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from explorer.ir.arithmetic import as_dim
+from explorer.ir.identity import Names
+from explorer.ir.loop_walk import (
+    all_statements,
+    expressions_in,
+    operands_of,
+    subexpressions,
+    with_operands,
+)
+from explorer.ir.loops import (
+    Alloc,
+    Assert,
+    Axis,
+    Block,
+    For,
+    Kernel,
+    Let,
+    Statement,
+    Statements,
+    View,
+)
+from explorer.ir.scalar import Binary, Buffer, Expr, Literal
+from explorer.rewrite import Rewriter
+from explorer.rewrite.remarks import Why
+from explorer.symbolic import Symbol, symbols_in
+
+# Before each of these statements, the expressions to compute once, and why.
+Plan = Mapping[Statement, Mapping[Expr, Why]]
+
+
+def is_movable(expr: Expr) -> bool:
+    """Integer arithmetic that reads no memory and cannot fail, so it may run any time earlier."""
+    if not isinstance(expr, Binary) or as_dim(expr) is None or not symbols_of(expr):
+        return False
+    parts = (part for part in subexpressions(expr) if isinstance(part, Binary))
+    return all(isinstance(part.right, Literal) for part in parts if part.op in ("//", "%"))
+
+
+def symbols_of(expr: Expr) -> set[Symbol]:
+    return {part for part in subexpressions(expr) if isinstance(part, Symbol)}
+
+
+def own_expressions(statement: Statement) -> Sequence[Expr]:
+    """What the statement itself evaluates, and may be rewritten.
+
+    An assertion reports its symbols by name, and a reduction's axes say when `init` runs.
+    """
+    if isinstance(statement, Block):
+        exprs = [*(axis.value for axis in statement.axes), statement.where]
+        return () if statement.init else [expr for expr in exprs if expr is not None]
+    return () if isinstance(statement, Assert | View) else list(expressions_in(statement))
+
+
+def defined_by(statement: Statement) -> list[Symbol]:
+    """What the statement defines: for its bodies if it has any, else for what follows."""
+    match statement:
+        case For(var) | Let(var):
+            return [var]
+        case Block(axes=axes):
+            return [axis.var for axis in axes]
+    return []
+
+
+def sizes_of(kernel: Kernel) -> list[Symbol]:
+    """The symbols that are known on entry."""
+    dims = [dim for p in kernel.params for dim in (p.shape if isinstance(p, Buffer) else [p])]
+    return [symbol for dim in dims for symbol in symbols_in(dim)]
+
+
+def name_expressions(rw: Rewriter, name: str, plan: Plan, kind: str) -> None:
+    """Bind each planned expression to a variable, and use that wherever it is in scope."""
+    kernel = rw.function(name)
+    assert isinstance(kernel, Kernel)
+    named: list[Buffer | Symbol] = [*kernel.params, *sizes_of(kernel)]
+    for statement in all_statements(kernel.body):
+        named += (
+            [statement.buffer] if isinstance(statement, Alloc | View) else defined_by(statement)
+        )
+    names = Names(item.name for item in named)
+
+    def in_body(body: Statements, outer: Mapping[Expr, Symbol]) -> Statements:
+        known, result = dict(outer), list[Statement]()
+        for statement in body:
+            for expr, why in plan.get(statement, {}).items():
+                var = Symbol(names.fresh("t"), expr.dtype, signed=True)
+                result.append(let := Let(var, in_part(expr, known), span=statement.span))
+                known[expr] = var
+                rw.parents[let.id] = (statement.id,)
+                rw.remark(kind, name, why, subject=var.name, node=let)
+            bodies = [f for f in ("init", "body", "then", "otherwise") if hasattr(statement, f)]
+            edits: dict[str, Any] = {f: in_body(getattr(statement, f), known) for f in bodies}
+            if own_expressions(statement):
+                others = (f.name for f in fields(statement) if f.name not in bodies)
+                edits |= {f: in_part(getattr(statement, f), known) for f in others}
+            result.append(replace(statement, **edits))
+        return tuple(result)
+
+    def in_part(part: Any, known: Mapping[Expr, Symbol]) -> Any:
+        if isinstance(part, Expr):
+            return (
+                known[part]
+                if part in known
+                else with_operands(part, in_part(operands_of(part), known))
+            )
+        if isinstance(part, Axis):
+            return replace(part, value=in_part(part.value, known))
+        return tuple(in_part(item, known) for item in part) if isinstance(part, tuple) else part
+
+    if plan:
+        rw.replace_function(name, replace(kernel, body=in_body(kernel.body, {})), why=None)
