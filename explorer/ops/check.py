@@ -2,25 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from explorer.diagnostics import ShapeError
 from explorer.ir.dtypes import is_float, is_integer
 from explorer.ir.types import TensorType
-from explorer.symbolic import Dim, Symbol, bounds
+from explorer.symbolic import Dim, Relation, Symbol, bcast, bounds
+
+_MUST_BROADCAST = "sizes that broadcast must be equal or 1"
 
 
 @dataclass(frozen=True)
-class Requirement:
+class Requirement(Relation):
     """Something that sizes must satisfy, and that could not be proved while compiling."""
 
-    left: Dim
-    relation: Literal["==", ">=", "broadcasts with"]
-    right: Dim
     why: str
-
-    def __str__(self) -> str:
-        return f"{self.left} {self.relation} {self.right}"
 
 
 class ShapeCheck:
@@ -55,7 +50,7 @@ class ShapeCheck:
         """The size of an axis on which sizes `a` and `b` meet."""
         if a == b or 1 in (a, b):
             return b if a == 1 else a
-        why = "sizes that broadcast must be equal or 1"
+        why = _MUST_BROADCAST
         if isinstance(a, int) and isinstance(b, int):
             raise ShapeError(f"{why}, but they are {a} and {b}.")
         self.requirements.append(Requirement(a, "broadcasts with", b, why))
@@ -98,3 +93,14 @@ class ShapeCheck:
             hint = "Convert one with R.astype, or give R.const the dtype."
             raise ShapeError(f"the operands are {known[0]} and {known[1]}.", hint=hint)
         return known[0] if all(x.dtype for x in tensors) else None
+
+
+class ExactCheck(ShapeCheck):
+    """Says what a broadcast gives, where the types of TVM would forget."""
+
+    def broadcast(self, a: Dim, b: Dim) -> Dim:
+        if isinstance(a, int) and isinstance(b, int):
+            return super().broadcast(a, b)
+        if a != b and 1 not in (a, b):
+            self.requirements.append(Requirement(a, "broadcasts with", b, _MUST_BROADCAST))
+        return bcast(a, b)

@@ -1,12 +1,12 @@
 """From one call of a tensor operator to a kernel that computes it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 from explorer import te
 from explorer.diagnostics import Span
-from explorer.ir.arithmetic import binary
+from explorer.ir.arithmetic import as_expr, binary
 from explorer.ir.graph import GetItem, Operand, Tuple, Value, Var, prim_value
 from explorer.ir.inference import type_of
 from explorer.ir.loop_walk import subexpressions, substitute_expr
@@ -15,9 +15,9 @@ from explorer.ir.scalar import Expr
 from explorer.ir.types import ShapeType, TensorType, TupleType, Type
 from explorer.ir.walk import definable_symbols, names_in_type
 from explorer.ops.base import TensorOperator
-from explorer.ops.check import Requirement, ShapeCheck
+from explorer.ops.check import ExactCheck, Requirement
 from explorer.ops.operands import Kind
-from explorer.symbolic import Dim, Symbol, substitute, symbols_in
+from explorer.symbolic import Dim, Relation, Symbol, TooComplexError, substitute, symbols_in
 
 
 @dataclass(frozen=True)
@@ -29,22 +29,96 @@ class Lowered:
     result: Type
 
 
-def lower(op: TensorOperator, args: tuple[Operand, ...], span: Span | None) -> Lowered | None:
-    """None if some shape or dtype is unknown until the program runs."""
-    check = ShapeCheck()
+@dataclass(frozen=True)
+class Guarantees:
+    """What checks before a call have made sure of: some of its requirements, and equal sizes."""
+
+    requirements: frozenset[Requirement] = frozenset()
+    equal: Mapping[Symbol, Dim] = field(default_factory=dict)
+
+
+def lower(
+    op: TensorOperator,
+    args: tuple[Operand, ...],
+    span: Span | None,
+    stated: Type | None = None,
+    given: Guarantees | None = None,
+) -> Lowered | None:
+    """None if some shape or dtype is unknown until the program runs.
+
+    Where inference forgets the result's shape, it is taken from the `stated` type of the binding.
+    """
+    check = ExactCheck()
+    try:
+        result = op.checked_type(check, args)
+        if check.unknowns or not is_exact(result):
+            return None
+        if stated not in (None, result) and not is_exact(op.result_type(args, ())):
+            assert stated is not None
+            if is_exact(stated):
+                lowered = _kernel(op, args, span, op.compute, result, check, given or Guarantees())
+                return lowered and replace(lowered, result=stated)
+            if any(need.relation == "broadcasts with" for need in check.requirements):
+                return None
+        return _kernel(op, args, span, op.compute, result, check, given or Guarantees())
+    except TooComplexError:
+        return None
+
+
+def lower_data_dependent(
+    op: TensorOperator, args: tuple[Operand, ...], span: Span | None, size: Symbol
+) -> tuple[Lowered, Lowered] | None:
+    """One kernel that finds the size of the result, and one that needs it to be known as `size`."""
+    check = _KnownSize(size)
+    if not all(is_exact(type_of(x)) for x in _tensors(op, args)):
+        return None
     result = op.checked_type(check, args)
-    results = result.fields if isinstance(result, TupleType) else (result,)
-    kinds = op.operand_kinds().values()
-    tensors = [x for arg, kind in zip(args, kinds, strict=False) for x in _tensors(arg, kind)]
-    types = [*map(type_of, tensors), *results]
-    if check.unknowns or not all(map(_is_exact, types)):
+
+    def count(*operands: Any) -> te.Tensor:
+        total = op.compute_size(*operands)
+        return te.compute((1,), lambda _: total[()], "size")
+
+    def fill(*operands: Any) -> Any:
+        return op.compute(*operands[:-1], size=operands[-1][0])
+
+    first = _kernel(op, args, span, count, TensorType((1,), "int64"), check, Guarantees())
+    second = _kernel(op, args, span, fill, result, ExactCheck(), Guarantees(), ShapeType((size,)))
+    return (first, second) if first and second else None
+
+
+class _KnownSize(ExactCheck):
+    def __init__(self, size: Symbol) -> None:
+        super().__init__()
+        self._size = size
+
+    def unknown(self, at_most: Dim | None = None) -> Dim:
+        return self._size
+
+
+def _kernel(
+    op: TensorOperator,
+    args: tuple[Operand, ...],
+    span: Span | None,
+    compute: Callable[..., Any],
+    result: Type,
+    check: ExactCheck,
+    given: Guarantees,
+    *extra_views: Any,
+) -> Lowered | None:
+    tensors = _tensors(op, args)
+    if not all(is_exact(type_of(tensor)) for tensor in tensors):
         return None
 
     # The kernel gets symbols of its own. Those that no buffer's shape reveals become parameters.
-    views = op.static_views(args)
-    needed = dict.fromkeys(symbol for view in (*views, *results) for symbol in _symbols(view))
-    own = {symbol: Symbol(symbol.name, symbol.dtype, signed=symbol.signed) for symbol in needed}
-    revealed = definable_symbols(types)
+    views = [*op.static_views(args), *extra_views]
+    mentioned = dict.fromkeys(symbol for view in (*views, result) for symbol in _symbols(view))
+    needed = [symbol for symbol in mentioned if symbol not in given.equal]
+    own: dict[Symbol, Dim] = {x: Symbol(x.name, x.dtype, signed=x.signed) for x in needed}
+    scalars = {x: as_expr(own[x]) for x in needed}
+    for symbol, equal in given.equal.items():
+        own[symbol] = substitute(equal, own)
+        scalars[symbol] = as_expr(own[symbol], symbol.dtype)
+    revealed = definable_symbols([*map(type_of, tensors), result])
     passed = [symbol for symbol in needed if symbol not in revealed]
 
     names = iter([x.name if isinstance(x, Var) else "operand" for x in tensors])
@@ -62,27 +136,34 @@ def lower(op: TensorOperator, args: tuple[Operand, ...], span: Span | None) -> L
                 return tuple(map(dim, dims))
             case tuple():
                 return tuple(inside(x) if isinstance(x, TensorType) else dim(x) for x in view)
-        return te.Scalar(substitute_expr(view, own))
+        return te.Scalar(substitute_expr(view, scalars))
 
-    computed = op.compute(*map(inside, views))
+    computed = compute(*map(inside, views))
     outputs: list[te.Tensor] = []
     for tensor in computed if isinstance(computed, tuple) else (computed,):
         outputs.append(_copy(tensor) if tensor in inputs or tensor in outputs else tensor)
 
-    kernel = te.create_prim_func([*inputs, *(own[symbol] for symbol in passed), *outputs], span)
+    sizes = (cast(Symbol, own[symbol]) for symbol in passed)
+    kernel = te.create_prim_func([*inputs, *sizes, *outputs], span)
     checks = tuple(
         Assert(
-            condition(replace(need, left=dim(need.left), right=dim(need.right))),
-            f"R.{op.name}: {need.why}",
+            condition(Relation(dim(need.left), need.relation, dim(need.right))),
+            message(op.name, need.why, need),
             span=span,
         )
         for need in dict.fromkeys(check.requirements)
+        if need not in given.requirements
     )
     kernel = replace(kernel, body=checks + kernel.body, attrs={"tirx.noalias": True})
     return Lowered(kernel, (*tensors, *map(prim_value, passed)), result)
 
 
-def condition(need: Requirement) -> Expr:
+def message(operator: str | None, why: str, need: Relation) -> str:
+    """What a failed check says, before the values of the symbols."""
+    return f"R.{operator}: {why} ({need})" if operator else f"{why} ({need})"
+
+
+def condition(need: Relation) -> Expr:
     """The requirement as something to test at run time."""
     if need.relation != "broadcasts with":
         return binary(need.relation, need.left, need.right)
@@ -93,17 +174,22 @@ def condition(need: Requirement) -> Expr:
     return test
 
 
-def _tensors(arg: Operand, kind: Kind) -> list[Value]:
-    if kind is not Kind.TENSORS:
-        return [arg] if kind is Kind.TENSOR else []
-    if isinstance(arg, Tuple):
-        return list(arg.fields)
-    fields = type_of(arg)
-    assert isinstance(fields, TupleType)
-    return [GetItem(arg, index) for index in range(len(fields.fields))]
+def _tensors(op: TensorOperator, args: tuple[Operand, ...]) -> list[Value]:
+    tensors: list[Value] = []
+    for arg, kind in zip(args, op.operand_kinds().values(), strict=False):
+        match kind, type_of(arg):
+            case Kind.TENSORS, TupleType(fields):
+                items = (GetItem(arg, index) for index in range(len(fields)))
+                tensors += arg.fields if isinstance(arg, Tuple) else items
+            case _, TensorType():
+                tensors.append(arg)
+    return tensors
 
 
-def _is_exact(type: Type) -> bool:
+def is_exact(type: Type) -> bool:
+    """Whether it is a tensor with a shape and a dtype, or a tuple of such."""
+    if isinstance(type, TupleType):
+        return all(map(is_exact, type.fields))
     return isinstance(type, TensorType) and type.shape is not None and type.dtype is not None
 
 

@@ -180,7 +180,9 @@ def terms_of(dim: Dim) -> dict[Product, int]:
 
 def from_terms(weights: Mapping[Product, int]) -> Dim:
     """The simplest dimension with these terms."""
-    terms = sorted(((p, w) for p, w in weights.items() if w), key=lambda t: _rank(t[0]))
+    terms = [term for term in weights.items() if term[1]]
+    if len(terms) > 1:
+        terms.sort(key=lambda term: _rank(term[0]))
     match terms:
         case []:
             return 0
@@ -188,10 +190,13 @@ def from_terms(weights: Mapping[Product, int]) -> Dim:
             return constant
         case [((Symbol() as symbol,), 1)]:
             return symbol
-    dim = Compound(tuple(terms))
-    if complexity(dim) > MAX_ATOMS or any(abs(weight) > MAX_WEIGHT for _, weight in terms):
-        raise TooComplexError
-    return dim
+    atoms = 0
+    for product, weight in terms:
+        for atom in product:
+            atoms += atom.atom_count if isinstance(atom, Apply) else 1
+        if atoms > MAX_ATOMS or abs(weight) > MAX_WEIGHT:
+            raise TooComplexError
+    return Compound(tuple(terms))
 
 
 def complexity(dim: Dim) -> int:
@@ -242,7 +247,7 @@ def order_of(dim: Dim) -> tuple[Any, ...]:
 
 def _rank(product: Product) -> tuple[Any, ...]:
     # Higher degrees first. Multiplication respects this order, which long division relies on.
-    return (-len(product), tuple(atom.order for atom in product))
+    return (-len(product), [atom.order for atom in product])
 
 
 def _add(a: Dim, b: Dim, sign: int) -> Dim:

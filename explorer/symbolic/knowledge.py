@@ -27,7 +27,6 @@ from explorer.symbolic.dim import (
     Symbol,
     TooComplexError,
     atoms_of,
-    divide_exactly,
     exact_quotient,
     from_atom,
     from_terms,
@@ -35,12 +34,12 @@ from explorer.symbolic.dim import (
     terms_of,
 )
 from explorer.symbolic.extremes import absorbs, bcast, pick
-from explorer.symbolic.relation import Relation, integer_factor, split_constant
+from explorer.symbolic.relation import Relation, linear_parts
 from explorer.symbolic.signs import is_nonnegative
 from explorer.symbolic.substitute import OPERATIONS, map_atoms
 
 _ROUNDS = 4  # of substituting solved equations into each other
-_NEIGHBOURS = 6  # the most recent inequalities on a term that a proof tries to chain with
+_NEIGHBOURS = 4  # the most recent inequalities on a term that a proof tries to chain with
 
 
 class Knowledge:
@@ -51,6 +50,7 @@ class Knowledge:
         self._pairs: dict[frozenset[Dim], bool] = {}
         self._intervals: dict[Atom, Interval] = {}  # the floors of lone atoms, for quick access
         self._forms_with: dict[tuple[Product, bool], list[Dim]] = {}  # the other floors, by term
+        self._simplified: dict[Dim, Dim] = {}  # answers, until the tables next change
         self._undo: list[Callable[[], object]] = []
 
     # Questions
@@ -61,15 +61,20 @@ class Knowledge:
             return dim
         if isinstance(dim, Symbol):
             return self._representative(dim)
+        if (simpler := self._simplified.get(dim)) is None:
+            simpler = self._simplified[dim] = self._simplify_compound(dim)
+        return dim if simpler == dim else simpler
+
+    def _simplify_compound(self, dim: Compound) -> Dim:
         try:
-            simpler = dim
+            simpler: Dim = dim
             if any(isinstance(x, Apply) or x in self._replaced for x in atoms_of(dim)):
                 simpler = self._cancel_divisions(map_atoms(dim, self._simplify_atom))
             if self._replaced and isinstance(simpler, Compound):
                 simpler = self._replace_whole(simpler)
         except TooComplexError:
             return dim
-        return dim if simpler == dim else simpler
+        return simpler
 
     def proves(self, claim: Relation) -> bool:
         try:
@@ -79,6 +84,10 @@ class Knowledge:
             return self._at_least(a, b) if claim.relation == ">=" else self._broadcastable(a, b)
         except TooComplexError:
             return False
+
+    def solution(self, dim: Dim) -> Dim:
+        """`dim` in terms of the sizes that no equation has been solved for."""
+        return self._expand(self.simplify(dim))
 
     def interval(self, dim: Dim) -> Interval:
         """The least and greatest values that `dim` is known not to pass."""
@@ -121,9 +130,8 @@ class Knowledge:
     def _recorded_floor(self, dim: Dim) -> float:
         if isinstance(dim, int):
             return dim
-        form, constant = split_constant(dim)
-        scale = integer_factor(form)
-        return self._floors.get(divide_exactly(form, scale), -math.inf) * scale + constant
+        scale, form, constant = linear_parts(dim)
+        return self._floors.get(form, -math.inf) * scale + constant
 
     def _less_known_excess(self, goal: Dim) -> Iterator[Dim]:
         """`goal` less something known not to be negative, chosen so that a term cancels."""
@@ -186,12 +194,10 @@ class Knowledge:
         for product in [product for product in terms if len(product) > 1]:
             if isinstance(value := self._replaced.get(from_terms({product: 1})), int):
                 terms[()] = terms.get((), 0) + terms.pop(product) * value
-        form, constant = split_constant(from_terms(terms))
-        if isinstance(form, Compound) and len(form.terms) > 1:
-            scale = signed_factor(form)
-            if isinstance(value := self._replaced.get(divide_exactly(form, scale)), int):
-                return value * scale + constant
-        return form + constant
+        whole = from_terms(terms)
+        scale, form, constant = linear_parts(whole, positive=True)
+        value = self._replaced.get(form)
+        return value * scale + constant if isinstance(value, int) else whole
 
     def _expand(self, dim: Dim) -> Dim:
         """`dim` in the terms that no equation has been solved for. Remainders are written out."""
@@ -220,6 +226,7 @@ class Knowledge:
     # Taking back
 
     def _set(self, table: dict[Any, Any], key: object, value: object) -> None:
+        self._simplified.clear()
         if key in table:
             self._undo.append(partial(table.__setitem__, key, table[key]))
         else:
@@ -231,6 +238,7 @@ class Knowledge:
         self._undo.append(table[key].pop)
 
     def _take_back(self, mark: int) -> None:
+        self._simplified.clear()
         while len(self._undo) > mark:
             self._undo.pop()()
 
@@ -243,13 +251,17 @@ class Knowledge:
         finally:
             self._take_back(mark)
 
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """What is learned inside is forgotten if an exception leaves."""
+        mark = len(self._undo)
+        try:
+            yield
+        except BaseException:
+            self._take_back(mark)
+            raise
+
 
 def bcast_operands(dim: Dim) -> tuple[Dim, ...]:
     atom = lone_apply(dim)
     return atom.operands if atom and atom.op == "bcast" else (dim,)
-
-
-def signed_factor(form: Dim) -> int:
-    """What to divide by, so that all integer multiples of `form` give the same result."""
-    leading = next(iter(terms_of(form).values()))
-    return integer_factor(form) * (1 if leading > 0 else -1)

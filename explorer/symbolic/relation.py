@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -12,8 +13,6 @@ from explorer.symbolic.dim import (
     Dim,
     Symbol,
     atoms_of,
-    common_factor,
-    divide_exactly,
     exact_quotient,
     from_atom,
     from_terms,
@@ -52,23 +51,29 @@ class Relation:
             return a == b or 1 in (a, b)
         return a == b if self.relation == "==" else a >= b
 
+    def is_false(self, values: Mapping[Symbol, int]) -> bool:
+        """Raises ShapeError if a side is undefined for these values."""
+        a, b = evaluate(self.left, values), evaluate(self.right, values)
+        return not Relation(a, self.relation, b).is_true({})
+
     def plainest(self) -> Relation:
         """The same statement without needless factors: `n % 2 == 0` for `n * 4 == n // 2 * 8`."""
         if self.relation == "broadcasts with" or isinstance(self.left - self.right, int):
             return self
         if self.relation == "==" and (rest := as_remainder(self.left - self.right)) is not None:
             return Relation(rest, "==", 0)
-        form, constant = split_constant(self.left - self.right)
-        scale = integer_factor(form)
+        scale, form, constant = linear_parts(self.left - self.right)
         if self.relation == "==" and constant % scale:
             return self
-        terms = terms_of(divide_exactly(form, scale))
+        terms = terms_of(form)
         left = from_terms({product: w for product, w in terms.items() if w > 0})
         right = from_terms({product: -w for product, w in terms.items() if w < 0})
         if left == 0 and self.relation == "==":
             return Relation(right, "==", constant // scale)
         if left == 0:
             return Relation(constant // scale, ">=", right)
+        if self.relation == "==" and (left, right) == (self.right, self.left):
+            return self
         return Relation(left, self.relation, right - constant // scale)
 
 
@@ -89,15 +94,19 @@ class Cause:
         return f"{words} (line {self.line})" if self.span else words
 
 
-def split_constant(dim: Dim) -> tuple[Dim, int]:
-    """`(form, c)` with `dim == form + c`."""
-    constant = terms_of(dim).get((), 0)
-    return dim - constant, constant
+def linear_parts(dim: Dim, positive: bool = False) -> tuple[int, Dim, int]:
+    """`(scale, form, constant)` with `dim == scale * form + constant`, and `form` in lowest terms.
 
-
-def integer_factor(dim: Dim) -> int:
-    """The greatest integer that divides every weight."""
-    return next(iter(terms_of(common_factor(dim)).values()))
+    The scale is above zero, unless the leading weight of `form` is asked to be `positive`.
+    """
+    terms = terms_of(dim)
+    constant = terms.pop((), 0)
+    scale = math.gcd(*terms.values()) or 1
+    if positive and next(iter(terms.values()), 1) < 0:
+        scale = -scale
+    if (scale, constant) == (1, 0):
+        return 1, dim, 0
+    return scale, from_terms({product: w // scale for product, w in terms.items()}), constant
 
 
 def as_remainder(dim: Dim) -> Dim | None:

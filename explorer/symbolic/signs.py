@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from explorer.symbolic.bounds import Interval, bounds_given
 from explorer.symbolic.dim import Apply, Atom, Dim, from_terms, terms_of
 
-_MAX_ATTEMPTS = 24
+_MAX_ATTEMPTS = 12
 
 
 def is_nonnegative(
@@ -35,8 +35,8 @@ def is_nonnegative(
             return low >= 0
         attempts -= 1
         tried[goal] = False
-        tried[goal] = any(map(prove, smaller(goal))) or any(
-            all(map(prove, cases)) for cases in _eliminations(goal, known)
+        tried[goal] = any(all(map(prove, cases)) for cases in _eliminations(goal, known)) or any(
+            map(prove, smaller(goal))
         )
         return tried[goal]
 

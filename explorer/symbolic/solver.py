@@ -7,7 +7,7 @@ order in which facts arrive does not matter.
 
 import itertools
 import math
-from collections import deque
+from collections import Counter, OrderedDict
 from contextlib import suppress
 
 from explorer.diagnostics import ShapeError
@@ -29,19 +29,19 @@ from explorer.symbolic.dim import (
     terms_of,
 )
 from explorer.symbolic.extremes import bcast, minimum
-from explorer.symbolic.knowledge import Knowledge, bcast_operands, signed_factor
+from explorer.symbolic.knowledge import Knowledge, bcast_operands
 from explorer.symbolic.relation import (
     Comparison,
     Relation,
     as_remainder,
-    integer_factor,
-    split_constant,
+    linear_parts,
 )
 
 # Consequences may never end (a < b < 2 * a - b). Each relation earns some steps, to spend now or
 # later, which keeps the total linear. Stopping early loses proofs but never makes a wrong one.
 _FIRST_STEPS = 1000
 _STEPS_EARNED = 12
+_MAX_RAISES = 3  # of one floor, in learning one relation
 
 
 class _ImpossibleError(Exception):
@@ -53,26 +53,28 @@ class Solver(Knowledge):
         super().__init__()
         self._watchers: dict[Symbol, list[Relation]] = {}
         self._watching: dict[tuple[Symbol, Relation], bool] = {}
-        self._agenda: deque[Relation] = deque()
+        self._agenda: OrderedDict[Relation, None] = OrderedDict()  # a queue without repeats
+        self._raised: Counter[Dim] = Counter()
         self._steps = _FIRST_STEPS
 
     def learn(self, relation: Relation) -> bool:
         """False if it contradicts what is known, and then nothing changes."""
         mark = len(self._undo)
         self._steps += _STEPS_EARNED
-        self._agenda = deque([relation])
+        self._agenda = OrderedDict({relation: None})
+        self._raised.clear()
         try:
             while self._agenda and self._steps > 0:
                 self._steps -= 1
                 with suppress(TooComplexError):
-                    self._enter(self._agenda.popleft())
+                    self._enter(self._agenda.popitem(last=False)[0])
         except (_ImpossibleError, ShapeError):  # a division by zero, or bcast(3, 4)
             self._take_back(mark)
             return False
         return True
 
     def _follows(self, left: Dim, relation: Comparison, right: Dim) -> None:
-        self._agenda.append(Relation(left, relation, right))
+        self._agenda[Relation(left, relation, right)] = None
 
     def _enter(self, relation: Relation) -> None:
         a, b = self.simplify(relation.left), self.simplify(relation.right)
@@ -93,7 +95,8 @@ class Solver(Knowledge):
     def _wake(self, dim: Dim) -> None:
         for symbol in dict.fromkeys(symbols_in(dim)):
             room = max(self._steps - len(self._agenda), 0)
-            self._agenda.extend(itertools.islice(reversed(self._watchers.get(symbol, ())), room))
+            watchers = itertools.islice(reversed(self._watchers.get(symbol, ())), room)
+            self._agenda.update(dict.fromkeys(watchers))
 
     # Equalities
 
@@ -108,10 +111,9 @@ class Solver(Knowledge):
             if self._at_least(from_atom(atom), 1) and len(terms_of(difference)) > 1:
                 return self._follows(divide_exactly(difference, from_atom(atom)), "==", 0)
 
-        form, constant = split_constant(difference)
-        scale = signed_factor(form)
+        scale, form, constant = linear_parts(difference, positive=True)
         _require(constant % scale == 0)
-        form, value = divide_exactly(form, scale), -constant // scale
+        value = -constant // scale
         _require(not self._at_least(form, value + 1) and not self._at_least(value - 1, form))
 
         sides = [from_terms({product: 1}) for product in terms_of(form)]
@@ -178,10 +180,8 @@ class Solver(Knowledge):
         if isinstance(margin, int):
             return _require(margin >= 0)
         _require(not self._at_least(-1, margin))
-        form, constant = split_constant(margin)
-        scale = integer_factor(form)
-        form, floor = divide_exactly(form, scale), -(constant // scale)
-        terms = terms_of(form)
+        scale, form, constant = linear_parts(margin)
+        floor, terms = -(constant // scale), terms_of(form)
         is_symbol = isinstance(form, Symbol) or isinstance(-form, Symbol)
 
         if not tight and self._at_least(floor, form):
@@ -191,6 +191,9 @@ class Solver(Knowledge):
         if not is_symbol:
             self._watch(Relation(form, ">=", floor))
         if self._floors.get(form, -math.inf) < floor:
+            self._raised[form] += 1
+            if self._raised[form] > _MAX_RAISES:
+                return
             self._set_floor(form, floor)
         if len(terms) == 1:
             return self._bound_operands(form, floor)
@@ -265,8 +268,8 @@ class Solver(Knowledge):
         difference = a - b
         if isinstance(difference, int):
             return difference != 0
-        form, constant = split_constant(difference)
-        if constant % integer_factor(form):
+        scale, _, constant = linear_parts(difference)
+        if constant % scale:
             return True
         return self._at_least(difference, 1) or self._at_least(-1, difference)
 
