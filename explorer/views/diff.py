@@ -1,0 +1,196 @@
+"""Before and after, side by side: a section for each function, and a row for each pair of lines.
+
+A section may have any number of rows, so a view holds only the first that matter. The browser
+asks for the others by position, or by the key of something in them.
+"""
+
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property, lru_cache
+from itertools import islice
+
+from explorer.ir.graph import Function
+from explorer.ir.loops import Kernel
+from explorer.ir.module import Module
+from explorer.ir.walk import all_bindings
+from explorer.pipeline.step import Step
+from explorer.script.printer import Line
+from explorer.views import Json
+from explorer.views.align import Pairs, align
+from explorer.views.keys import keys_of
+from explorer.views.listing import Token, is_detail, is_main, key_of, lines_of, tokens_of
+from explorer.views.remarks import badges_of
+from explorer.views.wording import counted
+
+PAGE = 200  # rows in one reply
+WHOLE = 80  # a section this short is shown whole
+CONTEXT = 3
+OPEN_SECTIONS = 6
+
+
+@dataclass(frozen=True)
+class Section:
+    step: Step
+    name: str
+    types: bool
+
+    @property
+    def status(self) -> str:
+        before, after = (m.functions.get(self.name) for m in (self.step.before, self.step.after))
+        if before is None or after is None:
+            return "added" if before is None else "removed"
+        return "same" if before is after else "changed"
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        def shown(module: Module) -> list[Line]:
+            lines = lines_of(module, self.name)
+            return [line for line in lines if self.types or not is_detail(line)]
+
+        after = shown(self.step.after)
+        if self.status == "same":
+            return [(line, line) for line in after]
+        return align(shown(self.step.before), after)
+
+    @cached_property
+    def notable(self) -> list[int]:
+        """The rows that changed, or that a remark is about."""
+        badges = badges_of(self.step)
+        return [
+            index
+            for index, (old, new) in enumerate(self.pairs)
+            if not old or not new or new.node in badges or _differ(old, new)
+        ]
+
+    def find(self, key: str) -> int | None:
+        """The first row of what `key` names."""
+        keys = keys_of(self.step.before, self.name), keys_of(self.step.after, self.name)
+        for index, pair in enumerate(self.pairs):
+            for line, side in zip(pair, keys, strict=True):
+                if line and key_of(line, side) == key:
+                    return index
+        return None
+
+    def first_rows(self) -> list[int]:
+        total = len(self.pairs)
+        if total <= WHOLE or not self.notable:
+            return [*range(min(total, WHOLE))]
+        near = (
+            i for at in (0, *self.notable[:PAGE]) for i in range(at - CONTEXT, at + CONTEXT + 1)
+        )
+        return [*islice((i for i in dict.fromkeys(near) if 0 <= i < total), PAGE)]
+
+    def row(self, index: int) -> Json:
+        old, new = self.pairs[index]
+        differ = old and new and _differ(old, new)
+        before, after = self._cell(self.step.before, old), self._cell(self.step.after, new)
+        if before and after and differ:
+            if before["tokens"] == after["tokens"] or _only_folds_differ(before, after):
+                before = self._cell(self.step.before, old, types=True)
+                after = self._cell(self.step.after, new, types=True)
+            assert before and after
+            _mark_changes(before["tokens"], after["tokens"])
+        status = "removed" if not new else "added" if not old else "changed" if differ else "same"
+
+        line = new or old
+        assert line is not None
+        badges = badges_of(self.step)
+        nodes = (node for side in (old, new) if side for node in (side.node, *side.merged))
+        badge = next((badges[n] for n in nodes if n in badges), None) if is_main(line) else None
+        return {
+            "index": index,
+            "status": status,
+            "before": before,
+            "after": after,
+            "badge": badge and badge._asdict(),
+        }
+
+    def view(self, rows: list[int] | None = None) -> Json:
+        shown = self.first_rows() if rows is None else rows
+        return self.heading() | {"total": len(self.pairs), "rows": [*map(self.row, shown)]}
+
+    def heading(self) -> Json:
+        member = self.step.after.functions.get(self.name) or self.step.before[self.name]
+        kind = {Function: "function", Kernel: "kernel"}.get(type(member), "external")
+        return {"name": self.name, "kind": kind, "status": self.status}
+
+    def _cell(self, module: Module, line: Line | None, types: bool = False) -> Json | None:
+        return line and cell_of(module, self.name, line, types or self.types)
+
+
+def cell_of(module: Module, function: str, line: Line, types: bool = False) -> Json:
+    keys = keys_of(module, function)
+    return {
+        "key": key_of(line, keys),
+        "line": line.span.line if line.span and is_main(line) else None,
+        "indent": line.indent,
+        "tokens": tokens_of(line, keys, types),
+    }
+
+
+@lru_cache(maxsize=256)
+def section_of(step: Step, name: str, types: bool) -> Section:
+    return Section(step, name, types)
+
+
+def sections_of(step: Step, types: bool = False) -> list[Section]:
+    """What changed comes first, and graph functions come before kernels."""
+    sections = [
+        section_of(step, name, types) for name in {**step.after.functions, **step.before.functions}
+    ]
+    graphs = step.after.graphs | step.before.graphs
+    order = ("changed", "added", "removed", "same")
+    return sorted(
+        sections, key=lambda s: (order.index(s.status), s.name not in graphs, s.name != "main")
+    )
+
+
+def diff_view(step: Step, types: bool = False) -> Json:
+    """Every section's heading, and the first rows of those that start open."""
+    sections = sections_of(step, types)
+    news = [section for section in sections if section.status in ("changed", "added")]
+    opened = {section.name for section in news[:OPEN_SECTIONS] or sections[:1]}
+    return {
+        "before": size_of(step.before),
+        "after": size_of(step.after),
+        "sections": [s.view() if s.name in opened else s.heading() for s in sections],
+    }
+
+
+def rows_view(
+    step: Step, name: str, types: bool, start: int | None = None, key: str | None = None
+) -> Json:
+    """More of one section: a page from `start`, the rows around `key`, or else its first rows."""
+    section = section_of(step, name, types)
+    total = len(section.pairs)
+    if start is not None:
+        return section.view([*range(max(start, 0), min(start + PAGE, total))])
+    if key is not None and total > WHOLE and (at := section.find(key)) is not None:
+        return section.view([*range(max(at - 10, 0), min(at + 30, total))])
+    return section.view()
+
+
+def size_of(module: Module) -> str:
+    """Such as "8 bindings · 2 kernels"."""
+    bindings = sum(1 for f in module.graphs.values() for _ in all_bindings(f.body))
+    sizes = [counted(bindings, "binding")] if module.graphs else []
+    return " · ".join(sizes + [counted(len(module.kernels), "kernel")] * bool(module.kernels))
+
+
+def _differ(old: Line, new: Line) -> bool:
+    # Indentation alone is no change: a statement is the same inside one more loop.
+    return old is not new and old.text.lstrip() != new.text.lstrip()
+
+
+def _only_folds_differ(before: Json, after: Json) -> bool:
+    return [token.text for token in before["tokens"]] == [token.text for token in after["tokens"]]
+
+
+def _mark_changes(before: list[Token], after: list[Token]) -> None:
+    matcher = SequenceMatcher(
+        None, [t.text for t in before], [t.text for t in after], len(after) > 300
+    )
+    for tag, *ends in matcher.get_opcodes():
+        if tag != "equal":
+            for tokens, (start, end) in ((before, ends[:2]), (after, ends[2:])):
+                tokens[start:end] = [token._replace(changed=True) for token in tokens[start:end]]

@@ -1,0 +1,110 @@
+"""One function as nodes and edges. Branches and local functions are groups of nodes."""
+
+from dataclasses import dataclass, field
+
+from explorer.analysis.purity import is_impure_call
+from explorer.ir import graph as ir
+from explorer.ir.identity import NodeId
+from explorer.ir.module import Module
+from explorer.ir.walk import leaves, names_in
+from explorer.views.keys import keys_of
+from explorer.views.shapes.records import shape_labels
+
+
+@dataclass(frozen=True)
+class Node:
+    key: str
+    kind: str  # "param", "value" or "return"
+    name: str
+    operation: str = ""
+    shape: str = ""
+    inputs: tuple[str, ...] = ()
+    group: str | None = None
+    id: NodeId | None = None
+    callee: str | None = None  # the member of the module that it calls
+
+
+@dataclass(frozen=True)
+class Group:
+    key: str
+    label: str
+    parent: str | None
+
+
+@dataclass
+class Flow:
+    nodes: dict[str, Node] = field(default_factory=dict)
+    groups: dict[str, Group] = field(default_factory=dict)
+
+
+def flow_of(module: Module, name: str) -> Flow:
+    """The graph of the function `name`; an empty one if the module has no such function."""
+    flow, function = Flow(), module.functions.get(name)
+    if not isinstance(function, ir.Function):
+        return flow
+    keys, shapes = keys_of(module, name).variables, shape_labels(module, name)
+
+    def reads(*values: ir.Value) -> tuple[str, ...]:
+        names = (name for value in values for name in names_in(value))
+        return tuple(keys[name] for name in names if isinstance(name, ir.Var) and name in keys)
+
+    def add(node: Node) -> None:
+        flow.nodes[node.key] = node
+
+    def enter(key: str, label: str, parent: str | None, inside: ir.Body | ir.Function) -> ir.Value:
+        flow.groups[key] = Group(key, label, parent)
+        return visit(inside, key)
+
+    def visit(inside: ir.Body | ir.Function, group: str | None) -> ir.Value:
+        if isinstance(inside, ir.Function):
+            for var in inside.params:
+                add(Node(keys[var], "param", var.name, shape=shapes[var], group=group))
+            inside = inside.body
+        for binding in inside.bindings:
+            var, value, key = binding.var, binding.value, keys[binding.var]
+            results = []
+            if isinstance(value, ir.If):
+                results.append(enter(f"{key}/then", "then", group, value.then))
+                results.append(enter(f"{key}/else", "else", group, value.otherwise))
+            elif isinstance(value, ir.Function):
+                results.append(enter(f"{key}/body", f"def {var.name}", group, value))
+            shape = shapes[var] + (" impure" if is_impure_call(value) else "")
+            inputs, label = reads(value, *results), operation_of(value)
+            add(
+                Node(
+                    key, "value", var.name, label, shape, inputs, group, binding.id, _callee(value)
+                )
+            )
+        return inside.result
+
+    add(Node(f"{name}.return", "return", "return", inputs=reads(visit(function, None))))
+    return flow
+
+
+def operation_of(value: ir.Value) -> str:
+    """A word or two for what a binding does."""
+    match value:
+        case ir.Call(ir.ExternFunc(name)) | ir.Call(_, (ir.ExternFunc(name), *_)):
+            return f'"{name}"'
+        case ir.Call(callee):
+            return _callee(value) or callee.name.removeprefix("nn.")
+        case ir.Var() | ir.GlobalVar():
+            return f"= {value.name}"
+        case ir.GetItem(_, index):
+            return f"[{index}]"
+    return _WORDS.get(type(value), "value")
+
+
+def _callee(value: ir.Value) -> str | None:
+    called = leaves(value) if isinstance(value, ir.Call) else ()
+    return next((leaf.name for leaf in called if isinstance(leaf, ir.GlobalVar)), None)
+
+
+_WORDS = {
+    ir.Constant: "const",
+    ir.Function: "function",
+    ir.If: "if",
+    ir.MatchCast: "match_cast",
+    ir.ShapeValue: "shape",
+    ir.Tuple: "tuple",
+}

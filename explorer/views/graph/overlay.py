@@ -1,0 +1,130 @@
+"""Before and after as one graph, so that one layout serves both and no node moves between them."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain
+
+from explorer.pipeline.step import Step
+from explorer.views.graph.flow import Group, Node, flow_of
+from explorer.views.remarks import Badge, badges_of
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A node as it was and as it is. `survivor` is the key of the node that it merged into."""
+
+    before: Node | None
+    after: Node | None
+    survivor: str | None = None
+    badge: Badge | None = None
+    callee_changed: bool = False
+
+    @property
+    def node(self) -> Node:
+        node = self.after or self.before
+        assert node is not None
+        return node
+
+    @property
+    def status(self) -> str:
+        if self.survivor:
+            return "merged"
+        if self.before is None or self.after is None:
+            return "added" if self.after else "removed"
+        old, new = ((n.name, n.operation, n.shape) for n in (self.before, self.after))
+        return "changed" if old != new or self.callee_changed else "same"
+
+
+@dataclass(frozen=True)
+class Edge:
+    tail: str
+    head: str
+    status: str  # "same", "removed", "added", or "rewired" if it is new but its head is not
+    repeat: bool = False  # whether the head reads the tail for a second time
+
+
+@dataclass(frozen=True)
+class Graph:
+    function: str
+    nodes: dict[str, Pair]
+    edges: list[Edge]
+    groups: dict[str, Group]
+    omitted: int = 0
+
+    @property
+    def legend(self) -> list[str]:
+        """The kinds of change that the picture holds."""
+        present = {item.status for item in (*self.nodes.values(), *self.edges)}
+        nodes = {pair.status for pair in self.nodes.values()}
+        kinds = ("merged", "rewired", "removed", "added", "changed")
+        return [kind for kind in kinds if kind in (present if kind == "rewired" else nodes)]
+
+    def near(self, key: str | None, count: int) -> "Graph":
+        """The `count` nodes nearest to `key`, or else to the first change."""
+        if key not in self.nodes:
+            changed = (key for key, pair in self.nodes.items() if pair.status != "same")
+            key = next(chain(changed, self.nodes))
+        neighbours = defaultdict(list)
+        for edge in self.edges:
+            neighbours[edge.tail].append(edge.head)
+            neighbours[edge.head].append(edge.tail)
+
+        kept, pending = {key}, deque([key])
+        while pending:
+            here = pending.popleft()
+            # A weight that every layer reads would otherwise fill the picture with strangers.
+            hub = here != key and len(neighbours[here]) > count // 4
+            for other in (self.nodes[here].survivor, *([] if hub else neighbours[here])):
+                if other and other not in kept and len(kept) < count:
+                    kept.add(other)
+                    pending.append(other)
+        nodes = {key: pair for key, pair in self.nodes.items() if key in kept}
+        edges = [edge for edge in self.edges if edge.tail in kept and edge.head in kept]
+        return replace(self, nodes=nodes, edges=edges, omitted=len(self.nodes) - len(nodes))
+
+
+@lru_cache(maxsize=32)
+def overlay(step: Step, function: str) -> Graph:
+    """Nodes are matched by id, and by name if a pass made them afresh."""
+    after = flow_of(step.after, function)
+    untouched = step.before.functions.get(function) is step.after.functions.get(function)
+    before = after if untouched else flow_of(step.before, function)
+
+    by_id = {node.id: key for key, node in after.nodes.items() if node.id is not None}
+    renamed = {key: by_id[node.id] for key, node in before.nodes.items() if node.id in by_id}
+    claimed = set(renamed.values())
+    for key in before.nodes.keys() - renamed.keys():
+        renamed[key] = f"{key}/was" if key in claimed else key
+    olds = {renamed[key]: node for key, node in before.nodes.items()}
+
+    by_name = {node.name: key for key, node in (*olds.items(), *after.nodes.items())}
+    merges = (r for r in step.remarks if r.kind == "replaced" and r.function == function)
+    survivors = {r.node: by_name.get(r.replacement or "") for r in merges if r.node}
+    badges = badges_of(step)
+
+    nodes = {}
+    for key in olds | after.nodes:
+        old, new = olds.get(key), after.nodes.get(key)
+        id = (old.id if old else None) or (new.id if new else None)
+        survivor = survivors.get(id) if id and old else None
+        callee = (new.callee if new else None) or ""
+        changed = step.before.functions.get(callee) is not step.after.functions.get(callee)
+        badge = badges.get(id) if id else None
+        nodes[key] = Pair(old, new, None if survivor == key else survivor, badge, changed)
+
+    edges = []
+    for key, pair in nodes.items():
+        was = _uses(renamed[tail] for tail in (pair.before.inputs if pair.before else ()))
+        now = _uses(pair.after.inputs if pair.after and not pair.survivor else ())
+        fresh = "rewired" if pair.before else "added"
+        edges += [Edge(use[0], key, "same" if use in now else "removed", use[1]) for use in was]
+        edges += [Edge(use[0], key, fresh, use[1]) for use in now if use not in was]
+    return Graph(function, nodes, edges, before.groups | after.groups)
+
+
+def _uses(tails: Iterable[str]) -> dict[tuple[str, bool], None]:
+    """An ordered set of uses, in which `add(a, a)` has two. Further repeats would add nothing."""
+    counts = Counter(tails).items()
+    return {(tail, repeat): None for tail, count in counts for repeat in (False, count > 1)}

@@ -1,0 +1,51 @@
+"""The stops on the rail: the source, each pass, and then the native code."""
+
+from explorer.pipeline.step import Step
+from explorer.pipeline.trace import Trace
+from explorer.views import Json
+from explorer.views.diff import size_of
+from explorer.views.remarks import prose
+from explorer.views.wording import counted
+
+_NATIVE = (
+    ("llvm", "LLVM", "LLVM IR", "What the back end makes of each kernel's loops."),
+    ("assembly", "Assembly", "Machine code", "The instructions that this processor runs."),
+)
+
+
+def stop_names(trace: Trace) -> list[tuple[str, ...]]:
+    """For each stop, the names that it answers to."""
+    steps = [(step.name, step.label) for step in (trace.source, *trace.steps)]
+    return [*steps, *((label,) for _, label, *_ in _NATIVE)]
+
+
+def step_at(trace: Trace, stop: int) -> Step:
+    """The step whose program a stop shows. The native code is that of the last."""
+    return (trace.source, *trace.steps)[min(stop, len(trace))]
+
+
+def rail_view(trace: Trace) -> Json:
+    from explorer.codegen.host import host
+
+    module, machine = trace.source.after, host().name
+    source = _stop(trace.source) | {"kind": "source", "summary": size_of(module).split(" · ")[0]}
+    stops = [source | {"level": "graph" if module.graphs else "loops"}, *map(_stop, trace.steps)]
+    for kind, label, title, purpose in _NATIVE:
+        stop = {"kind": kind, "name": label, "label": label, "title": title, "level": "native"}
+        summary = "IR" if kind == "llvm" else machine.split()[-1]
+        stops.append(stop | {"purpose": prose(purpose), "summary": summary, "changed": True})
+    about = f"{counted(len(trace), 'step')} · {machine}"
+    return {"title": module.name, "about": about, "stops": stops}
+
+
+def _stop(step: Step) -> Json:
+    return {
+        "kind": "pass",
+        "name": step.name,
+        "label": step.label,
+        "title": step.title,
+        "purpose": prose(step.purpose),
+        "level": step.level,
+        "summary": step.summary,
+        "changed": step.changed,
+    }

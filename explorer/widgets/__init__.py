@@ -1,0 +1,1 @@
+"""The explorer in a notebook. Python answers requests with views; the scripts in js/ draw them."""

@@ -1,0 +1,39 @@
+// The tabs of a step, and the panes that display alone. To add one, add it here.
+//
+// `render(view)` promises an element; app.js says what a view offers. `offered(stop)` is given a
+// stop of the rail, as views/rail.py describes it.
+
+import { diffPanel } from "./diff.js";
+import { h } from "./dom.js";
+import { graphPanel } from "./graph.js";
+import { nativePanel } from "./native.js";
+import { remarksPanel } from "./remarks.js";
+import { runPanel } from "./run.js";
+import { scopeStrip } from "./scope.js";
+import { shapesPanel } from "./shapes.js";
+
+async function changesTab(view, withGraph = true) {
+  const [diff, remarks, graph] = await Promise.all([diffPanel(view), remarksPanel(view), withGraph && graphPanel(view)]);
+  if (!diff.classList.contains("is-loops") && !graph?.classList?.contains("is-empty")) diff.append(scopeStrip(view, diff));
+  return h(".xp-changes", diff, remarks, graph);
+}
+
+async function runTab(view) {
+  const run = runPanel(view);
+  return h(".xp-halves", await shapesPanel(view, run.again), run.panel);
+}
+
+export const TABS = [
+  { id: "changes", label: "Changes", offered: (stop) => stop.level !== "native", render: changesTab },
+  { id: "code", label: "Codegen", offered: (stop) => stop.level === "native", render: nativePanel },
+  { id: "run", label: "Shapes & run", offered: () => true, render: runTab },
+];
+
+export const PANES = { diff: (view) => changesTab(view, false), graph: graphPanel, shapes: shapesPanel };
+
+export const offeredTabs = (app) => TABS.filter((tab) => tab.offered(app.rail.stops[app.state.step]));
+
+export function currentTab(app) {
+  const tabs = offeredTabs(app);
+  return tabs.find((tab) => tab.id === app.state.tab) ?? tabs[0];
+}

@@ -1,0 +1,49 @@
+"""What the browser may ask for. To give it a new view, add a line to `ANSWERS`."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from explorer.diagnostics import ExplorerError
+from explorer.pipeline.trace import Trace
+from explorer.views import Json
+from explorer.views.code import code_view
+from explorer.views.diff import diff_view, rows_view
+from explorer.views.graph import graph_view
+from explorer.views.rail import step_at
+from explorer.views.remarks import remarks_view
+from explorer.views.run import run_view
+from explorer.views.scope import scope_view
+from explorer.views.shapes.sizes import sizes_view
+from explorer.views.shapes.table import explanation_view, shapes_view
+
+
+def _of_step(view: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda trace, step, **arguments: view(step, **arguments)
+
+
+# Each is called with the trace, the step, and the arguments of the request.
+ANSWERS: dict[str, Callable[..., Any]] = {
+    "code": _of_step(code_view),
+    "diff": _of_step(diff_view),
+    "explanation": _of_step(explanation_view),
+    "graph": _of_step(graph_view),
+    "remarks": _of_step(remarks_view),
+    "rows": _of_step(rows_view),
+    "run": run_view,
+    "scope": _of_step(scope_view),
+    "shapes": _of_step(shapes_view),
+    "sizes": sizes_view,
+}
+
+
+def answer(trace: Trace, op: str, stop: int, arguments: Json) -> Json:
+    """A `result`, or an `error` to show in its place. A request is never left unanswered."""
+    try:
+        return {"result": ANSWERS[op](trace, step_at(trace, stop), **arguments)}
+    except ExplorerError as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+    except KeyboardInterrupt:
+        return {"error": "Interrupted."}
+    except Exception:
+        return {"error": traceback.format_exc()}

@@ -1,0 +1,62 @@
+"""What the explorer and its lone panes share: the front end, the traits and the messages."""
+
+from typing import Any, ClassVar
+
+import anywidget
+import traitlets
+from IPython.display import display
+
+from explorer.pipeline.trace import Trace
+from explorer.views import Json
+from explorer.views.rail import stop_names
+from explorer.widgets.assets import script, styles
+from explorer.widgets.requests import answer
+
+
+class Shell(anywidget.AnyWidget):
+    """`step` is a position on the rail, where 0 is the source; it may be set to a step's name.
+
+    `selection` is None, or a key such as "main", "main.lv2" or "main.y/else".
+    """
+
+    _esm = script()
+    _css = styles()
+
+    step = traitlets.Union([traitlets.Int(), traitlets.Unicode()]).tag(sync=True)
+    selection = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    _setup = traitlets.Dict().tag(sync=True)
+
+    # Requests wait for a running cell, so the answers to the first ones travel with the widget.
+    first_requests: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, trace: Trace, step: int, **setup: Any) -> None:
+        self.trace = trace
+        answers = {op: answer(trace, op, step, {}) for op in self.first_requests}
+        super().__init__(step=step, _setup=setup | {"first": {"stop": step, "answers": answers}})
+        self.on_msg(self._reply)
+
+    def static_html(self) -> str:
+        """The picture that a saved notebook keeps."""
+        raise NotImplementedError
+
+    @traitlets.validate("step")
+    def _position(self, proposal: Any) -> int:
+        names, wanted = stop_names(self.trace), proposal["value"]
+        for position, aliases in enumerate(names):
+            if wanted in (position, position - len(names), *aliases):
+                return position
+        known = ", ".join(aliases[0] for aliases in names)
+        raise traitlets.TraitError(f"There is no step {wanted!r}. The steps are {known}.")
+
+    def _reply(self, _widget: object, request: Json, _buffers: object) -> None:
+        reply = answer(self.trace, request["op"], request["stop"], request["arguments"])
+        self.send({"id": request["id"], **reply})
+
+    def _ipython_display_(self) -> None:
+        # Two outputs, because a trusted notebook shows only an error for a widget whose kernel
+        # is gone, whatever else its output holds. The live widget's style sheet hides the first.
+        picture = {"text/html": self.static_html(), "text/plain": repr(self)}
+        view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
+        live = {"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}
+        for bundle in (picture, live):
+            display(bundle, raw=True)  # type: ignore[no-untyped-call]
