@@ -9,6 +9,7 @@ first spells the empty case out:
             S[i] += X[i, k]
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
@@ -19,53 +20,50 @@ from explorer.ir.scalar import Binary, Expr, Literal
 from explorer.symbolic import Symbol
 
 
-def with_empty_reductions(kernel: Kernel) -> Kernel:
+def with_empty_reductions(kernel: Kernel, only: Block | None = None) -> Kernel:
     """`kernel`, with each reduction that may be empty preceded by its `init` for that case."""
-    body = _visit(kernel.body, frozenset())
+    body = _visit(kernel.body, frozenset(), only)
     return kernel if body == kernel.body else replace(kernel, body=body)
 
 
-def _visit(body: Statements, outer: frozenset[Symbol]) -> Statements:
+def _visit(body: Statements, outer: frozenset[Symbol], only: Block | None) -> Statements:
     result: list[Statement] = []
     for statement in body:
         if isinstance(statement, For):
-            result += _starts(statement, statement.body, (), outer)
+            for block, loops in _reductions(statement):
+                stepping = _symbols(*(a.value for a in block.axes if a.kind == "reduce"))
+                is_outermost = statement.var in stepping and not stepping & outer
+                if is_outermost and (only is None or only.id == block.id):
+                    result += _start(block, loops, stepping)
         inside = outer | {statement.var} if isinstance(statement, For) else outer
         fields = ("then", "otherwise") if isinstance(statement, IfElse) else ("body",)
         if isinstance(statement, For | Block | Attribute | IfElse):
             for field in fields:
-                if (new := _visit(old := getattr(statement, field), inside)) != old:
+                if (new := _visit(old := getattr(statement, field), inside, only)) != old:
                     statement = replace(statement, **{field: new})  # type: ignore[arg-type]
         result.append(statement)
     return tuple(result)
 
 
-def _starts(
-    top: For, body: Statements, between: tuple[For, ...], outer: frozenset[Symbol]
-) -> list[Statement]:
-    """The empty cases of the blocks in `body` whose outermost reduction loop is `top`."""
-    found: list[Statement] = []
-    for statement in body:
+def _reductions(loop: For) -> Iterator[tuple[Block, tuple[For, ...]]]:
+    """Each block under `loop` that has an `init`, with the loops that lead to it."""
+    for statement in loop.body:
         if isinstance(statement, For):
-            found += _starts(top, statement.body, (*between, statement), outer)
+            yield from ((block, (loop, *inner)) for block, inner in _reductions(statement))
         elif isinstance(statement, Block) and statement.init:
-            reduced = [axis for axis in statement.axes if axis.kind == "reduce"]
-            stepping = _symbols(*(axis.value for axis in reduced))
-            if top.var in stepping and not stepping & outer:
-                found += _start(statement, (top, *between), stepping)
-    return found
+            yield statement, (loop,)
 
 
 def _start(block: Block, loops: tuple[For, ...], stepping: set[Symbol]) -> list[Statement]:
     spatial = tuple(axis for axis in block.axes if axis.kind != "reduce")
     kept = [loop for loop in loops if loop.var not in stepping]
     inner = {loop.var for loop in loops}
+    extents = [axis.extent for axis in block.axes if axis.kind == "reduce"]
+    extents += [loop.extent for loop in loops if loop.var in stepping]
     doubtful = [
-        loop.extent
-        for loop in loops
-        if loop.var in stepping
-        and not (isinstance(loop.extent, Literal) and loop.extent.value > 0)
-        and not _symbols(loop.extent) & inner
+        extent
+        for extent in dict.fromkeys(extents)
+        if not (isinstance(extent, Literal) and extent.value > 0) and not _symbols(extent) & inner
     ]
     needed = _symbols(*(a.value for a in spatial), *(x for f in kept for x in (f.start, f.extent)))
     if not doubtful or needed & stepping & inner:

@@ -9,6 +9,7 @@ from explorer.passes.common_index_elimination import CommonSubexprElim
 from explorer.passes.convert_to_dataflow import ConvertToDataflow
 from explorer.passes.dead_code_elimination import DeadCodeElimination
 from explorer.passes.default import default_pipeline
+from explorer.passes.default_schedules import InlineStages, Parallelize, Tile, Vectorize
 from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
 from explorer.passes.fold_constant import FoldConstant
 from explorer.passes.fuse_ops import FuseOps
@@ -44,14 +45,18 @@ __all__ = [
     "HoistInnerFunctions",
     "HoistLoopInvariants",
     "InlinePrivateFunctions",
+    "InlineStages",
     "LambdaLift",
     "LegalizeOps",
     "Normalize",
+    "Parallelize",
     "RemovePurityChecking",
     "RemoveUnusedOutputs",
     "RemoveUnusedParameters",
     "StaticPlanBlockMemory",
+    "Tile",
     "ToNonDataflow",
     "TopologicalSort",
+    "Vectorize",
     "default_pipeline",
 ]

@@ -4,6 +4,7 @@ from explorer.diagnostics import ExplorerError
 from explorer.passes.annotate_tir_op_pattern import AnnotateTIROpPattern
 from explorer.passes.canonicalize_bindings import CanonicalizeBindings
 from explorer.passes.dead_code_elimination import DeadCodeElimination
+from explorer.passes.default_schedules import InlineStages, Parallelize, Tile, Vectorize
 from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
 from explorer.passes.fuse_ops import FuseOps
 from explorer.passes.fuse_tir import FuseTIR
@@ -27,6 +28,10 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
         AnnotateTIROpPattern(),
         FuseOps(),
         FuseTIR(),
+        InlineStages(),
+        Tile(),
+        Vectorize(),
+        Parallelize(),
     ]
 
 

@@ -11,14 +11,14 @@ Primitives work on the left form, where an element has one name everywhere.
 from dataclasses import replace
 
 from explorer.ir.arithmetic import binary
-from explorer.ir.empty_reductions import conjunction
+from explorer.ir.empty_reductions import conjunction, with_empty_reductions
 from explorer.ir.loop_walk import all_statements, expressions_in, map_expr, rebuild
 from explorer.ir.loops import Alloc, Block, For, IfElse, Kernel, Statement, Store
 from explorer.ir.scalar import Expr, Load
 from explorer.schedule.accesses import hull, index_expr
 from explorer.schedule.dependence import carried
 from explorer.schedule.tree import Tree, rewritten, symbols_of
-from explorer.symbolic import Dim, maximum
+from explorer.symbolic import Dim, maximum, substitute
 
 
 def compact(tree: Tree) -> Kernel:
@@ -28,7 +28,9 @@ def compact(tree: Tree) -> Kernel:
     for alloc in caches:
         if tree.parent(alloc):
             tree = _shrink(tree, alloc)
-    blocks = [b for b in tree.blocks if b.id in tree.stages and _uses_loops(tree, b)]
+    for block in [block for block in tree.blocks if _uses_loops(tree, block) and block.init]:
+        tree = Tree(with_empty_reductions(tree.kernel, only=block))
+    blocks = [block for block in tree.blocks if _uses_loops(tree, block)]
     return tree.edit({block: [_without_axes(block)] for block in blocks}).kernel
 
 
@@ -54,12 +56,13 @@ def _shrink(tree: Tree, alloc: Alloc) -> Tree:
     if not all(isinstance(user, Store) for user in users):
         return tree
     accesses = list(tree.accesses(users, old))
+    once = {v: ends[0] for v, ends in ranges.loops.items() if ends and ends[0] == ends[1]}
     kept: dict[int, tuple[Dim, Dim]] = {}  # a dimension's offset and new size
     for d, whole in enumerate(old.shape):
         kept[d] = 0, whole
         if ends := hull(accesses, d, ranges.loops):
-            low = ranges.simplify(ends[0])
-            extent = ranges.simplify(ends[1] - low + 1)
+            low = ranges.simplify(substitute(ends[0], once))
+            extent = ranges.simplify(substitute(ends[1], once) - low + 1)
             size = ranges.ceiling(extent) or ranges.extreme(extent, ranges.loops, upper=True)
             if size == 1:
                 del kept[d]
@@ -90,6 +93,8 @@ def _shrink(tree: Tree, alloc: Alloc) -> Tree:
 
 
 def _uses_loops(tree: Tree, block: Block) -> bool:
+    if not block.axes:
+        return False
     exprs = [x for s in all_statements(block.init + block.body) for x in expressions_in(s)]
     return bool(symbols_of(*exprs) & {loop.var for loop in tree.loops_around(block)})
 

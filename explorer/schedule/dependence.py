@@ -14,6 +14,7 @@ from explorer.ir.loops import Assert, CallKernel, For, Return, Statement, Store,
 from explorer.ir.scalar import Buffer
 from explorer.schedule.accesses import Access
 from explorer.schedule.ranges import Ranges, mentions
+from explorer.schedule.stages import as_update
 from explorer.schedule.tree import Tree
 from explorer.symbolic import Apply, Dim, Symbol, maximum, minimum, terms_of
 from explorer.symbolic.dim import Atom, from_atom, from_terms
@@ -56,13 +57,19 @@ def dependences(tree: Tree, band: Sequence[For]) -> Iterator[Dependence]:
         users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
         loops = tuple(band) if buffer in aliased else carried(tree, band, buffer)
         if loops:
-            other = next((user for user in users if user in tree.readers[buffer]), None)
-            clash = f"{tree.name_of(other)} may read" if other else "may be written again"
-            words = (
-                f"{tree.name_of(users[0])} writes an element of `{buffer.name}` in one iteration "
-                f"of `{loops[0].var}` that {clash} in another"
-            )
-            yield Dependence(loops, buffer, users[0], words)
+            yield Dependence(loops, buffer, users[0], _describe(tree, loops[0], buffer, users))
+
+
+def _describe(tree: Tree, loop: For, buffer: Buffer, users: list[Statement]) -> str:
+    writer, reads = tree.name_of(users[0]), [u for u in users if u in tree.readers[buffer]]
+    store = next((user for user in reads if isinstance(user, Store)), None)
+    if store and store.buffer is buffer and as_update(store):
+        return f"each iteration of `{loop.var}` may update the same total in `{buffer.name}`"
+    clash = f"{tree.name_of(reads[0])} may read" if reads else "may be written again"
+    return (
+        f"{writer} writes an element of `{buffer.name}` in one iteration of `{loop.var}` "
+        f"that {clash} in another"
+    )
 
 
 def carried(tree: Tree, band: Sequence[For], buffer: Buffer) -> tuple[For, ...]:

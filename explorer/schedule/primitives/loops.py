@@ -95,6 +95,7 @@ def fuse(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
         extent = _serial_extent(tree, loop)
         sizes.append(extent if ranges.proves(extent) else maximum(extent, 0))
 
+    _require_start_survives(tree, loops)
     total = math.prod(sizes)
     narrow = isinstance(total, int) and total < 2**31
     dtype = "int32" if narrow and all(x.var.dtype == "int32" for x in loops) else "int64"
@@ -109,6 +110,24 @@ def fuse(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
         values[loop.var] = binary("+", index_expr(digit, loop.var.dtype), loop.start)
         rest //= divisor
     return tree.edit({loops[0]: [nest([fused], *_substituted(loops[-1].body, values))]}), fused
+
+
+def _require_start_survives(tree: Tree, loops: Sequence[For]) -> None:
+    """An empty reduction still runs its `init`, for which it needs its spatial loops."""
+    for block in all_statements(loops[-1].body):
+        if isinstance(block, Block) and block.init:
+            reduced = [axis for axis in block.axes if axis.kind == "reduce"]
+            stepping = symbols_of(*(axis.value for axis in reduced))
+            place = tree.place(block)
+            sizes = [place.dim(axis.extent) for axis in reduced]
+            may_be_empty = any(n is None or not place.ranges.proves(n - 1) for n in sizes)
+            if may_be_empty and len({loop.var in stepping for loop in loops}) > 1:
+                raise ScheduleError(
+                    f"The reduction in `{block.name}` may be empty, and its `init` would then "
+                    "never run.",
+                    block.span,
+                    hint="Call decompose_reduction first.",
+                )
 
 
 def reorder(tree: Tree, wanted: Sequence[For]) -> Tree:

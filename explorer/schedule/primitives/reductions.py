@@ -101,14 +101,14 @@ def rfactor(tree: Tree, loop: For, factor_axis: int) -> tuple[Tree, Block]:
     element = rebuild(element, {var: axis.var for var, axis in axes.items()})
     total = Load(partial, with_factor(stage.store.indices, axes[loop.var].var))
     span, where = stage.store.span, conjunction(spatial_guards)
-    first = Block(
-        name,
-        (*stage.spatial, *axes.values()),
-        (Store(partial, total.indices, Binary(op, total, element), span=span),),
-        (Store(partial, total.indices, neutral, span=span),),
-        where,
-        span=block.span,
-    )
+    init: tuple[Store, ...] = ()
+    if len(reducing) > 1:  # otherwise nothing is left to reduce, and each total is one element
+        init, element = (
+            (Store(partial, total.indices, neutral, span=span),),
+            Binary(op, total, element),
+        )
+    body = (Store(partial, total.indices, element, span=span),)
+    first = Block(name, (*stage.spatial, *axes.values()), body, init, where, span=block.span)
     second = rewritten(
         block,
         axes=(*stage.spatial, replace(axes[loop.var], kind="reduce")),

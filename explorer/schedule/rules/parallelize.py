@@ -17,6 +17,7 @@ from explorer.schedule.tree import Tree, symbols_of
 SHARED = Reason("independent", "Its iterations are independent, so threads share them.")
 FUSED = Reason("independent", "Fused with `{inner}`, it gives threads more pieces to share.")
 SMALL = Reason("little work", "Its {work} steps take less time than waking a thread.")
+ONCE = Reason("one iteration", "It runs once, and no loop inside it can be shared.")
 DEPENDENT = Reason("dependence", "It stays serial: {words}.")
 REFUSED = Reason("not legal", "{reason}")
 
@@ -32,17 +33,20 @@ def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
             yield Decision("kept", node, SMALL(work=int(work)))
             return
         band = _band(sch.tree, node, handles)
-        inner = [s for s in (band[-1] if band else node).body if _is_candidate(s, handles)]
-        pieces = math.prod(map(size_of, band or [node]))
-        if pieces < ENOUGH_PIECES and any(_pieces(sch.tree, x, handles) > pieces for x in inner):
+        inner = [s for s in node.body if _is_candidate(s, handles)]
+        pieces = math.prod(map(size_of, band)) if band else 0
+        is_short = size_of(node) < ENOUGH_PIECES
+        if is_short and any(_pieces(sch.tree, x, handles) > size_of(node) for x in inner):
             for loop in inner:
                 yield from visit(sch.tree.loop(loop.id))
+        elif pieces == 1:
+            yield Decision("kept", node, ONCE())
         elif not band:
             words = next(dependences(sch.tree, [node])).words
             yield Decision("kept", node, DEPENDENT(words=words))
         elif reason := refusal(_share, sch, [handles[loop.id] for loop in band]):
             yield Decision("kept", node, REFUSED(reason=reason))
-        elif pieces > 1:
+        else:
             fused = "`, `".join(loop.var.name for loop in band[1:])
             yield Decision("parallelized", node, FUSED(inner=fused) if fused else SHARED())
 
@@ -64,19 +68,14 @@ def _band(tree: Tree, outer: For, handles: Container[NodeId]) -> list[For]:
     """`outer` and the loops directly inside it that are worth fusing with it, if independent."""
     band = [outer]
     while not ENOUGH_PIECES**2 <= math.prod(map(size_of, band)) < math.inf:
-        match band[-1].body:
-            # Fusing costs a division in each iteration, so that must hold a loop of its own.
-            case (For() as inner,) if (
-                _is_candidate(inner, handles)
-                and any(
-                    isinstance(s, For) and s.kind == "serial" for s in all_statements(inner.body)
-                )
-                and _work(inner) >= 256 * min(size_of(inner), LEAST_WORK)
-                and not symbols_of(inner.start, inner.extent) & {loop.var for loop in band}
-            ):
-                band.append(inner)
-            case _:
-                break
+        inner, *others = band[-1].body
+        if others or not _is_candidate(inner, handles):
+            break
+        # Fusing costs a division in each iteration, so the loop must be long and its body too.
+        is_heavy = _work(inner) >= 16 * LEAST_WORK and sum(map(_work, inner.body)) >= 256
+        if not is_heavy or symbols_of(inner.start, inner.extent) & {loop.var for loop in band}:
+            break
+        band.append(inner)
     while band and any(dependences(tree, band)):
         band.pop()
     return band

@@ -77,4 +77,5 @@ def tile_reduction(sch: Schedule, block: BlockHandle, target: Target) -> Iterato
 
 
 def _start_apart(sch: Schedule, block: BlockHandle) -> None:
-    sch.decompose_reduction(block, own_loops(sch, block)[1][0])
+    if reduced := own_loops(sch, block)[1]:
+        sch.decompose_reduction(block, reduced[0])

@@ -11,11 +11,12 @@ from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
 
 WHOLE = Reason(
-    "independent", "Its {size} iterations are independent, and run in {lanes}-lane vectors."
+    "independent",
+    "The {size} iterations of `{loop}` are independent, and run in {lanes}-lane vectors.",
 )
 IN_PIECES = Reason(
     "independent",
-    "Its iterations are independent, so they run {size} at a time, in {lanes}-lane vectors.",
+    "The iterations of `{loop}` are independent, and run {size} at a time in {lanes}-lane vectors.",
 )
 DEPENDENT = Reason("dependence", "It stays serial: {words}.")
 REFUSED = Reason("not legal", "{reason}")
@@ -30,7 +31,7 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
         loops = [loop for loop in sch.get_loops(block) if size_of(sch.get(loop)) > 1]
         if not loops or any(sch.get(loop).kind == "vectorized" for loop in loops):
             continue
-        node = sch.get(loops[-1])
+        node, subject = sch.get(loops[-1]), sch.get(block)
         inside = list(all_statements(node.body))
         stored = [s.buffer.dtype for s in inside if isinstance(s, Store)]
         is_innermost = not any(
@@ -41,18 +42,21 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
         seen.add(node)
 
         if dependence := next(dependences(sch.tree, [node]), None):
-            yield Decision("kept", node, DEPENDENT(words=dependence.words))
+            yield Decision("kept", subject, DEPENDENT(words=dependence.words))
             continue
         lanes, size = min(map(target.lanes, stored)), size_of(node)
         if size <= WIDEST * lanes:
-            reason, why = refusal(sch.vectorize, loops[-1]), WHOLE(size=size, lanes=lanes)
+            reason, why = (
+                refusal(sch.vectorize, loops[-1]),
+                WHOLE(loop=node.var.name, size=size, lanes=lanes),
+            )
         else:
             reason = refusal(_in_pieces, sch, loops[-1], PIECE * lanes)
-            why = IN_PIECES(size=PIECE * lanes, lanes=lanes)
+            why = IN_PIECES(loop=node.var.name, size=PIECE * lanes, lanes=lanes)
         if reason:
-            yield Decision("kept", node, REFUSED(reason=reason))
+            yield Decision("kept", subject, REFUSED(reason=reason))
         else:
-            yield Decision("vectorized", node, why, f"{lanes} lanes")
+            yield Decision("vectorized", subject, why, f"{lanes} lanes")
 
 
 def _in_pieces(sch: Schedule, loop: LoopHandle, size: int) -> None:
