@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from explorer.diagnostics import ExplorerError
 from explorer.ir.module import Module, as_module
 from explorer.passes.default import check_target, default_pipeline
-from explorer.pipeline.trace import Trace, record
+from explorer.pipeline.trace import Trace, record, record_schedule
+from explorer.schedule import Schedule
 from explorer.script import load, parse
 
 if TYPE_CHECKING:
@@ -21,8 +22,11 @@ def explore(
 
     `program` is a module, a function, TVMScript text or a path. `passes` defaults to
     `passes.default_pipeline(target)`; any function from module to module may be among them.
+    Given a `Schedule` and no passes, it shows one step for each primitive.
     """
     check_target(target)
+    if passes is None and isinstance(program, Schedule):
+        return record_schedule(program)
     if passes is None:
         passes = default_pipeline(target)
     elif callable(passes):
@@ -42,10 +46,12 @@ def compile(mod: Any, target: str = "cpu", threads: int | None = None) -> "Execu
 
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise ExplorerError(f"`threads` must be a positive integer, but is {threads!r}.")
-    return build(_read(mod), default_pipeline(target), threads)
+    return build(_read(mod), default_pipeline(target), threads).compile_kernels()
 
 
 def _read(program: Any) -> Module:
     if isinstance(program, str) and ("\n" in program.strip() or "def " in program):
         return parse(program)
+    if isinstance(program, Schedule):
+        return program.mod
     return load(program) if isinstance(program, str | os.PathLike) else as_module(program)

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NoReturn
 
-from explorer.diagnostics import ExplorerError, did_you_mean
+from explorer.diagnostics import ExplorerError
 
 _PACKAGE = Path(__file__).parent
 _FIRST_NOTEBOOK = "tour.ipynb"
@@ -74,16 +74,11 @@ def copy_notebooks(folder: Path) -> None:
 
 
 def show(file: Path, names: str | None) -> None:
-    from explorer import passes
     from explorer.api import explore
+    from explorer.passes.by_name import passes_named
     from explorer.views.text import diff_text
 
-    known = [name for name in passes.__all__ if hasattr(getattr(passes, name), "makes_pass")]
-    wanted = None if names is None else [n.strip() for n in names.split(",") if n.strip()]
-    for name in wanted or ():
-        if name not in known:
-            raise ExplorerError(f"There is no pass `{name}`.", hint=did_you_mean(name, known))
-    trace = explore(file, None if wanted is None else [getattr(passes, name) for name in wanted])
+    trace = explore(file, None if names is None else passes_named(names))
 
     print(trace.source.after.script())
     for number, step in enumerate(trace, 1):

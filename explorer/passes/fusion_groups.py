@@ -145,7 +145,7 @@ class Partition:
                 (group or Group(site)).add(site)
 
         for var, (id, why) in self._unfit.items():
-            if any(user in self._sites for user in self._users[var]):
+            if any(user in self._sites or user in self._unfit for user in self._users[var]):
                 self.apart[id] = why
 
     def _obstacle(self, site: Site, user: Var, ends_reduction: bool) -> Why | None:

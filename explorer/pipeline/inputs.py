@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.analysis.shapes import satisfying_sizes, summarize
 from explorer.diagnostics import RunError
 from explorer.interpreter.scalars import numpy_type
 from explorer.interpreter.values import Sizes, size_of
@@ -21,9 +22,11 @@ MAX_ELEMENTS = 1 << 27
 
 
 def default_sizes(module: Module, entry: str | None = None) -> dict[str, int]:
-    """A value for each symbolic size among the entry function's parameters."""
-    types = signature_of(module[module.entry(entry)]).params or ()
-    return {name.name: DEFAULT_SIZE for type in types for name in names_in_type(type)}
+    """A value for each symbolic size of the entry function, such that its checks pass."""
+    name = module.entry(entry)
+    types = signature_of(module[name]).params or ()
+    wishes = {size.name: DEFAULT_SIZE for type in types for size in names_in_type(type)}
+    return satisfying_sizes(module, name, wishes)
 
 
 def seeded_inputs(
@@ -60,7 +63,18 @@ def seeded_inputs(
         raise RunError(f"No input can be made up for `{name}`, which is {type}.", hint=hint)
 
     params = getattr(function, "params", ())
-    return {param.name: make(param.name, type) for param, type in zip(params, types, strict=True)}
+
+    def sized(name: str, type: Type) -> Type:
+        """Sizes that the signature leaves open have names in the analysis, and so sliders."""
+        if isinstance(type, TensorType) and type.shape is None:
+            shape = summarize(module, module.entry(entry)).concrete(name, chosen)
+            if shape is not None:
+                return TensorType(
+                    tuple(DEFAULT_SIZE if n is None else n for n in shape), type.dtype
+                )
+        return type
+
+    return {p.name: make(p.name, sized(p.name, t)) for p, t in zip(params, types, strict=True)}
 
 
 def _random(rng: np.random.Generator, name: str, shape: list[int], dtype: str) -> Any:
@@ -69,7 +83,7 @@ def _random(rng: np.random.Generator, name: str, shape: list[int], dtype: str) -
         raise RunError(f"`{name}` would have the shape {tuple(shape)}.", hint=hint)
     if dtypes.is_float(dtype):
         # Scaled as weights are, so that sums stay near 1 and a softmax is not all 0s and 1s.
-        scale = max(shape[-1], 1) ** -0.25 if len(shape) > 1 else 1.0
+        scale = max(*shape, 1) ** -0.33 if len(shape) > 1 else 1.0
         return np.asarray(rng.standard_normal(shape) * scale).astype(numpy_type(dtype))
     # Small and positive, so that they also serve as indices and divisors.
     return np.asarray(

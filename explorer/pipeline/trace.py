@@ -7,6 +7,7 @@ from typing import Any, overload
 from explorer.diagnostics import ExplorerError, PassError, did_you_mean
 from explorer.ir.module import Module
 from explorer.pipeline.step import Step, apply, source_step
+from explorer.schedule import Schedule, steps_of
 
 
 class UnknownStepError(ExplorerError, KeyError, IndexError):
@@ -20,6 +21,7 @@ class Trace:
     source: Step
     steps: tuple[Step, ...]
     target: str = "cpu"
+    is_schedule: bool = False  # its steps are the primitives of a schedule, rather than passes
 
     @property
     def last(self) -> Step:
@@ -63,6 +65,15 @@ class Trace:
         width = max((len(step.name) for step in self.steps), default=0)
         lines = (f"  {step.name:{width}}  {step.summary}" for step in self.steps)
         return "\n".join([f"Trace of {self.source.after.name}, {len(self)} steps", *lines])
+
+
+def record_schedule(schedule: Schedule) -> Trace:
+    """One step for each primitive that was applied to the schedule."""
+    steps = (
+        Step(s.name, s.name, s.text, s.purpose, "loops", s.before, s.after, parents={})
+        for s in steps_of(schedule)
+    )
+    return Trace(source_step(schedule.initial), tuple(steps), is_schedule=True)
 
 
 def record(module: Module, passes: Iterable[Callable[..., Any]], target: str = "cpu") -> Trace:

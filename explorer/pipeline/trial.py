@@ -24,7 +24,7 @@ __all__ = ["Trial", "default_sizes", "run_trial"]
 
 # The largest error allowed, as a share of the largest magnitude. A schedule may reorder a sum.
 TOLERANCE = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-10}
-_TIMING_BUDGET = 0.05
+_TIMING_BUDGET, _LONG_RUN = 0.05, 0.5  # seconds
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def run_trial(trace: Trace, step: Step, sizes: Mapping[str, int], seed: int = 0)
             source = earlier.after
     entry = source.entry()
     inputs = seeded_inputs(source, sizes, seed)
-    native = step.executable[entry]
+    native = step.executable.compile_kernels()[entry]
 
     def observe(run: Any) -> tuple[dict[str, Any], str, float]:
         args = copy.deepcopy(list(inputs.values()))
@@ -73,7 +73,7 @@ def run_trial(trace: Trace, step: Step, sizes: Mapping[str, int], seed: int = 0)
     function = source[entry]
     has_effects = isinstance(function, Function) and contains_impure_call(function)
     deadline = time.perf_counter() + _TIMING_BUDGET
-    while not has_effects and time.perf_counter() + seconds < deadline:
+    while not has_effects and seconds < _LONG_RUN and time.perf_counter() < deadline:
         seconds = min(seconds, observe(native)[2])
 
     try:

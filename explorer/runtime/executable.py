@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from explorer.diagnostics import RunError
 from explorer.interpreter.machine import Machine
@@ -41,6 +41,12 @@ class Executable:
     def __call__(self, *arrays: Any) -> Any:
         """Run the entry function: `main`, or else the only public one."""
         return self[self.module.entry()](*arrays)
+
+    def compile_kernels(self) -> Self:
+        """Compile every kernel now. Otherwise each is compiled when it is first called."""
+        for name in self.library:
+            self.library[name]
+        return self
 
     @property
     def llvm(self) -> str:
