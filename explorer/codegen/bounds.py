@@ -4,9 +4,10 @@ from explorer.codegen.arithmetic import binary, cast, logical
 from explorer.codegen.control import require
 from explorer.codegen.emitter import Emitter
 from explorer.codegen.integers import instruction
+from explorer.codegen.prover import split
 from explorer.codegen.values import Value, constant
 from explorer.ir.scalar import Buffer
-from explorer.symbolic import Dim
+from explorer.symbolic import Dim, symbols_in
 from explorer.symbolic.dim import lone_apply
 
 
@@ -22,7 +23,43 @@ def checked_index(e: Emitter, buffer: Buffer, axis: int, index: Value) -> Dim:
     may_be_low, may_be_high = not e.prover.proves(dim), not e.prover.proves(size - 1 - dim)
     if not (may_be_low or may_be_high):
         return dim
+    if not _check_before_loop(e, buffer, axis, dim):
+        _check_here(e, buffer, axis, index, may_be_low, may_be_high)
+    e.prover.learn(dim)
+    e.prover.learn(size - 1 - dim)
+    return dim
 
+
+def _check_before_loop(e: Emitter, buffer: Buffer, axis: int, dim: Dim) -> bool:
+    """An index that moves in even steps is in bounds if its first and last values are."""
+    sweep, size = e.sweep, e.memory_of(buffer).shape[axis]
+    if not sweep or sweep.nesting != e.code.nesting or e.lanes:
+        return False
+    step, first = split(dim, sweep.counter)
+    symbols = (*symbols_in(first), *symbols_in(size))
+    if not isinstance(step, int) or any(x.serial >= sweep.counter.serial for x in symbols):
+        return False
+    ends = (first, first + step * (sweep.trips - 1))
+    if not all(e.integers.fits(end, "int64") for end in ends):
+        return False
+
+    def message(index: int, size: int) -> str:
+        if 0 <= index < size:
+            index += step * len(range(index, size if step > 0 else -1, step))
+        return f"Index {index} is {_where(buffer, axis, size)}."
+
+    with e.code.before_loop():
+        low, high, limit = map(e.integers.emit, (*ends, size))
+        # Read as unsigned, a negative number is a huge one.
+        inside = (instruction(e.code, "icmp ult", end, limit) for end in (low, high))
+        require(e, logical(e, "and", *inside), message, (low, limit))
+    return True
+
+
+def _check_here(
+    e: Emitter, buffer: Buffer, axis: int, index: Value, may_be_low: bool, may_be_high: bool
+) -> None:
+    dim, size = e.integers.exact(index), e.memory_of(buffer).shape[axis]
     limit, inside = e.integers.emit(size), constant(True, "bool")
     if index.dtype == "uint64":
         inside = instruction(e.code, "icmp ult", index, limit)
@@ -34,9 +71,6 @@ def checked_index(e: Emitter, buffer: Buffer, axis: int, index: Value) -> Dim:
         if may_be_low and not e.prover.proves(part):
             inside = logical(e, "and", inside, binary(e, ">=", e.integers.emit(part), constant(0)))
     require(e, inside, lambda i, n: f"Index {i} is {_where(buffer, axis, n)}.", (index, limit))
-    e.prover.learn(dim)
-    e.prover.learn(size - 1 - dim)
-    return dim
 
 
 def check_range(e: Emitter, buffer: Buffer, axis: int, start: Value, extent: Value) -> None:
@@ -46,7 +80,6 @@ def check_range(e: Emitter, buffer: Buffer, axis: int, start: Value, extent: Val
     if all(map(e.prover.proves, claims)):
         return
 
-    # Read as unsigned, a negative number is a huge one.
     limit = e.integers.emit(size)
     starts_inside = instruction(e.code, "icmp ule", start, limit)
     ends_inside = instruction(e.code, "icmp ule", extent, instruction(e.code, "sub", limit, start))

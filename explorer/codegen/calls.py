@@ -22,9 +22,8 @@ _COST_OF_CALL = 2**10
 
 
 def with_values(symbols: Sequence[Symbol], values: Sequence[object]) -> str:
-    """As in "i = 1, k = 5 and j = 3"."""
-    *others, last = (f"{x.name} = {value}" for x, value in zip(symbols, values, strict=True))
-    return f"{', '.join(others)} and {last}" if others else last
+    """As in "k = 5 and j = 3"."""
+    return " and ".join(f"{x.name} = {value!s}" for x, value in zip(symbols, values, strict=True))
 
 
 def revealed_sizes(kernel: Kernel) -> list[Symbol]:

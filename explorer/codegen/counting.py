@@ -9,12 +9,13 @@ from contextlib import contextmanager
 
 from explorer.codegen import abi
 from explorer.codegen.control import thread_field
-from explorer.codegen.emitter import Emitter
+from explorer.codegen.emitter import Emitter, Sweep
 from explorer.codegen.integers import instruction
 from explorer.codegen.values import Value, constant
-from explorer.ir.loop_walk import bodies_in, expressions_in, subexpressions
-from explorer.ir.loops import CallKernel, For, Statements
+from explorer.ir.loop_walk import all_statements, bodies_in, expressions_in, subexpressions
+from explorer.ir.loops import CallKernel, For, Return, Statements
 from explorer.ir.scalar import Binary, Cast, Expr, Intrinsic, Literal
+from explorer.symbolic import Symbol
 
 # The most work that goes unpaid for until the loop around it pays, and that is paid for at once.
 _SMALL = 2**17
@@ -30,6 +31,10 @@ def most_trips(extent: Expr) -> int | None:
         case Binary("min", left, right):
             return min((n for n in map(most_trips, (left, right)) if n is not None), default=None)
     return None
+
+
+def returns(loop: For) -> bool:
+    return any(isinstance(statement, Return) for statement in all_statements(loop.body))
 
 
 def work_of(body: Statements) -> tuple[int, bool]:
@@ -68,11 +73,10 @@ def spend(e: Emitter, fuel: Value) -> None:
 def counting(e: Emitter, name: str, first: Value, end: Value, step: int = 1) -> Iterator[Value]:
     """A bare loop from `first`, which is below `end`."""
     code = e.code
-    preheader, before, top, after = (
-        code.gap(),
-        code.function.label,
-        *map(code.fresh, (f"for.{name}", f"end.{name}")),
-    )
+    before, top, after = (code.fresh(f"{part}.{name}") for part in ("before", "for", "end"))
+    preheader = code.gap()
+    code.jump(before)
+    code.start(before)
     code.jump(top)
     code.start(top)
     phi = code.gap()
@@ -102,7 +106,10 @@ def repeat(
         with counting(e, name, first, end) as index:
             if not is_innermost:
                 spend(e, constant(work))
-            body(e.integers.counter(index, count))
+            counter = e.integers.counter(index, count)
+            assert isinstance(counter.dim, Symbol)
+            with e.scope(sweep=None if returns(loop) else Sweep(counter.dim, count, code.nesting)):
+                body(counter)
 
     def pay_and_run(first: Value, end: Value) -> None:
         spend(e, instruction(code, "mul", instruction(code, "sub", end, first), constant(work)))

@@ -64,6 +64,15 @@ class Lanes:
     written: set[str] = field(default_factory=set)
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """A loop that runs all of its iterations, unless the kernel fails."""
+
+    counter: Symbol
+    trips: Dim
+    nesting: int  # the writer's, for what happens in every iteration
+
+
 class NotVectorizable(Exception):
     """The loop being vectorized must run serially after all."""
 
@@ -83,6 +92,7 @@ class Emitter:
         self.pinned: set[Buffer] = set()  # scratch that must not be copied: viewed, or a copy
         self.span: Span | None = None
         self.result: tuple[str, str] | None = None  # where `return` stores, and as what dtype
+        self.sweep: Sweep | None = None
         self.lanes: Lanes | None = None
         self.mask: Value | None = None  # the lanes that run, of which there is at least one
         self.contracts = False  # whether `a * b + c` may round just once

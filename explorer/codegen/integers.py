@@ -81,7 +81,7 @@ class Integers:
         return self._prover.proves(high - dim) and self._prover.proves(dim - low)
 
     def _assume_fits(self, dim: Dim) -> bool:
-        """`i * n + j` overflows only for absurd sizes, which one check before the kernel refuses."""
+        """`i * n + j` overflows only for absurd sizes, which are refused on arrival."""
         for product, weight in terms_of(dim).items():
             varying = sum(not self._counters.isdisjoint(symbols_in(from_atom(a))) for a in product)
             if varying > 1 or abs(weight) > _LARGEST_STRIDE:

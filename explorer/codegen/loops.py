@@ -4,15 +4,14 @@ from collections.abc import Callable
 
 from explorer.codegen.arithmetic import binary, cast
 from explorer.codegen.control import choose
-from explorer.codegen.counting import repeat
+from explorer.codegen.counting import repeat, returns
 from explorer.codegen.emitter import Emitter, NotVectorizable
 from explorer.codegen.expressions import evaluate_as
 from explorer.codegen.parallel import in_parallel
 from explorer.codegen.registers import held_in_registers
 from explorer.codegen.values import Value, constant
 from explorer.codegen.vectors import try_vectors
-from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import For, Return
+from explorer.ir.loops import For
 
 _MOST_COPIES = 256
 
@@ -56,4 +55,4 @@ def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], N
 
 def _may_fork(e: Emitter, loop: For) -> bool:
     is_outermost = e.code.function is e.code.functions[0] and not e.lanes
-    return is_outermost and not any(isinstance(s, Return) for s in all_statements(loop.body))
+    return is_outermost and not returns(loop)

@@ -74,7 +74,7 @@ class _Access:
         return address(self.e, self.buffer, self.memory, offset)
 
     def _needs_mask(self, first: Dim) -> bool:
-        """Small scratch is read and written whole, since a masked access would keep it in memory."""
+        """Small scratch is read and written whole: a masked access would keep it in memory."""
         if not (self.e.mask and self.e.lanes):
             return False
         if self.memory.private_to is not self.code.function or not isinstance(first, int):

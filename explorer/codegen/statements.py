@@ -84,8 +84,8 @@ def _assert(e: Emitter, statement: loops.Assert) -> None:
     symbols = list(dict.fromkeys(found))[: abi.MOST_VALUES]
 
     def message(*values: object) -> str:
-        words = statement.message
-        return f"{words.rstrip('.')}, but {with_values(symbols, values)}." if symbols else words
+        words = statement.message.rstrip(".")
+        return f"{words}, but {with_values(symbols, values)}." if symbols else f"{words}."
 
     test = evaluate_as(e, statement.condition, "bool")
     require(e, test, message, [e.value_of(symbol) for symbol in symbols])

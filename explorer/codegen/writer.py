@@ -198,6 +198,24 @@ class Writer:
         finally:
             self._moves = saved
 
+    @property
+    def nesting(self) -> int:
+        """How many scopes are open."""
+        return len(self._known)
+
+    @contextmanager
+    def before_loop(self) -> Iterator[None]:
+        """Go back and write ahead of the innermost loop, from directly within its body."""
+        function, innermost, known = self.function, self._preheaders.pop(), self._known.pop()
+        body, label = function.body, function.label
+        function.body = innermost[0]
+        try:
+            yield
+        finally:
+            function.body, function.label = body, label
+            self._preheaders.append(innermost)
+            self._known.append(known)
+
     @contextmanager
     def repeated(self, preheader: Lines) -> Iterator[None]:
         """Around code that runs many times. What need not be repeated moves to `preheader`."""

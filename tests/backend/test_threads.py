@@ -1,0 +1,128 @@
+"""The pool of workers: shared by callers, safe across a fork, and quick to stop."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import explorer as ex
+from explorer.runtime.library import KernelLibrary, thread_count
+from tests.support.native import kernels_in, library_of
+
+ROW_SUMS = """
+for i in T.parallel(n):
+    S = T.alloc_buffer((m,), "int64")
+    for j in range(m):
+        S[j] = X[i, j] * 2
+    for j in range(m):
+        Y[i] += S[m - 1 - j]
+"""
+
+
+def check_row_sums(function, seed, rounds=20):
+    x = np.random.default_rng(seed).integers(0, 1000, (301, 700))
+    y = np.zeros(301, "int64")
+    for _ in range(rounds):
+        function(x, y)
+    np.testing.assert_array_equal(y, 2 * rounds * x.sum(1))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_each_iteration_runs_once_with_scratch_of_its_own(threads):
+    check_row_sums(library_of("X:int64[n,m] Y:int64[n]", ROW_SUMS, threads)["f"], seed=threads)
+
+
+def test_callers_may_be_concurrent():
+    function = library_of("X:int64[n,m] Y:int64[n]", ROW_SUMS, threads=3)["f"]
+    with ThreadPoolExecutor(4) as callers:
+        list(callers.map(lambda seed: check_row_sums(function, seed), range(8)))
+
+
+IN_A_NEW_PROCESS = f"""
+import os, warnings
+import numpy as np
+from tests.support.native import library_of
+
+def count_threads():
+    return len(os.listdir("/proc/self/task"))
+
+def new_threads(rows):
+    before, y = count_threads(), np.zeros(rows, "int64")
+    function(np.ones((rows, 500), "int64"), y)
+    assert (y == 1000).all()
+    return count_threads() - before
+
+function = library_of("X:int64[n,m] Y:int64[n]", {ROW_SUMS!r}, threads=3)["f"]
+print(new_threads(4), new_threads(4000), new_threads(4000), flush=True)
+if os.fork() == 0:
+    print(new_threads(4000), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_workers_start_for_large_work_only_and_again_after_a_fork(pytestconfig):
+    output = subprocess.check_output(
+        [sys.executable, "-c", IN_A_NEW_PROCESS],
+        cwd=pytestconfig.rootpath,
+        env=os.environ | {"EXPLORER_NUM_THREADS": "3"},
+        timeout=120,
+    )
+    assert output.split() == [b"0", b"2", b"0", b"2"]
+
+
+ENDLESS = """
+@I.ir_module
+class Module:
+    @T.prim_func
+    def one_loop(A: T.Buffer((2,), "float32"), n: T.int64):
+        for i in range(n):
+            A[0] = T.sin(A[0])
+
+    @T.prim_func
+    def short_loops(A: T.Buffer((2,), "float32"), n: T.int64):
+        for a, b, c, d, e, f in T.grid(200, 200, 200, 200, 200, 200):
+            A[0] = T.sin(A[0])
+
+    @T.prim_func
+    def workers(A: T.Buffer((2,), "float32"), n: T.int64):
+        for t in T.parallel(2):
+            for i in range(T.Select(t == 0, T.int64(3000000), n)):
+                A[t] = T.sin(A[t])
+
+    @T.prim_func
+    def calls(A: T.Buffer((2,), "float32"), n: T.int64):
+        if n > 0:
+            Module.calls(A, n // 2)
+            Module.calls(A, n // 2)
+"""
+
+
+@pytest.mark.parametrize("name", ["one_loop", "short_loops", "workers", "calls"])
+def test_interrupting_stops_a_kernel(name):
+    function = KernelLibrary(kernels_in(ENDLESS), threads=2)[name]
+    a = np.ones(2, "float32")
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+            function(a, 2**60)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    check_row_sums(library_of("X:int64[n,m] Y:int64[n]", ROW_SUMS)["f"], seed=0, rounds=1)
+
+
+def test_thread_counts(monkeypatch):
+    monkeypatch.setenv("EXPLORER_NUM_THREADS", "3")
+    assert [thread_count(n) for n in (1, 3, 64)] == [1, 3, 3]
+    with pytest.raises(ex.RunError, match="positive integer"):
+        thread_count(0)
+    monkeypatch.setenv("EXPLORER_NUM_THREADS", "many")
+    with pytest.raises(ex.RunError, match="EXPLORER_NUM_THREADS"):
+        thread_count(None)
