@@ -112,7 +112,8 @@ class BodyDraft:
             span = self._place(value, span)
             flat = self._flatten(value, span)
             if not isinstance(flat, _OPERANDS):
-                flat = self.bind(self._variable(None, self._infer(flat, span)), flat, span)
+                var = self._variable(None, self._infer(flat, span))
+                flat = self.operand(self.bind(var, flat, span))
             self._named[id(value)] = value, flat  # holding `value` keeps its id from being reused
         return self._named[id(value)][1]
 
@@ -130,6 +131,13 @@ class BodyDraft:
         ordered = tuple(binding.var for binding in self.bindings if binding.var in exported)
         self._end_block(BindingBlock(tuple(self.bindings), True, ordered))
         self.in_dataflow = False
+
+    def last_output(self) -> Var | None:
+        """The variable that was bound last, if it is the output of a dataflow block."""
+        block = self._blocks[-1] if self._blocks and not self.bindings else None
+        if block and block.outputs and block.outputs[-1] is block.bindings[-1].var:
+            return block.outputs[-1]
+        return None
 
     def finish(self, result: Value, span: Span | None = None) -> Body:
         operand = self.operand(result, span)

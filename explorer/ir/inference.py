@@ -50,7 +50,9 @@ def type_of(value: Value, in_scope: Container[object] = ()) -> Type:
         case Call(Var() | GlobalVar() | ExternFunc() as callee, args, type_args):
             return call_result(callee, args, type_args)
         case Call(operator, args, type_args):
-            return operator.result_type(args, type_args)  # type: ignore[union-attr]
+            if not hasattr(operator, "result_type"):
+                raise ShapeError(f"A value of type {type_of(operator)} cannot be called.")  # type: ignore[arg-type]
+            return operator.result_type(args, type_args)
         case Constant(array=array):
             return TensorType(array.shape, array.dtype.name)
         case Tuple(fields):

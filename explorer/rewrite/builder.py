@@ -50,9 +50,9 @@ class BlockBuilder:
         """Opens a graph function. Its parameters may instead be given to `emit_func_output`."""
         if self._open:
             raise ExplorerError("A function is already open.", hint="Finish it first.")
-        if name in self._names:
+        if name in self._functions:
             raise ExplorerError(f"The module already has a function `{name}`.")
-        self._names.fresh(name)
+        self._names.fresh(name)  # so that no kernel takes it
         self._open = building = _Open(FunctionDraft(Locals()))
         try:
             self._add_params(params)

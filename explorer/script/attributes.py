@@ -14,6 +14,8 @@ def add_attributes(existing: dict[str, Any], new: object) -> None:
     for key, value in _mapping(new).items():
         if key in existing:
             raise ParseError(f"The attribute `{key}` is set twice.")
+        if key == "global_symbol" and not (isinstance(value, str) and value):
+            raise ParseError("`global_symbol` must be a name, in quotes.")
         existing[key] = value
 
 

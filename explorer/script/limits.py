@@ -18,6 +18,7 @@ SIZE_TERMS = 256  # of a symbolic size, multiplied out
 TYPE_PARTS = 100_000
 STEPS = 2_000_000  # of work on Python values, beyond what the length of the text accounts for
 
+_NODE_WEIGHT = 20  # a node of the IR costs far more to handle than an element of a list
 _TREES = (
     *(Binary, Cast, Intrinsic, Load, Not, Select, Apply, Compound),
     *(Call, GetItem, MatchCast, PrimValue, ShapeValue, Tuple, TupleType, FuncType),
@@ -33,8 +34,9 @@ def measure(value: object, parts: int = EXPRESSION_PARTS, depth: int = EXPRESSIO
         for item in level:
             if isinstance(item, COMPOSITES):
                 below += _parts(item)
+                count += 0 if isinstance(item, list | tuple) else _NODE_WEIGHT
                 if count + len(below) > parts:
-                    raise ParseError(f"Written out, this has more than {parts:,} parts.")
+                    raise ParseError("Written out in full, this is too large.")
         if not below:
             return count + 1
         count, level = count + len(below), below

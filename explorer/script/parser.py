@@ -100,6 +100,11 @@ class Parser:
             self.spend(getattr(value, "size", 0) // 64)
         return value
 
+    def weigh(self, value: object) -> None:
+        """Refuses a value that is too large written out. Only a name lets a value be repeated."""
+        if isinstance(value, limits.COMPOSITES):
+            self.spend(limits.measure(value, max(limits.EXPRESSION_PARTS, self._steps_left // 4)))
+
     # Names
 
     @contextmanager
@@ -111,8 +116,7 @@ class Parser:
             self._scopes.pop()
 
     def bind(self, name: str, value: Any) -> None:
-        if isinstance(value, limits.COMPOSITES):
-            self.spend(limits.measure(value, max(limits.EXPRESSION_PARTS, self._steps_left // 4)))
+        self.weigh(value)
         self._scopes[-1][name] = value
 
     def lookup(self, name: str, default: Any = None) -> Any:
@@ -140,7 +144,9 @@ class Parser:
         if value is MISSING:
             if name in self.symbols:  # it was quoted earlier
                 return self.symbols[name]
-            known = [known for scope in (*self._scopes, self.outside) for known in scope]
+            # Around the program this is routine, and the search for a hint would be wasted.
+            scopes = (*self._scopes, self.outside) if self.builder.frames else ()
+            known = [known for scope in scopes for known in scope]
             raise ParseError(f"`{name}` is not defined.", hint=did_you_mean(name[:100], known))
         if type(value) is Unavailable:
             notes = [("It is set here:", value.place)] if value.place else []

@@ -5,46 +5,47 @@ import os
 import tokenize
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from explorer.analysis.well_formed import well_formed
-from explorer.diagnostics import ParseError, did_you_mean
+from explorer.diagnostics import ParseError
 from explorer.ir.module import Member, Module, named
 from explorer.script import limits, sizes
+from explorer.script.definitions import find_program
 from explorer.script.dialects import FunctionDecorator
 from explorer.script.ir import MetaVar, ModuleDecorator
 from explorer.script.ir_builder.ir import ModuleFrame
 from explorer.script.parser import Parser
 from explorer.script.relax_expressions import GraphExpressions
 from explorer.script.source import Script
-from explorer.script.surroundings import known_names, read_statement
+from explorer.script.surroundings import known_names
 
-Definition: TypeAlias = ast.ClassDef | ast.FunctionDef
 # A function, the names around it, and its decorator if Python has already evaluated that.
 Entry: TypeAlias = tuple[ast.FunctionDef, Mapping[str, Any], FunctionDecorator | None]
 
-_DECORATOR_NAMES = ("ir_module", "function", "prim_func")
 
-
-def parse(text: str, name: str | None = None, *, filename: str = "<script>") -> Module:
+def parse(
+    text: str,
+    name: str | None = None,
+    *,
+    names: Mapping[str, Any] | None = None,
+    filename: str = "<script>",
+) -> Module:
     """The module that a TVMScript text defines. The text is read, and never run.
 
     Functions outside any class become a module that holds them. If the text defines several
-    modules, `name` picks one.
+    modules, `name` picks one. `names` are Python values that the text may use.
     """
     if not isinstance(text, str):
         hint = "Read a file with explorer.load(path)."
         raise ParseError(f"Expected TVMScript text, but got {type(text).__name__}.", hint=hint)
-    names = known_names()
-    parser = Parser(Script(text, filename), names)
-    with reading(parser):
-        found = list(_definitions(parser, parser.script.statements, names))
-        chosen = _choose(parser, found, name)
-        node, parser.outside = chosen[0]
-        if isinstance(node, ast.ClassDef):
+    script, outside = Script(text, filename), {**known_names(), **(names or {})}
+    with reading(parser := Parser(script, outside)):
+        found = find_program(parser, outside, name)
+    with reading(parser := Parser(script, found[0].outside)):
+        if isinstance(node := found[0].node, ast.ClassDef):
             return read_module(parser, node, parser.evaluate(node.decorator_list[-1]))
-        members = [(node, names, None) for node, names in chosen]
-        return read_functions(parser, members)
+        return read_functions(parser, [(cast(ast.FunctionDef, f), seen, None) for f, seen in found])
 
 
 def load(path: str | os.PathLike[str], name: str | None = None) -> Module:
@@ -168,69 +169,3 @@ def _apart(parser: Parser) -> Iterator[None]:
         yield
     finally:
         parser.builder.frames[0] = module
-
-
-def _definitions(
-    parser: Parser, body: Sequence[ast.stmt], names: dict[str, Any]
-) -> Iterator[tuple[Definition, dict[str, Any]]]:
-    """Each definition, with the names as they are when Python would reach it."""
-    found = False
-    inner: list[tuple[Sequence[ast.stmt], ast.stmt]] = []
-    for node in body:
-        parser.outside = names
-        if isinstance(node, Definition) and _is_definition(parser, node):
-            found = True
-            yield node, dict(names)
-        else:
-            read_statement(parser, names, node)
-            if isinstance(node, ast.FunctionDef | ast.If | ast.With | ast.Try):
-                inner.append((node.body, node))
-            elif isinstance(node, ast.ClassDef):
-                for member in node.body:
-                    if isinstance(member, ast.FunctionDef) and _is_definition(parser, member):
-                        message = f"The class `{node.name}` holds TVMScript, but is no module."
-                        raise parser.error(node, message, "Put @I.ir_module above it.")
-    if not found:  # a program may also sit in a driver function, or under `if __name__ ...`
-        for statements, owner in inner:
-            local = dict(names)
-            if isinstance(owner, ast.FunctionDef):
-                for arg in ast.walk(owner.args):
-                    if isinstance(arg, ast.arg):
-                        local.pop(arg.arg, None)
-            yield from _definitions(parser, statements, local)
-
-
-def _is_definition(parser: Parser, node: Definition) -> bool:
-    if not node.decorator_list:
-        return False
-    written = node.decorator_list[-1]
-    written = written.func if isinstance(written, ast.Call) else written
-    try:
-        value = parser.evaluate(written)
-    except ParseError:
-        # A misspelt decorator of ours is an error to report, not some other Python to pass over.
-        root = written.value if isinstance(written, ast.Attribute) else None
-        is_ours = isinstance(root, ast.Name) and root.id in ("I", "R", "T")
-        return is_ours or getattr(written, "attr", getattr(written, "id", "")) in _DECORATOR_NAMES
-    return isinstance(value, ModuleDecorator | FunctionDecorator)
-
-
-def _choose(parser: Parser, found: list[tuple[Definition, Any]], name: str | None) -> Any:
-    if name is not None:
-        named = [entry for entry in found if entry[0].name == name]
-        if not named:
-            hint = did_you_mean(name, [node.name for node, _ in found])
-            raise ParseError(f"The text defines no module or function `{name}`.", hint=hint)
-        return named[-1:]
-    if not found:
-        for node in parser.script.statements:
-            if isinstance(node, ast.FunctionDef):
-                parser.decorator_of(node)
-        hint = "A program is a class under @I.ir_module, or a function under @R.function."
-        raise ParseError("The text defines no program.", hint=hint)
-    modules = [entry for entry in found if isinstance(entry[0], ast.ClassDef)]
-    if len(modules) > 1:
-        listed = ", ".join(f"`{node.name}`" for node, _ in modules)
-        hint = f'Pick one, as in parse(text, name="{modules[0][0].name}").'
-        raise parser.error(modules[1][0], f"The text defines several modules: {listed}.", hint)
-    return modules or found

@@ -22,7 +22,7 @@ from explorer.ir.inference import type_of
 from explorer.ir.scalar import Expr
 from explorer.ir.types import PrimType, ShapeType, TensorType, TupleType
 from explorer.ops import OPERATORS
-from explorer.script import limits
+from explorer.script import limits, tir_scalars
 from explorer.script.dialects import Dialect, describe
 from explorer.script.ir_builder.relax import BodyFrame
 from explorer.script.parser import Parser
@@ -41,8 +41,6 @@ class GraphExpressions(Dialect):
     def binary(self, op: str, a: Any, b: Any) -> Any:
         a, b = _bare(a), _bare(b)
         if _is_scalar(a) and _is_scalar(b):
-            from explorer.script import tir_scalars
-
             return _within_limits(tir_scalars.binary(op, a, b))
         if op in INFIX and isinstance(a, Value) and isinstance(b, Value):
             return OPERATORS[INFIX[op]].call(a, b)
@@ -53,8 +51,6 @@ class GraphExpressions(Dialect):
 
     def unary(self, op: str, a: Any) -> Any:
         if _is_scalar(a := _bare(a)):
-            from explorer.script import tir_scalars
-
             return tir_scalars.unary(op, a)
         if op == "-" and isinstance(a, Value):
             return OPERATORS["negative"].call(a)
@@ -63,8 +59,6 @@ class GraphExpressions(Dialect):
     def choose(self, condition: Any, a: Any, b: Any) -> Any:
         parts = [_bare(part) for part in (condition, a, b)]
         if all(map(_is_scalar, parts)):
-            from explorer.script import tir_scalars
-
             return tir_scalars.NAMES["if_then_else"](*parts)
         raise ParseError("`a if c else b` works only on scalars.", hint="Use an `if` statement.")
 
@@ -115,9 +109,8 @@ class GraphExpressions(Dialect):
         raise ParseError(f"Only a tuple can be unpacked, but this is {describe(value)}.")
 
     def evaluated(self, parser: Parser, node: ast.expr, value: Any) -> None:
-        if isinstance(value, Call | GetItem | MatchCast) and (
-            frame := parser.builder.find(BodyFrame)
-        ):
+        is_placed = isinstance(value, Call | GetItem | MatchCast)
+        if is_placed and (frame := parser.builder.find(BodyFrame)):
             frame.draft.locals.places[id(value)] = value, parser.span(node)
 
 

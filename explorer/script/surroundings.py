@@ -7,15 +7,21 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from explorer.diagnostics import ExplorerError
-from explorer.script import ir, limits, relax, tir
+import numpy as np
+
+from explorer.diagnostics import ExplorerError, ParseError, Span
+from explorer.script import ir, relax, tir
 from explorer.script.evaluator import SIGNS
 from explorer.script.namespaces import MISSING, member
 from explorer.script.parser import Parser, Unavailable
 from explorer.script.python_values import BUILTINS, MATH, NUMPY
 
+_USE_DECORATORS = "Write the value out, or run the file with the decorators of explorer.script."
+
 
 def _size_variable(name: str, bound: object = None) -> Any:
+    if not isinstance(name, str):
+        raise ParseError("TypeVar takes the name of a size, in quotes.")
     return typing.TypeVar(name)  # type: ignore[misc]
 
 
@@ -66,9 +72,9 @@ def read_statement(parser: Parser, names: dict[str, Any], node: ast.stmt) -> Non
             case ast.AugAssign(ast.Name(name), op, value) if isinstance(names.get(name), int):
                 names[name] = parser.binary(SIGNS[type(op)], names[name], parser.evaluate(value))
             case _:
-                _forget(parser, names, node)
+                forget(parser, names, node, parser.span(node))
     except (ExplorerError, ArithmeticError, TypeError, ValueError):
-        _forget(parser, names, node)
+        forget(parser, names, node, parser.span(node))
 
 
 def _import(parser: Parser, names: dict[str, Any], name: str, path: str, node: ast.stmt) -> None:
@@ -83,35 +89,41 @@ def _import(parser: Parser, names: dict[str, Any], name: str, path: str, node: a
 
 
 def _assign(parser: Parser, names: dict[str, Any], targets: Sequence[ast.expr], value: Any) -> None:
-    parser.spend(
-        limits.measure(value, max(limits.EXPRESSION_PARTS, len(parser.script.source.text)))
-    )
+    parser.weigh(value)
     for target in targets:
         names.update((name.id, part) for name, part in parser.unpack(target, value))
 
 
-_USE_DECORATORS = "Write the value out, or run the file with the decorators of explorer.script."
-
-
-def _forget(parser: Parser, names: dict[str, Any], node: ast.stmt) -> None:
-    for name in set(_changed_by(node, names)):
+def forget(parser: Parser, names: dict[str, Any], node: ast.AST, place: Span) -> None:
+    """Mark whatever `node` may change as unknown."""
+    changed = set(_rebound_by(node))
+    for name in _altered_by(node):
+        if isinstance(value := names.get(name), list | dict | np.ndarray):
+            parser.spend(len(names) // 8)
+            changed.update(alias for alias, other in names.items() if other is value)
+    for name in changed:
         message = f"The value of `{name}` cannot be known without running the file."
-        names[name] = Unavailable(message, _USE_DECORATORS, parser.span(node))
+        names[name] = Unavailable(message, _USE_DECORATORS, place)
 
 
-def _changed_by(node: ast.stmt, names: dict[str, Any]) -> Iterator[str]:
+def _rebound_by(node: ast.AST) -> Iterator[str]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         yield node.name
-        for part in ast.walk(node):
-            yield from part.names if isinstance(part, ast.Global) else ()
+        yield from (name for p in ast.walk(node) if isinstance(p, ast.Global) for name in p.names)
         return
     for part in ast.walk(node):
         match part:
-            case ast.Name(name, ast.Store() | ast.Del()):
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
                 yield name
+
+
+def _altered_by(node: ast.AST) -> Iterator[str]:
+    """The names of the lists that `node` may change in place."""
+    for part in ast.walk(node):
+        match part:
             case ast.Subscript(ast.Name(name), _, ast.Store() | ast.Del()):
                 yield name
-            case ast.Call(ast.Attribute(ast.Name(name))) if isinstance(
-                names.get(name), list | dict
-            ):
+            case ast.AugAssign(ast.Name(name)) | ast.Call(ast.Attribute(ast.Name(name))):
                 yield name
+            case ast.Expr(ast.Call(ast.Name(callee), args)) if callee != "print":
+                yield from (arg.id for arg in args if isinstance(arg, ast.Name))

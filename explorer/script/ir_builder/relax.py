@@ -113,15 +113,11 @@ class IfFrame(Frame):
     var: Var
 
     def __init__(self, condition: Value) -> None:
-        self._condition = condition
-        self.branches: list[tuple[str, Body]] = []
-
-    def __enter__(self) -> Any:
         self.outer = _open_body("An `if`")
-        self.condition = self.outer.operand(self._condition, IRBuilder.current().span)
+        self.condition = self.outer.operand(condition, IRBuilder.current().span)
         if not _may_be_one_number(type := type_of(self.condition)):
             raise ParseError(f"The condition must be one boolean or number, but is {type}.")
-        return super().__enter__()
+        self.branches: list[tuple[str, Body]] = []
 
     def finish(self) -> None:
         if len(self.branches) < 2:
@@ -148,19 +144,17 @@ class BranchFrame(BodyFrame):
         self.draft = BodyDraft(self.parent.outer.locals)
 
     def finish(self) -> None:
-        if not self.draft.bindings:
-            raise ParseError(
-                "A branch must end with an assignment, outside any dataflow block.",
-                hint="Both branches assign the same name, which is the result of the `if`.",
-            )
-        last = self.draft.bindings[-1]
-        name = last.var.name
-        if isinstance(last.value, Operand):  # this is only how the result of a branch is written
-            result = self.draft.bindings.pop().value
-            self.draft.locals.discard(last.var)
+        bindings = self.draft.bindings
+        if (last := bindings[-1].var if bindings else self.draft.last_output()) is None:
+            hint = "Both branches assign the same name, which is the result of the `if`."
+            raise ParseError("A branch must end with an assignment.", hint=hint)
+        name = last.name
+        result: Value = last
+        if bindings and isinstance(bindings[-1].value, Operand):
+            result = bindings.pop().value  # this is only how the result of a branch is written
+            self.draft.locals.discard(last)
         else:
-            result = last.var
-            self.draft.locals.rename(last.var, f"{name}_{self._word}", chosen=False)
+            self.draft.locals.rename(last, f"{name}_{self._word}", chosen=False)
         self._branches.append((name, self.draft.finish(result)))
 
 
