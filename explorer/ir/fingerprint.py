@@ -6,14 +6,20 @@ Names from outside stay themselves, so two closures over different variables dif
 """
 
 from collections import Counter
-from collections.abc import Container, Hashable, Iterable, Mapping
-from dataclasses import fields, is_dataclass
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from typing import Any
 
-from explorer.ir.graph import Binding, Constant, Function, GlobalVar, MatchCast, Var
+import numpy as np
+
+from explorer.ir.graph import Binding, BindingBlock, Constant, Function, GlobalVar, MatchCast, Var
 from explorer.ir.identity import Node, NodeId
-from explorer.ir.loops import Alloc, Axis, For, Kernel, Let, View
+from explorer.ir.loop_walk import owned_allocs
+from explorer.ir.loops import Alloc, Axis, Block, For, Kernel, Let, Statements, View
 from explorer.ir.module import Module
+from explorer.ir.regions import without_implied_regions
 from explorer.ir.scalar import Buffer, Literal
 from explorer.ir.types import FuncType
 from explorer.ir.walk import definable_symbols
@@ -32,14 +38,19 @@ def structural_equal(a: object, b: object) -> bool:
     A lone function equals the module that holds only it.
     """
     if isinstance(a, Module) != isinstance(b, Module):
-        module, lone = (a, b) if isinstance(a, Module) else (b, a)
-        assert isinstance(module, Module)
-        return [fingerprint(f) for f in module.functions.values()] == [fingerprint(lone)]
+        a, b = only_member(a), only_member(b)
     return a is b or fingerprint(a) == fingerprint(b)
 
 
+def only_member(program: object) -> object:
+    """The function of a module that holds nothing else. Anything else comes back as it is."""
+    if isinstance(program, Module) and len(program.functions) == 1 and not program.attrs:
+        return next(iter(program.functions.values()))
+    return program
+
+
 def first_difference(a: object, b: object) -> tuple[NodeId, NodeId] | None:
-    """The first pair of bindings, statements or functions that differ, innermost first."""
+    """Where two functions first differ: in a signature, or else in the innermost node."""
     left, right = _Numbering(()), _Numbering(())
     left.visit(a)
     right.visit(b)
@@ -60,38 +71,56 @@ class _Numbering:
         for name in names:
             if name not in self._numbers and name not in self._in_scope:
                 self._count += 1
-                self._numbers[name] = ("name", self._count)
+                self._numbers[name] = (Symbol, self._count, getattr(name, "dtype", None))
+
+    def _redefine(self, name: Buffer | Symbol) -> None:
+        self._numbers.pop(name, None)  # sibling loops may share a variable
+        self._define(name)
+
+    @contextmanager
+    def _scope(self, names: Iterable[object]) -> Iterator[None]:
+        new = [name for name in names if name not in self._numbers]
+        self._define(*new)
+        yield
+        for name in new:
+            self._numbers.pop(name, None)
 
     def visit(self, node: Any) -> Hashable:
         match node:
             case Var() | Symbol() | Buffer():
                 return self._numbers.get(node, node)
+            case bool() | float():  # Python holds that True == 1 == 1.0 and 0.0 == -0.0
+                return float, repr(node)
             case None | str() | int() | Constant() | Literal() | GlobalVar():
                 return node
-            case float():
-                return repr(node)
             case tuple() | list():
-                return tuple(map(self.visit, node))
-            case Mapping():
-                return tuple((key, self.visit(node[key])) for key in sorted(node))
-            case Compound(terms):  # terms are sorted by name, so their order must not count
-                return frozenset((self._unordered(product), weight) for product, weight in terms)
-            case Apply(op, operands):
-                return op, self.visit(operands) if op in ("//", "%") else self._unordered(operands)
-            case Module():
-                members = {(name, fingerprint(f)) for name, f in node.functions.items()}
-                return frozenset(members), self.visit(node.attrs)
-            case FuncType(params):
-                return self._scoped(node, definable_symbols(params or ()))
+                return tuple([self.visit(item) for item in node])
             case Node():
                 result = self._visit_node(node)
                 self.finished.append((node.id, result))
                 return result
+            case Compound(terms):  # terms are sorted by name, so their order must not count
+                return frozenset((self._unordered(product), weight) for product, weight in terms)
+            case Apply(op, operands):
+                return op, self.visit(operands) if op in ("//", "%") else self._unordered(operands)
+            case FuncType(params):
+                with self._scope(definable_symbols(params or ())):
+                    return self._parts(node)
+            case BindingBlock(bindings, is_dataflow, outputs):
+                return self.visit(bindings), is_dataflow, self._unordered(outputs)
             case Axis(var):
-                self._numbers.pop(var, None)
-                self._define(var)
-            case MatchCast(_, target):
+                self._redefine(var)
+            case MatchCast(source, target):
+                read = self.visit(source)
                 self._define(*definable_symbols([target]))
+                return MatchCast, read, self.visit(target)
+            case Module():
+                members = {(name, fingerprint(f)) for name, f in node.functions.items()}
+                return frozenset(members), self.visit(node.attrs)
+            case Mapping():
+                return frozenset((key, self.visit(value)) for key, value in node.items())
+            case np.ndarray():
+                return Constant(node)
         if is_dataclass(node) and not hasattr(node, "result_type"):
             return self._parts(node)
         return node  # type: ignore[no-any-return]  # an operator, which compares by value
@@ -102,26 +131,24 @@ class _Numbering:
                 self._define(var)
                 return self.visit(value), self.visit(var.type)
             case Function(params):
-                symbols = definable_symbols(param.type for param in params)
-                return self._scoped(node, [*params, *symbols], [param.type for param in params])
+                types = [param.type for param in params]
+                with self._scope([*params, *definable_symbols(types)]):
+                    signature = self.visit((types, node.pure, node.attrs))
+                    self.finished.append((node.id, signature))
+                    return signature, self.visit(node.body), self.visit(node.return_type)
             case Kernel(params):
-                self._define(*params)
                 shapes = [param.shape for param in params if isinstance(param, Buffer)]
-                self._define(*(dim for shape in shapes for dim in shape if isinstance(dim, Symbol)))
-                return tuple(map(self._describe, params)), self._parts(node)
+                self._define(*params, *(d for s in shapes for d in s if isinstance(d, Symbol)))
+                signature = (*map(self._describe, params), self.visit(node.attrs))
+                self.finished.append((node.id, signature))
+                return signature, self.visit(_allocs_first(node.body)), node.return_dtype
+            case Block():
+                block = without_implied_regions(node)
+                return self._parts(replace(block, body=_allocs_first(block.body)))
             case For(name) | Let(name) | Alloc(name) | View(name):
-                self._numbers.pop(name, None)  # sibling loops may share a variable
-                self._define(name)
+                self._redefine(name)
                 return self._describe(name), self._parts(node)
         return self._parts(node)
-
-    def _scoped(self, node: Any, names: list[Any], extra: object = None) -> Hashable:
-        new = [name for name in names if name not in self._numbers]
-        self._define(*new)
-        result = self.visit(extra), self._parts(node)
-        for name in new:
-            self._numbers.pop(name, None)
-        return result
 
     def _describe(self, name: Buffer | Symbol) -> Hashable:
         if isinstance(name, Buffer):
@@ -129,9 +156,18 @@ class _Numbering:
         return name.dtype
 
     def _parts(self, node: Any) -> Hashable:
-        ignored = ("id", "span", "name") if isinstance(node, Function | Kernel) else ("id", "span")
-        compared = (f.name for f in fields(node) if f.compare and f.name not in ignored)
-        return type(node), *(self.visit(getattr(node, name)) for name in compared)
+        return type(node), *[self.visit(getattr(node, name)) for name in _compared(type(node))]
 
     def _unordered(self, items: Iterable[object]) -> Hashable:
         return frozenset(Counter(map(self.visit, items)).items())
+
+
+@cache
+def _compared(cls: Any) -> tuple[str, ...]:
+    return tuple(f.name for f in fields(cls) if f.compare and f.name not in ("id", "span"))
+
+
+def _allocs_first(body: Statements) -> Statements:
+    """A block's scratch buffers are its own wherever they are written."""
+    allocs = dict.fromkeys(owned_allocs(body))
+    return (*allocs, *(statement for statement in body if statement not in allocs))

@@ -21,8 +21,7 @@ def _truncdiv(a: int, b: int) -> int:
 
 _COMMON: dict[str, Callable[[Any, Any], Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul},
-    **{"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le},
-    **{">": operator.gt, ">=": operator.ge},
+    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
     "min": lambda a, b: a if a < b else b,
     "max": lambda a, b: a if a > b else b,
 }
@@ -45,6 +44,8 @@ def fold(expr: Binary) -> Expr | None:
             return None
         case _, Literal(x), Literal(y):
             return wrapped(_ON_INTEGERS[op](x, y), expr.dtype)
+        case "truncmod", _, _ if a.dtype in dtypes.UNSIGNED:
+            return None
         case ("+" | "-", _, Literal(0)) | ("*" | "/" | "//", _, Literal(1)):
             return a
         case ("+", Literal(0), _) | ("*", Literal(1), _) | ("*", _, Literal(0)):

@@ -5,10 +5,31 @@ answer is given only where it is sure to be TVM's. Elsewhere the printer leaves 
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
-from explorer.ir.loop_walk import operands_of, subexpressions, substitute_expr
-from explorer.ir.loops import Alloc, Block, Evaluate, For, IfElse, Region, Statements, Store
+from explorer.ir.arithmetic import as_expr
+from explorer.ir.loop_walk import (
+    all_statements,
+    bodies_in,
+    expressions_in,
+    operands_of,
+    owned_allocs,
+    subexpressions,
+    substitute_expr,
+)
+from explorer.ir.loops import (
+    Alloc,
+    Block,
+    CallKernel,
+    Evaluate,
+    For,
+    IfElse,
+    Region,
+    Statements,
+    Store,
+    View,
+)
 from explorer.ir.scalar import Binary, Buffer, Expr, Literal, Load, Select
 from explorer.symbolic import OPERATIONS, Symbol
 
@@ -26,10 +47,12 @@ class _Unsure(Exception):
 
 def implied_regions(block: Block) -> Regions | None:
     """The regions of a block that declares none, in order of first access; None if unsure."""
+    if defeats_inference(block):
+        return _whole_buffers(block)
     own = {statement.buffer for statement in block.body if isinstance(statement, Alloc)}
     boxes: dict[str, dict[Buffer, tuple[Range, ...]]] = {"reads": {}, "writes": {}}
     try:
-        for kind, region in _accesses((*block.init, *block.body), {}, own):
+        for kind, region in _accesses((*block.init, *block.body), {}):
             if region.buffer not in own:
                 earlier = boxes[kind].get(region.buffer)
                 ranges = region.ranges if earlier is None else map(_hull, earlier, region.ranges)
@@ -45,9 +68,64 @@ def implied_regions(block: Block) -> Regions | None:
     )
 
 
-def _accesses(
-    body: Statements, loops: Mapping[Expr, For], own: set[Buffer]
-) -> Iterator[tuple[str, Region]]:
+def defeats_inference(block: Block) -> bool:
+    """Whether the block allocates below its top. TVM then reads it only with its regions stated."""
+    owned = set(owned_allocs(block.body))
+    pending = [*block.init, *block.body]
+    while pending:
+        if isinstance(statement := pending.pop(), Alloc) and statement not in owned:
+            return True
+        if not isinstance(statement, Block):
+            pending += (inner for body in bodies_in(statement) for inner in body)
+    return False
+
+
+def _whole_buffers(block: Block) -> Regions:
+    own: set[Buffer] = set()
+    reads: list[Buffer] = []
+    writes: list[Buffer] = []
+    for statement in all_statements((*block.init, *block.body)):
+        parts = (part for expr in expressions_in(statement) for part in subexpressions(expr))
+        reads += (part.buffer for part in parts if isinstance(part, Load))
+        shared: list[Buffer] = []
+        match statement:
+            case Store(buffer):
+                writes.append(buffer)
+            case Alloc(buffer):
+                own.add(buffer)
+            case View(buffer, region):
+                own.add(buffer)
+                shared = [region.buffer]
+            case CallKernel(_, args):
+                shared = [arg for arg in args if isinstance(arg, Buffer)]
+        reads += shared
+        writes += shared
+
+    def whole(buffers: list[Buffer]) -> tuple[Region, ...]:
+        return tuple(whole_region(buffer) for buffer in dict.fromkeys(buffers) if buffer not in own)
+
+    return Regions(whole(reads), whole(writes))
+
+
+def whole_region(buffer: Buffer) -> Region:
+    sizes = (
+        Literal(size, "int32") if isinstance(size, int) and size < 2**31 else as_expr(size)
+        for size in buffer.shape
+    )
+    return Region(buffer, tuple((Literal(0, size.dtype), size) for size in sizes))
+
+
+def without_implied_regions(block: Block) -> Block:
+    """`block`, less any `T.reads` or `T.writes` that only says what its body implies."""
+    if (block.reads, block.writes) == (None, None) or not (implied := implied_regions(block)):
+        return block
+    reads = None if block.reads == implied.reads else block.reads
+    return replace(
+        block, reads=reads, writes=None if block.writes == implied.writes else block.writes
+    )
+
+
+def _accesses(body: Statements, loops: Mapping[Expr, For]) -> Iterator[tuple[str, Region]]:
     """What `body` touches while `loops` run through all their values."""
     for statement in body:
         match statement:
@@ -58,13 +136,13 @@ def _accesses(
                 yield from _loads((value,), loops)
             case For(var, start, extent, inner):
                 yield from _loads((start, extent), loops)
-                yield from _accesses(inner, {**loops, var: statement}, own)
+                yield from _accesses(inner, {**loops, var: statement})
             case IfElse(condition, then, otherwise) if not _varies(condition, loops):
                 yield from _loads((condition,), loops)
-                yield from _accesses((*then, *otherwise), loops, own)
+                yield from _accesses((*then, *otherwise), loops)
             case Block():
                 yield from _child_accesses(statement, loops)
-            case Alloc(buffer, is_variable=False) if buffer in own:
+            case Alloc():
                 pass
             case _:
                 raise _Unsure

@@ -119,10 +119,11 @@ class Select:
 
 @dataclass(frozen=True, slots=True)
 class Intrinsic:
-    """A call of one of the functions in `INTRINSIC_ARITY`."""
+    """A call of one of the functions in `INTRINSIC_ARITY`. Only printing looks at `written_as`."""
 
     name: str
     operands: tuple[Expr, ...]
+    written_as: str | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     @property
     def dtype(self) -> str:

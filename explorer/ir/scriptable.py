@@ -19,4 +19,6 @@ class Scriptable:
         show(self)
 
     def __repr__(self) -> str:
-        return self.script()
+        from explorer.script.printer import listing
+
+        return listing(self).text  # type: ignore[arg-type]  # long constants are left out

@@ -14,7 +14,7 @@ import numpy as np
 
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir import arithmetic, dtypes
-from explorer.ir.folding import convert_literal, fold
+from explorer.ir.folding import convert_literal, fold, wrapped
 from explorer.ir.loops import CallKernel, Region
 from explorer.ir.scalar import (
     BITWISE,
@@ -24,6 +24,7 @@ from explorer.ir.scalar import (
     Buffer,
     Cast,
     Expr,
+    Intrinsic,
     Literal,
     Not,
     Select,
@@ -234,9 +235,22 @@ def _intrinsic(name: str, *operands: Any, dtype: Any = None) -> Expr:
     return cast(result, "int32") if name == "clz" else result
 
 
+def _nearbyint(x: Any, dtype: Any = None) -> Expr:
+    expr = to_expr(x)
+    is_float = dtypes.is_float(expr.dtype)
+    return Intrinsic("round", (expr,), written_as="nearbyint") if is_float else expr
+
+
+def _truncmod(a: Any, b: Any) -> Expr:
+    on_floats = dtypes.is_float(promote(a, b)[0].dtype)
+    return _intrinsic("fmod", a, b) if on_floats else _apply("truncmod", a, b)
+
+
 def _integer_abs(x: Expr) -> Expr:
     if x.dtype in dtypes.UNSIGNED:
         return x
+    if isinstance(x, Literal):
+        return wrapped(abs(int(x.value)), x.dtype)
     zero = Literal(0, x.dtype)
     return Select(_apply(">=", x, zero), x, _apply("-", zero, x), lazy=False)
 
@@ -258,7 +272,7 @@ def _node(op: str) -> Callable[..., Expr]:
 
 _FUNCTIONS = {
     **{"min": "min", "max": "max", "floordiv": "//", "floormod": "%"},
-    **{"truncdiv": "/", "truncmod": "truncmod", "shift_left": "<<", "shift_right": ">>"},
+    **{"truncdiv": "/", "shift_left": "<<", "shift_right": ">>"},
     **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
 }
 
@@ -273,6 +287,7 @@ LITERALS: dict[str, Callable[..., Any]] = {
 }
 ARITHMETIC: dict[str, Callable[..., Any]] = {
     **{name: _function(op) for name, op in _FUNCTIONS.items()},
+    "truncmod": _truncmod,
     "ceildiv": lambda a, b: _apply("//", _apply("-", _apply("+", a, b), 1), b),
     "all": lambda first, *rest: reduce(_function("and"), rest, to_condition(first)),
     "any": lambda first, *rest: reduce(_function("or"), rest, to_condition(first)),
@@ -289,7 +304,7 @@ NODES: dict[str, Callable[..., Any]] = {
 MATHEMATICS: dict[str, Callable[..., Any]] = {
     **{name: partial(_intrinsic, name) for name in INTRINSIC_ARITY},
     "abs": partial(_intrinsic, "fabs"),
-    "nearbyint": partial(_intrinsic, "round"),
+    "nearbyint": _nearbyint,
     "power": partial(_intrinsic, "pow"),
 }
 NAMES: dict[str, Callable[..., Any]] = {**TYPES, **LITERALS, **ARITHMETIC, **NODES, **MATHEMATICS}

@@ -21,7 +21,7 @@ from explorer.ir.loops import (
     Statements,
     View,
 )
-from explorer.ir.regions import implied_regions
+from explorer.ir.regions import without_implied_regions
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.script import limits
 from explorer.script.ir_builder.base import Frame, IRBuilder
@@ -118,7 +118,7 @@ class BodyFrame(Frame):
         if before and definer.depth >= before.depth:
             hint = "This line takes effect on entry to the block, wherever it is written."
             raise ParseError(f"`{name.name}` is not defined until later.", hint=hint)
-        if isinstance(definer, LoopFrame) and self.kernel.checked:
+        if isinstance(definer, LoopFrame) and name in definer.counters and self.kernel.checked:
             self._refuse_outer_loop(name, definer, before.around.block if before else self.block)
         if self.init and self.init.owner.depth <= definer.depth < self.init.depth:
             self.init.borrow(name)
@@ -207,6 +207,7 @@ class LoopFrame(BodyFrame):
 
     def start(self) -> None:
         super().start()
+        self.counters = {loop.var for loop in self.loops}
         self.depth += max(len(self.loops) - 1, 0)
         if self.depth > limits.NESTING:
             raise ParseError(f"Loops are nested more than {limits.NESTING} deep.")
@@ -246,13 +247,7 @@ class BlockFrame(BodyFrame):
         axes, body = tuple(self.axes), tuple(self.statements)
         block = Block(self.name, axes, body, attrs=self.attrs, span=self.span, **self.parts)
         may_be_root = not axes and self.around is self.kernel
-        if (block.reads, block.writes) != (None, None) and not may_be_root:
-            implied = implied_regions(block)
-            if implied and implied.reads == block.reads:
-                block = replace(block, reads=None)
-            if implied and implied.writes == block.writes:
-                block = replace(block, writes=None)
-        self.around.statements.append(block)
+        self.around.statements.append(block if may_be_root else without_implied_regions(block))
 
 
 class InitFrame(BodyFrame):

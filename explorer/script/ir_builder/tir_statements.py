@@ -251,6 +251,8 @@ writes = partial(_declare_regions, "writes")
 
 def sblock_attr(attrs: Mapping[str, Any]) -> None:
     """Attaches attributes to the block."""
+    if isinstance(attrs, Mapping):  # this one lists buffers, as a hint to TVM's tuner
+        attrs = {key: value for key, value in attrs.items() if key != "layout_free_placeholders"}
     add_attributes(current_block("T.sblock_attr").attrs, attrs)
 
 

@@ -33,6 +33,8 @@ def write_layout(out: Writer, buffer: Buffer, dim: DimWriter = write_dim) -> Non
 
 def write_region(out: Writer, region: Region) -> None:
     out.use(region.buffer)
+    if region.buffer in out.scalar_buffers:
+        return
     out.text("[" if region.ranges else "[()")
     out.each(region.ranges, _write_range)
     out.text("]")

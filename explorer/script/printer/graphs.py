@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from explorer.diagnostics import ExplorerError
 from explorer.ir.graph import Binding, Body, Call, Function, If, Var
-from explorer.ir.identity import Node
+from explorer.ir.identity import Node, NodeId
 from explorer.ir.inference import type_of
 from explorer.ir.types import VOID, FuncType, TupleType, Type
 from explorer.ir.walk import dims_in
@@ -125,12 +125,12 @@ def _write_target(out: Writer, var: Var) -> None:
     out.text(" = ")
 
 
-def _end_binding(out: Writer, binding: Binding) -> None:
+def _end_binding(out: Writer, binding: Binding, merged: tuple[NodeId, ...] = ()) -> None:
     if out.options.annotate and (comment := out.options.annotate(binding)):
         printable = "".join(c if c.isprintable() else " " for c in str(comment))
         out.text("  ")
         out.token(f"# {printable}", "comment")
-    out.end_line(binding)
+    out.end_line(binding, merged=merged)
 
 
 def _write_if(out: Writer, binding: Binding, value: If) -> None:
@@ -158,7 +158,7 @@ def _write_local_function(out: Writer, binding: Binding, function: Function) -> 
     out.keyword("def")
     out.define(binding.var)
     _write_signature(out, function, is_global=False)
-    _end_binding(out, binding)
+    _end_binding(out, binding, merged=(function.id,))
     with out.indented():
         write_func_attr(out, "R.func_attr", function, "")
         _write_function_body(out, function)

@@ -23,7 +23,7 @@ from explorer.ir.loops import (
     Store,
     View,
 )
-from explorer.ir.regions import implied_regions
+from explorer.ir.regions import defeats_inference, implied_regions
 from explorer.ir.scalar import Buffer, Expr, Literal, Load
 from explorer.script.printer.buffers import write_layout, write_region
 from explorer.script.printer.functions import declare_symbols, write_decorator, write_func_attr
@@ -97,6 +97,7 @@ class _Statements:
         self.loops: dict[Expr, For] = {}  # those since the innermost block, by their variables
         self.owned = set(owned_allocs(kernel.body))
         self.has_variables = False
+        self.is_inferred = False  # whether TVM is left to infer the regions of the block we are in
 
     def write_body(self, body: Statements, owner: Statement | Kernel, part: str = "pass") -> None:
         for statement in body:
@@ -136,6 +137,7 @@ class _Statements:
                 out.text(" = ")
                 write_expr(out, value)
             case Let(var, value, plain):
+                plain &= not self.is_inferred  # TVM would allocate `x`, and so fail to infer
                 self.has_variables |= plain
                 out.define(var)
                 with out.folded("type"):
@@ -220,9 +222,11 @@ class _Statements:
         out.string(block.name)
         out.text("):")
         out.end_line(block)
-        outer_loops, self.loops = self.loops, {}
+        around = self.loops, self.is_inferred
+        self.is_inferred = block.reads is None or block.writes is None
         with out.indented(), out.names.scope():
-            _write_axes(out, block, outer_loops)
+            _write_axes(out, block, self.loops)
+            self.loops = {}
             if block.where is not None:
                 out.open("T.where")
                 write_expr(out, block.where)
@@ -245,13 +249,14 @@ class _Statements:
                 own = (s for s in block.init if not (isinstance(s, View) and s.buffer in shared))
                 self.write_nested(tuple(own), block, "init pass")
             self.write_body(block.body[len(head) :], block)
-        self.loops = outer_loops
+        self.loops, self.is_inferred = around
 
     def write_regions(self, block: Block) -> None:
         out = self.out
         # TVM infers nothing for a root block, and counts each variable as a buffer of its own.
         is_root = not block.axes and self.kernel.body == (block,)
-        implied = None if is_root or self.has_variables else implied_regions(block)
+        is_unsure = self.has_variables and not defeats_inference(block)
+        implied = None if is_root or is_unsure else implied_regions(block)
         for part, declared in (("reads", block.reads), ("writes", block.writes)):
             regions = getattr(implied, part, None) if declared is None else declared
             if regions is not None:

@@ -39,7 +39,8 @@ class Token(NamedTuple):
 class Line(NamedTuple):
     """`key` is `(node, part)`: unique in its listing, and the same from one step to the next.
 
-    A node's main line has the part "". `merged` are the inner loops of a `T.grid`.
+    A node's main line has the part "". `merged` are the other nodes that the line stands for:
+    the inner loops of a `T.grid`, or the function that a binding defines.
     """
 
     indent: int

@@ -67,7 +67,7 @@ def write_expr(out: Writer, expr: Expr, context: int = 0) -> None:
         case Select(condition, then, otherwise, lazy):
             _write_call(out, "T.if_then_else" if lazy else "T.Select", condition, then, otherwise)
         case Intrinsic(name, operands):
-            _write_call(out, f"T.{name}", *operands)
+            _write_call(out, f"T.{expr.written_as or name}", *operands)
 
 
 def write_literal(out: Writer, literal: Literal) -> None:
