@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from enum import Enum
 
-from explorer.analysis.call_graph import reachable
+from explorer.analysis.call_graph import call_graph, reachable
 from explorer.analysis.kernel_access import written_params
 from explorer.analysis.purity import executed_values, is_impure_call
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
@@ -39,6 +39,7 @@ class Effects:
         self._kernel_writes = written_params(module)
         self._bindings = {b.id: b for f in module.graphs.values() for b in _in_running_order(f)}
         self._position = {id: position for position, id in enumerate(self._bindings)}
+        self._local = {b.var for b in self._bindings.values() if isinstance(b.value, Function)}
         self._shares: dict[Hashable, list[Hashable]] = defaultdict(list)
         self._writable: set[Hashable] = set()
         self._overwritten: set[Hashable] = set()
@@ -103,7 +104,7 @@ class Effects:
             case Call(GlobalVar(name) | ExternFunc(name), args) if name in self._kernel_writes:
                 positions = set(self._kernel_writes[name])
                 return [v for i, arg in enumerate(args) if i in positions for v in _variables(arg)]
-            case Call(callee, args) if _calls_outside(value):
+            case Call(callee, args) if _calls_outside(value) and callee not in self._local:
                 every = [var for arg in args for var in _variables(arg)]
                 return [var for var in every if assume_writable or var in self._writable]
             case Call(Operator() as callee, args):
@@ -128,12 +129,30 @@ class Effects:
         targets = {id: self._written(binding.value) for id, binding in self._bindings.items()}
         self._overwritten = reachable((v for t in targets.values() for v in t), self._shares)
         self._changing = reachable(self._overwritten, shared_by)
+        harmless = self._harmless_functions({id for id in targets if targets[id]})
         for id, binding in self._bindings.items():
-            if targets[id] or self._writes_inside(binding.value):
+            if targets[id] or self._writes_inside(binding.value, harmless):
                 self._writers.add(id)
                 self._write_positions.append(self._position[id])
 
-    def _writes_inside(self, value: Value) -> bool:
+    def _harmless_functions(self, writes: set[NodeId]) -> set[str]:
+        """The graph functions that lead to no write, and to no call of an unknown function."""
+        callers: dict[str, list[str]] = defaultdict(list)
+        for name, callees in call_graph(self._module).items():
+            for callee in callees:
+                callers[callee].append(name)
+        graphs = self._module.graphs
+        suspects = [
+            name
+            for name, function in graphs.items()
+            for b in all_bindings(function.body)
+            if b.id in writes or (_calls_function(b.value) and not _global_callee(b.value))
+        ]
+        return graphs.keys() - reachable(suspects, callers)
+
+    def _writes_inside(self, value: Value, harmless: set[str]) -> bool:
+        if _global_callee(value) in harmless:
+            return False
         if isinstance(value, If):
             return any(b.id in self._writers for body in bodies_of(value) for b in body.bindings)
         # A function can only overwrite what it is handed or has captured.
@@ -180,6 +199,11 @@ def _calls_outside(call: Call) -> bool:
 
 def _calls_function(value: Value) -> bool:
     return isinstance(value, Call) and isinstance(value.callee, Var | GlobalVar | InvokeClosure)
+
+
+def _global_callee(value: Value) -> str | None:
+    is_global = isinstance(value, Call) and isinstance(value.callee, GlobalVar)
+    return value.callee.name if isinstance(value, Call) and is_global else None
 
 
 def _in_running_order(function: Function) -> Iterator[Binding]:

@@ -59,6 +59,12 @@ def values_in(expr: Expression) -> Iterator[Value]:
                 yield from values_in(body)
 
 
+def dataflow_blocks(expr: Expression) -> Iterator[BindingBlock]:
+    """The dataflow blocks of the functions and branches in `expr`."""
+    bodies = (body for value in values_in(expr) for body in bodies_of(value))
+    return (block for body in bodies for block in body.blocks if block.is_dataflow)
+
+
 def names_read(binding: Binding) -> Iterator[Name]:
     """What `binding` mentions outside its bodies. Types count, since they hold sizes."""
     yield from names_in(binding.value)

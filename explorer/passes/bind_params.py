@@ -28,7 +28,7 @@ SIZE_FOLLOWS = Reason("size follows", "A bound parameter shows that it is {value
 @builtin_pass("Binding of parameters", label="BindParams")
 def BindParams(rw: Rewriter, func_name: str, params: Mapping[str | Var, Any]) -> None:
     """Replaces the named parameters of one function by constants."""
-    function = graph_function(rw.module, func_name)
+    function = rw.graph(func_name)
     if not isinstance(params, Mapping):
         raise PassError("`params` must map the names of parameters to arrays.")
     constants = {parameter(function, key): constant(key, value) for key, value in params.items()}
@@ -55,14 +55,6 @@ def BindParams(rw: Rewriter, func_name: str, params: Mapping[str | Var, Any]) ->
     for param, value in constants.items():
         given.bind(param, value)
     rw.bindings(func_name, substitution=given)
-
-
-def graph_function(module: Module, name: str) -> Function:
-    if not isinstance(name, str):
-        raise PassError(f"`func_name` must be the name of a function, but is {name!r}.")
-    if not isinstance(function := module[name], Function):
-        raise PassError(f"`{name}` is not a graph function.")
-    return function
 
 
 def parameter(function: Function, key: str | Var) -> Var:

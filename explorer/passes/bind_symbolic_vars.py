@@ -12,9 +12,8 @@ from numbers import Integral
 
 from explorer.analysis.variables import bound_vars
 from explorer.diagnostics import PassError, did_you_mean
-from explorer.ir.graph import Var
+from explorer.ir.graph import Function, Var
 from explorer.ir.walk import Substitution
-from explorer.passes.bind_params import graph_function
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.record import Fixed
 from explorer.symbolic import Symbol
@@ -32,14 +31,8 @@ def BindSymbolicVars(
     for key, value in binding_map.items():
         if isinstance(value, bool) or not isinstance(value, Integral) or not 0 <= value < 2**63:
             raise PassError(f"The size `{key}` must be an integer from 0 up, but is {value!r}.")
-    module = rw.module
-    functions = (
-        module.graphs if func_name is None else {func_name: graph_function(module, func_name)}
-    )
-    defined = {
-        name: [symbol for symbol in bound_vars(function) if not isinstance(symbol, Var)]
-        for name, function in functions.items()
-    }
+    functions = rw.module.graphs if func_name is None else {func_name: rw.graph(func_name)}
+    defined = {name: sizes_of(function) for name, function in functions.items()}
     check_all_match(binding_map, [symbol for symbols in defined.values() for symbol in symbols])
 
     for name, symbols in defined.items():
@@ -51,6 +44,12 @@ def BindSymbolicVars(
         if sizes:
             rw.fixed[name] = Fixed(sizes={symbol.name: value for symbol, value in sizes.items()})
             rw.bindings(name, substitution=Substitution(symbols=sizes))
+
+
+def sizes_of(function: Function) -> list[Symbol]:
+    """The symbols that the function defines, and the int64 parameters that can act as sizes."""
+    scalars = [p for p in function.params if isinstance(p, Symbol) and p.dtype == "int64"]
+    return [*(name for name in bound_vars(function) if not isinstance(name, Var)), *scalars]
 
 
 def named(key: str | Symbol, symbols: list[Symbol], function: str) -> list[Symbol]:

@@ -6,13 +6,28 @@
     c = t[0]
     y = R.exp(c)                y = R.exp(a)
 
-Three walks. The first puts in the sizes that casts reveal, which makes most such casts trivial.
-The second removes each binding that only renames another. The third recomputes what each dataflow
-block exports. Dead code, like `t` above, is left for DeadCodeElimination. Linear time.
+Four walks: put in the sizes that casts reveal, which makes most such casts trivial; remove each
+binding that only renames another; recompute what each dataflow block exports; and write constants
+where they are used. Dead code, like `t` above, is left for DeadCodeElimination. Linear time.
 """
 
+from collections.abc import Iterator
+
+from explorer.analysis.effects import Effects
 from explorer.analysis.liveness import escaping_bindings
-from explorer.ir.graph import Binding, Constant, GetItem, MatchCast, Operand, PrimValue, Tuple, Var
+from explorer.analysis.variables import dataflow_blocks
+from explorer.ir.graph import (
+    Binding,
+    Constant,
+    Function,
+    GetItem,
+    MatchCast,
+    Operand,
+    PrimValue,
+    Tuple,
+    Var,
+)
+from explorer.ir.identity import NodeId
 from explorer.ir.inference import type_of
 from explorer.ir.types import TupleType
 from explorer.passes.known_sizes import substitute_known_sizes
@@ -25,6 +40,10 @@ KNOWN_FIELD = Reason("known field", "It takes `{source}` back out of a tuple tha
 SAME_TUPLE = Reason("same tuple", "It rebuilds `{source}` from its fields, all of them in order.")
 CONSTANT = Reason("constant", "It is a constant, so its uses now hold the constant itself.")
 OVERWRITTEN = Reason("overwritten", "It is a constant, but one that is overwritten in place.")
+JUST_MOVED = Reason(
+    "just moved",
+    "This constant has only now joined or left the outputs. A second run inlines it.",
+)
 NOW_LOCAL = Reason("now local", "Nothing outside its dataflow block uses it, so it is no output.")
 NOW_OUTPUT = Reason("now output", "It is now used outside its dataflow block, so it is an output.")
 
@@ -36,23 +55,28 @@ def CanonicalizeBindings(rw: Rewriter) -> None:
 
 
 def canonicalize(rw: Rewriter) -> None:
-    substitute_known_sizes(rw)
-    remove_renamings(rw)
-    update_outputs(rw)
+    effects = Effects(rw.module)
+    for name in rw.module.graphs:
+        substitute_known_sizes(rw, name)
+        was_output = {b.id for b in outputs_in(rw.graph(name))}
+        outputs = remove_renamings(rw, name)
+        update_outputs(rw, name, outputs, was_output)
+        inline_constants(rw, name, effects, was_output)
 
 
-def remove_renamings(rw: Rewriter) -> None:
-    for binding in rw.bindings():
+def remove_renamings(rw: Rewriter, name: str) -> set[Var]:
+    """Returns the variables that were used outside their block, under one name or another."""
+    escaping, outputs = escaping_bindings(rw.graph(name).body), set()
+    for binding in rw.bindings(name):
+        survivor = binding.var
         match original_of(binding, rw):
-            case Var() as source, reason:
-                rw.forward(binding, source, reason(source=source))
+            case Var() as survivor, reason:
+                rw.forward(binding, survivor, reason(source=survivor))
             case PrimValue(Symbol() as size) as scalar, reason:
                 rw.forward(binding, scalar, reason(source=size))
-            case Constant(), _ if rw.effects.is_overwritten(binding):
-                rw.keep(binding, OVERWRITTEN)
-            case Constant() as constant, _:
-                rw.redirect(binding, constant)
-                rw.remark("inlined", binding, CONSTANT)
+        if binding.id in escaping:
+            outputs.add(survivor)
+    return outputs
 
 
 def original_of(binding: Binding, rw: Rewriter) -> tuple[Operand, Reason] | None:
@@ -88,14 +112,31 @@ def tuple_rebuilt_from(fields: tuple[Operand, ...], rw: Rewriter) -> Operand | N
     return first.source if complete and in_order else None
 
 
-def update_outputs(rw: Rewriter) -> None:
-    for name, function in rw.module.graphs.items():
-        escaping = escaping_bindings(function.body)
-        for binding in rw.bindings(name):
-            needed = binding.id in escaping
-            if rw.in_dataflow and needed != rw.is_exported(binding.var):
-                rw.set_exported(binding.var, needed)
-                if needed:
-                    rw.remark("exported", binding, NOW_OUTPUT)
-                else:
-                    rw.remark("unexported", binding, NOW_LOCAL)
+def update_outputs(rw: Rewriter, name: str, outputs: set[Var], was_output: set[NodeId]) -> None:
+    escaping = escaping_bindings(rw.graph(name).body)
+    for binding in rw.bindings(name):
+        if rw.in_dataflow:
+            needed = binding.id in escaping or binding.var in outputs
+            rw.set_exported(binding.var, needed)
+            if needed and binding.id not in was_output:
+                rw.remark("exported", binding, NOW_OUTPUT)
+            elif not needed and binding.id in was_output:
+                rw.remark("unexported", binding, NOW_LOCAL)
+
+
+def inline_constants(rw: Rewriter, name: str, effects: Effects, was_output: set[NodeId]) -> None:
+    for binding in rw.bindings(name):
+        match original_of(binding, rw):
+            case Constant(), _ if effects.is_overwritten(binding):
+                rw.keep(binding, OVERWRITTEN)
+            case Constant(), _ if rw.is_exported(binding.var) != (binding.id in was_output):
+                rw.keep(binding, JUST_MOVED)
+            case Constant() as constant, _:
+                rw.redirect(binding, constant)
+                rw.remark("inlined", binding, CONSTANT)
+
+
+def outputs_in(function: Function) -> Iterator[Binding]:
+    for block in dataflow_blocks(function):
+        outputs = set(block.outputs)
+        yield from (binding for binding in block.bindings if binding.var in outputs)

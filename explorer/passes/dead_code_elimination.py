@@ -38,15 +38,14 @@ def DeadCodeElimination(rw: Rewriter, entry_functions: Sequence[str] | None = No
     if not isinstance(entry_functions, list | tuple | None):
         raise PassError("`entry_functions` must be a list of function names.")
     entries = [rw.module.global_var(str(name)).name for name in entry_functions or ()]
-    remove_unused_bindings(rw)
+    remove_unused_bindings(rw, explain_kept=True)
     remove_unreachable_functions(rw, entries)
 
 
-def remove_unused_bindings(rw: Rewriter, explain_kept: bool = True) -> None:
-    module = rw.module
-    effects = Effects(module)
-    for name, function in module.graphs.items():
-        unused = unused_bindings(function.body, lambda binding: must_run(binding, effects))
+def remove_unused_bindings(rw: Rewriter, explain_kept: bool = False) -> None:
+    effects = Effects(rw.module)
+    for name in rw.module.graphs:
+        unused = unused_bindings(rw.graph(name).body, lambda binding: must_run(binding, effects))
         for binding in rw.bindings(name) if unused else ():
             if binding.id not in unused:
                 continue

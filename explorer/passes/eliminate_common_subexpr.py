@@ -15,7 +15,6 @@ from dataclasses import replace
 from explorer.analysis.effects import Effect
 from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Binding, Call, Function, If, MatchCast, Value
-from explorer.ir.walk import definable_symbols
 from explorer.ops import Operator
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.remarks import Why
@@ -147,8 +146,8 @@ def outlines_of(value: Value) -> Iterator[Hashable]:
 
 def difference(earlier: Binding, later: Binding, rw: Rewriter) -> Why:
     match earlier.value, later.value:
-        case MatchCast(), MatchCast(_, type):
-            new = [symbol.name for symbol in definable_symbols([type]) if symbol not in rw.scope]
+        case MatchCast(), MatchCast():
+            new = [symbol.name for symbol in rw.new_sizes(later)]
             reason = OTHER_SYMBOLS if new else OTHER_TYPE
             return reason(earlier=earlier.var, symbols=", ".join(new))
         case Call(Operator() as old), Call(Operator() as op) if old != op:

@@ -67,7 +67,7 @@ def FoldConstant(rw: Rewriter) -> None:
             call = with_known_shapes(binding, binding.value, rw)
             if is_candidate(call):
                 fold(binding, call, module, rw)
-    remove_unused_bindings(rw, explain_kept=False)
+    remove_unused_bindings(rw)
 
 
 def fold(binding: Binding, call: Call, module: Module, rw: Rewriter) -> None:

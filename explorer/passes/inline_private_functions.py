@@ -30,7 +30,8 @@ from explorer.ir.inference import type_of
 from explorer.ir.module import Module
 from explorer.ir.relations import Fit, fit, match_sizes
 from explorer.ir.walk import bodies_of
-from explorer.passes.tidy import tidy
+from explorer.passes.canonicalize_bindings import canonicalize
+from explorer.passes.dead_code_elimination import remove_unused_bindings
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.copy import Copier
 
@@ -70,7 +71,8 @@ def InlinePrivateFunctions(rw: Rewriter) -> None:
         if name in vanishing:
             rw.remove_function(name, NO_CALLS_LEFT)
     if inlined:
-        tidy(rw)
+        canonicalize(rw)
+        remove_unused_bindings(rw)
 
 
 def obstacle(function: Function, is_recursive: bool) -> Reason | None:

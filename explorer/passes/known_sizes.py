@@ -37,16 +37,16 @@ CAST_BACK = Reason(
 )
 
 
-def substitute_known_sizes(rw: Rewriter) -> None:
-    for name, function in rw.module.graphs.items():
-        if not any(isinstance(b.value, MatchCast) for b in all_bindings(function.body)):
-            continue
-        scalars, rechecked = used_as_scalars(function), checked_again(function)
-        for binding in rw.bindings(name):
-            if isinstance(binding.value, MatchCast):
-                learn_from(binding, binding.value, rw, scalars, rechecked.get(binding.id, []))
-            elif isinstance(binding.value, If):
-                restore_type(binding, binding.value, rw)
+def substitute_known_sizes(rw: Rewriter, name: str) -> None:
+    function = rw.graph(name)
+    if not any(isinstance(b.value, MatchCast) for b in all_bindings(function.body)):
+        return
+    scalars, rechecked = used_as_scalars(function), checked_again(function)
+    for binding in rw.bindings(name):
+        if isinstance(binding.value, MatchCast):
+            learn_from(binding, binding.value, rw, scalars, rechecked.get(binding.id, []))
+        elif isinstance(binding.value, If):
+            restore_type(binding, binding.value, rw)
 
 
 def learn_from(

@@ -26,7 +26,7 @@ from explorer.ir.graph import (
     Var,
     prim_value,
 )
-from explorer.ir.inference import body_type, signature_of, type_of
+from explorer.ir.inference import result_type, signature_of, type_of
 from explorer.ir.normal_form import make_body
 from explorer.ir.types import AnyType, FuncType, PrimType, TupleType, Type
 from explorer.ir.walk import Name, Substitution, definable_symbols, names_in_type
@@ -146,15 +146,14 @@ def has_closure(now: Type, before: Type) -> bool:
 
 
 def returning_closures(function: Function) -> Function:
-    result = body_type(function.body, definable_symbols(param.type for param in function.params))
+    result = result_type(function.params, function.body)
     changed = has_closure(result, function.return_type)
     return replace(function, return_type=result) if changed else function
 
 
 def redirect_self_calls(name: str, own: Var, count: int, rw: Rewriter) -> None:
     """Inside the lifted function, `own` has no definition any more."""
-    function = rw.function(name)
-    assert isinstance(function, Function)
+    function = rw.graph(name)
     itself, captures = GlobalVar(name, signature_of(function)), function.params[-count:]
     for binding in rw.bindings(name):
         if isinstance(binding.value, Call) and binding.value.callee is own:
@@ -162,8 +161,7 @@ def redirect_self_calls(name: str, own: Var, count: int, rw: Rewriter) -> None:
                 binding, Call(itself, (*binding.value.args, *captures)), SELF_CALL(name=name)
             )
 
-    function = rw.function(name)
-    assert isinstance(function, Function)
+    function = rw.graph(name)
     if own in undefined_names(function):  # it is also used as a value, so it rebuilds its closure
         again = Binding(own, Call(MakeClosure(), (itself, Tuple(captures))), span=function.span)
         rw.made(again, function.id)

@@ -29,7 +29,11 @@ from explorer.ir.module import Module
 from explorer.ir.normal_form import make_body
 from explorer.ir.types import TupleType
 from explorer.ir.walk import Name, all_bindings, names_in
-from explorer.passes.tidy import tidy
+from explorer.passes.canonicalize_bindings import canonicalize
+from explorer.passes.dead_code_elimination import (
+    remove_unreachable_functions,
+    remove_unused_bindings,
+)
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.walker import names_of
 
@@ -66,7 +70,9 @@ def RemoveUnusedOutputs(rw: Rewriter) -> None:
                     rw.replace(binding, GetItem(source, new), RENUMBERED(old=old, new=new))
             case Call(GlobalVar(name)) as call, _ if name in survivors:
                 rw.annotate(binding, type_of(call), None)
-    tidy(rw)
+    canonicalize(rw)
+    remove_unused_bindings(rw)
+    remove_unreachable_functions(rw)
 
 
 def uses_of_results(module: Module) -> tuple[dict[Name, str], dict[str, set[int]], set[str]]:

@@ -16,6 +16,7 @@ from explorer.ir.inference import type_of
 from explorer.ir.relations import match_sizes
 from explorer.ir.types import ShapeType
 from explorer.ir.walk import dims_in, names_in_type
+from explorer.passes.dead_code_elimination import remove_unused_bindings
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.walker import names_of
 from explorer.symbolic import Symbol
@@ -49,6 +50,8 @@ def RemoveUnusedParameters(rw: Rewriter) -> None:
             case Call(GlobalVar(name) as callee, args) if name in narrowed:
                 call = Call(callee, arguments(before[name], narrowed[name], args))
                 rw.replace(binding, call, FEWER_ARGUMENTS(function=name))
+    if narrowed:
+        remove_unused_bindings(rw)  # such as what callers computed only to pass it
 
 
 def unused_params(function: Function) -> list[Var]:

@@ -12,15 +12,19 @@ overwritten. So each block then follows that order as closely as those rules all
 import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
+from typing import TypeAlias
 
 from explorer.analysis.effects import Effect, Effects
-from explorer.analysis.variables import names_needed, values_in
+from explorer.analysis.variables import dataflow_blocks, names_needed
 from explorer.diagnostics import PassError
-from explorer.ir.graph import Binding, BindingBlock, Function, MatchCast, Value, Var
+from explorer.ir.graph import Binding, Function, Value, Var
 from explorer.ir.identity import NodeId
-from explorer.ir.walk import Name, bodies_of, definable_symbols, names_in
+from explorer.ir.walk import Name, bodies_of, names_in
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.remarks import Why
+from explorer.symbolic import Symbol
+
+Rules: TypeAlias = Iterator[tuple[int, int, Why]]
 
 ORDERS, DIRECTIONS = ("depth-first", "breadth-first"), ("from-inputs", "from-outputs")
 INPUTS, OUTPUTS = "inputs", "outputs"  # the two ends of the graph
@@ -41,13 +45,15 @@ def TopologicalSort(
         if value not in allowed:
             raise PassError(f"`{option}` must be {allowed[0]!r} or {allowed[1]!r}, not {value!r}.")
 
+    new_sizes = {binding.id: rw.new_sizes(binding) for binding in rw.bindings()}
     moves: dict[NodeId, tuple[int, int]] = {}
     held_back: dict[NodeId, Why] = {}
     for function in rw.module.graphs.values():
         nodes = traverse(edges_of(function), order == "depth-first", direction == "from-inputs")
         rank = {node: position for position, node in enumerate(nodes)}
         for block in dataflow_blocks(function):
-            for new, old in enumerate(arrange(block, rank, rw.effects, held_back)):
+            rules = constraints(block.bindings, new_sizes, rw.effects)
+            for new, old in enumerate(arrange(block.bindings, rank, rules, held_back)):
                 moves[block.bindings[old].id] = (old, new)
 
     for binding in rw.bindings():
@@ -104,12 +110,14 @@ def traverse(
 
 
 def arrange(
-    block: BindingBlock, rank: Mapping[Hashable, int], effects: Effects, held: dict[NodeId, Why]
+    bindings: tuple[Binding, ...],
+    rank: Mapping[Hashable, int],
+    rules: Rules,
+    held: dict[NodeId, Why],
 ) -> Iterator[int]:
     """The block's positions, always taking the best ranked binding that the rules allow next."""
-    bindings = block.bindings
     waiting, following = [0] * len(bindings), defaultdict(list)
-    for earlier, later, why in constraints(bindings, effects):
+    for earlier, later, why in rules:
         waiting[later] += 1
         following[earlier].append(later)
         if rank[bindings[later].var] < rank[bindings[earlier].var]:
@@ -124,7 +132,9 @@ def arrange(
                 heapq.heappush(ready, (rank[bindings[later].var], later))
 
 
-def constraints(bindings: tuple[Binding, ...], effects: Effects) -> Iterator[tuple[int, int, Why]]:
+def constraints(
+    bindings: tuple[Binding, ...], new_sizes: Mapping[NodeId, list[Symbol]], effects: Effects
+) -> Rules:
     """The pairs of positions that must stay in their order, and why."""
     definer: dict[Name, int] = {}
     last_write: list[int] = []
@@ -134,10 +144,7 @@ def constraints(bindings: tuple[Binding, ...], effects: Effects) -> Iterator[tup
             if name in definer:
                 earlier = definer[name]
                 yield earlier, index, NEEDS_NAME(earlier=bindings[earlier].var, name=name)
-        definer[binding.var] = index
-        if isinstance(binding.value, MatchCast):
-            for symbol in definable_symbols([binding.value.type]):
-                definer.setdefault(symbol, index)
+        definer.update(dict.fromkeys([binding.var, *new_sizes[binding.id]], index))
 
         writes = effects.of(binding) is Effect.OVERWRITES
         if writes or effects.reads_changing_storage(binding):
@@ -147,8 +154,3 @@ def constraints(bindings: tuple[Binding, ...], effects: Effects) -> Iterator[tup
                 last_write, reads_since = [index], []
             else:
                 reads_since.append(index)
-
-
-def dataflow_blocks(function: Function) -> Iterator[BindingBlock]:
-    bodies = (body for value in values_in(function) for body in bodies_of(value))
-    return (block for body in bodies for block in body.blocks if block.is_dataflow)

@@ -89,7 +89,7 @@ def _rewrite(rw: Rewriter, pattern: Pattern, replacer: Replacer, rule: str) -> N
         visible.add(binding.var, binding)
     if changed:
         canonicalize(rw)
-        remove_unused_bindings(rw, explain_kept=False)
+        remove_unused_bindings(rw)
 
 
 def _obstacle(bindings: list[Binding], rw: Rewriter) -> Why | None:

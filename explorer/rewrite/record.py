@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from explorer.diagnostics import PassError
 from explorer.ir.graph import Binding, ExternFunc, Function, GlobalVar
 from explorer.ir.identity import Names, Node, NodeId
 from explorer.ir.inference import signature_of
 from explorer.ir.loops import Kernel
-from explorer.ir.module import Member, Module
+from explorer.ir.module import Member, Module, named
 from explorer.rewrite.remarks import Reason, Remark, Why
 
 Because: TypeAlias = Why | Reason | str
@@ -51,10 +52,16 @@ class ModuleEditor:
         """`module[name]`, without the cost of putting the module together."""
         return self._functions[name] if name in self._functions else self.module[name]
 
+    def graph(self, name: str) -> Function:
+        """Like `function`, for a member that must be a graph function."""
+        if not isinstance(name, str) or not isinstance(member := self.function(name), Function):
+            raise PassError(f"`{name}` is not the name of a graph function.")
+        return member
+
     def add_function(self, function: Function | Kernel, name: str) -> GlobalVar:
         """Add a function under `name`, with a number after it if that is taken."""
         name = self._global_names.fresh(name)
-        self._store(name, replace(function, name=name))
+        self._store(name, named(function, name))
         self.parents[function.id] = tuple(node.id for node in self._current_origins())
         return GlobalVar(name, signature_of(function))
 

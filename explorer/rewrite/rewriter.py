@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from explorer.analysis.effects import Effects
 from explorer.diagnostics import PassError, located
-from explorer.ir.graph import Binding, BindingBlock, Function, Operand, Value, Var
+from explorer.ir.graph import Binding, BindingBlock, Function, MatchCast, Operand, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.inference import type_of
 from explorer.ir.module import Module
 from explorer.ir.normal_form import flatten
 from explorer.ir.types import Type
-from explorer.ir.walk import Substitution
+from explorer.ir.walk import Substitution, definable_symbols
 from explorer.rewrite.edits import Edits
 from explorer.rewrite.record import Because, ModuleEditor
 from explorer.rewrite.scope import Scope, ScopedTable
@@ -87,6 +87,12 @@ class Rewriter(ModuleEditor):
     def known_type(self, type: Type) -> Type:
         """`type` with the edits so far applied to the sizes and variables in it."""
         return self._active.substitution.type(type)
+
+    def new_sizes(self, binding: Binding) -> list[Symbol]:
+        """The symbols that the binding being visited defines, rather than checks."""
+        cast = binding.value
+        alone = definable_symbols([cast.type]) if isinstance(cast, MatchCast) else []
+        return [symbol for symbol in alone if symbol not in self.scope]
 
     def is_exported(self, var: Var) -> bool:
         """Whether a variable of the current dataflow block outlives it."""

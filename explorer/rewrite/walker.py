@@ -24,7 +24,7 @@ from explorer.ir.graph import (
     Var,
 )
 from explorer.ir.identity import Names, NodeId
-from explorer.ir.inference import body_type, type_of
+from explorer.ir.inference import result_type, type_of
 from explorer.ir.normal_form import make_body
 from explorer.ir.relations import Fit, fit
 from explorer.ir.types import Type
@@ -93,7 +93,10 @@ class Walker:
             stated = self.substitution.type(function.return_type)
             if (body, params, stated) == (function.body, function.params, function.return_type):
                 return function
-            result = self._sharper(body_type(body, self.scope), stated)
+            result = result_type(params, body)
+            # A stated result that the body may have, but need not, is a check that must stay.
+            if fit(result, stated) not in (Fit.ALWAYS, Fit.NEVER) and self._is_defined(stated):
+                result = stated
         return replace(function, params=params, body=body, return_type=result)
 
     def decide(self, binding: Binding | None) -> None:
@@ -151,7 +154,10 @@ class Walker:
         """The inferred type, unless the program states a more exact one that still makes sense."""
         if inferred == stated or fit(stated, inferred) is not Fit.ALWAYS:
             return inferred
-        return stated if all(name in self.scope for name in names_in_type(stated)) else inferred
+        return stated if self._is_defined(stated) else inferred
+
+    def _is_defined(self, type: Type) -> bool:
+        return all(name in self.scope for name in names_in_type(type))
 
     def _body(self, body: Body) -> Walk[Body]:
         outer = self.block

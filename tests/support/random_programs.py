@@ -11,7 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 FEATURES = frozenset(
-    ["dataflow", "branches", "closures", "functions", "tuples", "casts", "symbols", "constants", "prints", "kernels", "recursion", "inplace"]
+    (
+        *("dataflow", "branches", "closures", "functions", "tuples", "casts", "symbols"),
+        *("constants", "prints", "kernels", "recursion", "inplace", "impure_closures"),
+    )
 )
 
 KERNELS = {
@@ -41,7 +44,7 @@ KERNELS = {
 
 @dataclass(frozen=True)
 class RandomProgram:
-    """`main` takes `x`, `y`, `w`, `u` and `flag`. Pass it `fresh_inputs()`: it may write to them."""
+    """`main` takes `x`, `y`, `w`, `u` and `flag`."""
 
     text: str
     inputs: tuple
@@ -271,7 +274,7 @@ class _Generator:
         scope.values.append(Value(name, shape))
 
     def closure(self, scope):
-        name, pure = self.name("f"), scope.pure or self.random.random() < 0.7
+        name, pure = self.name("f"), scope.pure or not self.has("impure_closures", 0.3)
         param = Value(self.name("a"), self.matrix(scope).shape)
         inner = scope.inner(pure=pure)
         if self.random.random() < 0.3:  # it captures nothing
