@@ -161,4 +161,4 @@ class _Frame:
         for dim, (_, size) in zip(buffer.shape, box[dropped:], strict=True):
             if isinstance(dim, Symbol) and dim not in self.values:
                 self.values[dim] = numpy_type(dim.dtype)(size)
-        return source[*index, ...]  # type: ignore[no-any-return,arg-type]
+        return source[*index, ...]

@@ -87,7 +87,7 @@ def outline(bindings: list[Binding]) -> tuple[Function, tuple[Operand, ...]]:
     if hidden := tuple(symbol for symbol in symbols if symbol not in revealed):
         args.append(ShapeValue(hidden))
 
-    names = Names(name.name for name in [*own, *symbols])
+    names = Names([var.name for var in own] + [symbol.name for symbol in symbols])
     inside = Substitution(symbols={symbol: Symbol(symbol.name) for symbol in symbols})
     params = {}
     for arg in args:

@@ -11,6 +11,7 @@ its users if they are all in one group, and that group has room for its kind of 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from explorer.analysis.effects import Effects
 from explorer.analysis.kernel_pattern import Pattern, row_rank
@@ -193,8 +194,8 @@ class Partition:
         if not isinstance(call, Call) or not isinstance(call.callee, CallTIR):
             return
         kernel = called_kernel(call, self._module)
-        label = getattr(kernel, "attrs", {}).get("op_pattern")
-        label = getattr(label, "value", label)
+        stated = getattr(kernel, "attrs", {}).get("op_pattern")
+        label: Any = getattr(stated, "value", stated)  # scripts may write it as T.int32(4)
         if kernel is None or label not in range(Pattern.CONTRACTION + 1):
             self._unfit[var] = binding.id, OPAQUE(call=var)
         elif kernel_sizes(kernel, call) is None:

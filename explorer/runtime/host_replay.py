@@ -99,7 +99,8 @@ class _Recorder(Machine):
 
     def view(self, storage: Array, offset: int, shape: Sequence[int], dtype: str) -> Array:
         array = super().view(storage, offset, shape, dtype)
-        action = partial(np.ndarray, shape, array.dtype, offset=offset)
+        make: Any = np.ndarray
+        action = partial(make, shape, array.dtype, offset=offset)
         self.recording.allocated.add(self._step(action, [storage], array))
         return array
 
