@@ -1,4 +1,9 @@
-"""Seeded random kernels, as text that TVM accepts. They are for reading, not for running."""
+"""Kernels as text, seeded random ones too, and the checks that every program must pass."""
+
+import pytest
+
+import explorer as ex
+from tests.support.oracle import assert_same_as_tvm, tvm_parse
 
 SIGNATURE = (
     '@T.prim_func(s_tir=True)\ndef main(F: T.Buffer((8, 8), "float32"), '
@@ -14,6 +19,8 @@ def kernel(*lines):
 
 
 class RandomKernel:
+    """Text that TVM accepts. It is for reading, not for running: indices go out of range."""
+
     def __init__(self, rng):
         self.rng = rng
         self.count = 0
@@ -60,7 +67,7 @@ class RandomKernel:
         pick = self.rng.choice
         if depth == 0:
             i, j = self.index(names), self.index(names)
-            literals = ["T.float32(0.1)", "T.float64(-2)", "T.float16(3)"]
+            literals = ["T.float32(0.1)", "T.float64(-2.25)", "T.float16(3.5)"]
             return pick([f"F[{i}, {j}]"] * 4 + [f"G[{i}, {j}]", f"H[{i}]", f"D[{i}]", *literals])
         a, b = self.real(names, depth - 1), self.real(names, self.rng.randrange(depth))
         other = pick([b, b, "2", "0.5", "k"])
@@ -137,3 +144,25 @@ class RandomKernel:
 
 def _indented(lines):
     return [f"    {line}" for line in lines]
+
+
+def assert_reads_back(module):
+    text = module.script()
+    again = ex.parse(text)
+    ex.assert_structural_equal(again, module)
+    assert again.script() == text
+
+
+def assert_agrees_with_tvm(text):
+    """We read `text` and our own print of it alike, and so does TVM."""
+    module = ex.parse(text)
+    assert_reads_back(module)
+    is_lone = "ir_module" not in text
+    assert_same_as_tvm(module[module.entry()] if is_lone else module, tvm_parse(text))
+    return module
+
+
+def cases(path):
+    """The programs of a file in which each follows a line `## name`."""
+    parts = (part.partition("\n") for part in path.read_text().split("## ")[1:])
+    return [pytest.param(text, id=name) for name, _, text in parts]

@@ -20,6 +20,7 @@ class ModuleFrame(Frame):
     def __init__(self, name: str = "Module") -> None:
         self.name = name
         self.globals: dict[str, GlobalVar] = {}
+        self.kernel_names: set[str] = set()
         self.functions: dict[str, Member] = {}
         self.attrs: dict[str, Any] = {}
         self.reordered: dict[str, tuple[GlobalVar, list[int]]] = {}  # see `with_sizes_first`
@@ -33,6 +34,8 @@ class ModuleFrame(Frame):
         if name in self.globals:
             raise ParseError(f"The function `{name}` is declared twice.", hint="Rename one.")
         self.globals[name] = GlobalVar(name, signature_of(signature))
+        if isinstance(signature, Kernel):
+            self.kernel_names.add(name)
         return self.globals[name]
 
     def define(self, name: str, function: Member) -> None:

@@ -14,6 +14,7 @@ from explorer.ir.relations import Fit, fit, match_sizes
 from explorer.ir.scalar import Buffer, Expr, Literal
 from explorer.ir.types import PrimType, TensorType, Type
 from explorer.script.attributes import add_attributes
+from explorer.script.ir_builder.ir import ModuleFrame
 from explorer.script.ir_builder.tir_buffers import BufferType, make_buffer, region_parts, to_region
 from explorer.script.ir_builder.tir_frames import (
     AttributeFrame,
@@ -317,8 +318,8 @@ def Return(value: Any) -> None:
 
 def call_kernel(callee: GlobalVar, *args: Any) -> CallKernel:
     """A call of another kernel of the module, for `T.evaluate`."""
-    params = callee.type.params
-    if params is None or callee.type.pure:
+    params, module = callee.type.params, current_body().builder.find(ModuleFrame)
+    if params is None or (module and callee.name not in module.kernel_names):
         raise ParseError(f"A kernel can only call kernels, and `{callee.name}` is not one.")
     if len(args) != len(params):
         raise ShapeError(f"`{callee.name}` takes {len(params)} arguments, but got {len(args)}.")

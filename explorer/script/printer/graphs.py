@@ -5,14 +5,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from explorer.diagnostics import ExplorerError
-from explorer.ir.graph import Binding, Body, Call, Function, If, Var
+from explorer.ir.graph import Binding, Body, Call, Function, If, Value, Var
 from explorer.ir.identity import Node, NodeId
 from explorer.ir.inference import type_of
 from explorer.ir.types import VOID, FuncType, TupleType, Type
 from explorer.ir.walk import dims_in
 from explorer.script.printer.functions import declare_symbols, write_decorator, write_func_attr
 from explorer.script.printer.scalars import write_dim
-from explorer.script.printer.types import write_annotation, write_declared_type, write_signature_dim
+from explorer.script.printer.types import (
+    holds_string,
+    write_annotation,
+    write_declared_type,
+    write_signature_dim,
+)
 from explorer.script.printer.values import write_argument, write_value
 from explorer.script.printer.writer import Writer
 from explorer.symbolic import Symbol, symbols_in
@@ -63,8 +68,10 @@ def _write_signature(out: Writer, function: Function, *, is_global: bool) -> Non
 
     out.text("(")
     out.each(function.params, write_param)
-    out.text(") -> ")
-    write(function.return_type)
+    out.text(")")
+    if not _is_left_to_infer(function.return_type, function.body.result):
+        out.text(" -> ")
+        write(function.return_type)
     out.text(":")
 
 
@@ -105,7 +112,7 @@ def _write_binding(out: Writer, binding: Binding, *, exported: bool) -> None:
         _write_local_function(out, binding, value)
     else:
         if exported or not _is_bare_call(binding):
-            _write_target(out, binding.var)
+            _write_target(out, binding.var, value)
         else:
             out.unnamed.add(binding.var)
         write_value(out, value)
@@ -119,9 +126,14 @@ def _is_bare_call(binding: Binding) -> bool:
     return False
 
 
-def _write_target(out: Writer, var: Var) -> None:
+def _is_left_to_infer(type: Type, value: Value) -> bool:
+    return holds_string(type) and not isinstance(value, Call)
+
+
+def _write_target(out: Writer, var: Var, value: Value) -> None:
     out.define(var)
-    write_annotation(out, var.type)
+    if not _is_left_to_infer(var.type, value):
+        write_annotation(out, var.type)
     out.text(" = ")
 
 
@@ -137,7 +149,7 @@ def _write_if(out: Writer, binding: Binding, value: If) -> None:
     def write_branch(body: Body, part: str) -> None:
         with out.indented():
             _write_blocks(out, body, binding, f"{part} ")
-            _write_target(out, binding.var)
+            _write_target(out, binding.var, body.result)
             write_value(out, body.result)
             out.end_line(binding, f"{part} result")
 

@@ -30,6 +30,12 @@ def write_signature_dim(out: Writer, dim: Dim) -> None:
         write_dim(out, dim)
 
 
+def holds_string(type: Type) -> bool:
+    """TVM cannot read such a type, so it is best left to be inferred."""
+    fields = type.fields if isinstance(type, TupleType) else ()
+    return any(isinstance(field, StringType) or holds_string(field) for field in fields)
+
+
 def write_annotation(out: Writer, type: Type) -> None:
     """A binding's `: R.Tensor(...)`. Most types recur, so their tokens are kept."""
     if (tokens := out.printed_types.get(type)) is not None:

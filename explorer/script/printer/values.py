@@ -94,8 +94,9 @@ _WRAPPERS: dict[type, str] = {
 def _write_item(out: Writer, source: Any, index: int) -> None:
     if isinstance(source, Tuple):  # Python would pick the field before the parser saw the tuple
         out.open("R.TupleGetItem")
-        write_argument(out, source)
-        out.text(", ")
+        out.open("R.tuple")
+        out.each(source.fields, write_argument)
+        out.text("), ")
     else:
         write_argument(out, source)
         out.text("[")
