@@ -17,6 +17,7 @@ from explorer.passes.fuse_tir import FuseTIR
 from explorer.passes.hoist_closure_variables_to_params import HoistClosureVariablesToParams
 from explorer.passes.hoist_inner_functions import HoistInnerFunctions
 from explorer.passes.hoist_loop_invariants import HoistLoopInvariants
+from explorer.passes.infer_shapes import InferShapes
 from explorer.passes.inline_private_functions import InlinePrivateFunctions
 from explorer.passes.lambda_lift import LambdaLift
 from explorer.passes.legalize_ops import LegalizeOps
@@ -44,6 +45,7 @@ __all__ = [
     "HoistClosureVariablesToParams",
     "HoistInnerFunctions",
     "HoistLoopInvariants",
+    "InferShapes",
     "InlinePrivateFunctions",
     "InlineStages",
     "LambdaLift",

@@ -3,12 +3,16 @@
 from explorer.diagnostics import ExplorerError
 from explorer.passes.annotate_tir_op_pattern import AnnotateTIROpPattern
 from explorer.passes.canonicalize_bindings import CanonicalizeBindings
+from explorer.passes.common_index_elimination import CommonSubexprElim
 from explorer.passes.dead_code_elimination import DeadCodeElimination
 from explorer.passes.default_schedules import InlineStages, Parallelize, Tile, Vectorize
 from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
 from explorer.passes.fuse_ops import FuseOps
 from explorer.passes.fuse_tir import FuseTIR
+from explorer.passes.hoist_loop_invariants import HoistLoopInvariants
+from explorer.passes.infer_shapes import InferShapes
 from explorer.passes.legalize_ops import LegalizeOps
+from explorer.passes.static_plan_block_memory import StaticPlanBlockMemory
 from explorer.rewrite import Pass
 
 
@@ -24,6 +28,8 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
         EliminateCommonSubexpr(),
         CanonicalizeBindings(),
         DeadCodeElimination(),
+        InferShapes(),
+        DeadCodeElimination(),
         LegalizeOps(),
         AnnotateTIROpPattern(),
         FuseOps(),
@@ -32,9 +38,12 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
         Tile(),
         Vectorize(),
         Parallelize(),
+        HoistLoopInvariants(),
+        CommonSubexprElim(),
+        StaticPlanBlockMemory(),
     ]
 
 
 def required_passes() -> list[Pass]:
     """The least that turns every operator into a kernel, so that any step can run as it stands."""
-    return [LegalizeOps()]
+    return [InferShapes(), LegalizeOps()]

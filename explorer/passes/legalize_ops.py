@@ -3,12 +3,13 @@
     y = R.add(a, b)    =>    y = R.call_tir(cls.add, (a, b), out_ty=...)
 
 Each operator knows its own tensor expression, so this pass only collects the kernels. Calls that
-lower to the same loops share one. What an operator requires of its sizes, and types could not
-prove, becomes an assertion at the top of its kernel.
+lower to the same loops share one. What an operator requires of its sizes, and neither types nor
+an earlier check could prove, becomes an assertion at the top of its kernel.
 """
 
 from collections.abc import Hashable
 
+from explorer.analysis.shapes.guarantees import guarantees_in
 from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar
 from explorer.ir.loops import Assert
@@ -30,12 +31,13 @@ SHAPE_UNKNOWN = Reason(
 def LegalizeOps(rw: Rewriter) -> None:
     """Replaces each operator by a call of a kernel, written as plain loops."""
     kernels: dict[Hashable, GlobalVar] = {}
+    checked = {k: v for f in rw.module.graphs.values() for k, v in guarantees_in(f).items()}
 
     for binding in rw.bindings():
         call = binding.value
         if not isinstance(call, Call) or not isinstance(op := call.callee, TensorOperator):
             continue
-        lowered = lower(op, call.args, binding.span)
+        lowered = lower(op, call.args, binding.span, binding.var.type, checked.get(binding.id))
         if lowered is None:
             rw.keep(binding, SHAPE_UNKNOWN(op=op.name))
             continue

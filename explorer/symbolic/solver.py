@@ -52,6 +52,7 @@ class Solver(Knowledge):
     def __init__(self) -> None:
         super().__init__()
         self._watchers: dict[Symbol, list[Relation]] = {}
+        self._solved_for: dict[Dim, Dim] = {}
         self._watching: dict[tuple[Symbol, Relation], bool] = {}
         self._agenda: OrderedDict[Relation, None] = OrderedDict()  # a queue without repeats
         self._raised: Counter[Dim] = Counter()
@@ -126,7 +127,7 @@ class Solver(Knowledge):
             if isinstance(new, Symbol) and len(bcast_operands(old)) > 1:
                 self._watch(Relation(old, "==", new))
                 return self._name_bcast(old, new)
-        self._watch(Relation(form, "==", value))
+        self._watch(Relation(form, "==", value).plainest())
         if len(bcast_operands(form)) > 1:
             return self._name_bcast(form, value)
         self._solve(form, value)
@@ -159,12 +160,15 @@ class Solver(Knowledge):
         if isinstance(rest, int):
             _require(rest == 0)
         elif rest != form - value and as_remainder(rest) is None:
-            self._follows(rest, "==", 0)  # from k == m + n and j == m + n, this is k - j
+            self._follows(rest, "==", 0)
         elif (pivot := _pivot(rest)) is not None:
             term = from_terms({pivot: 1})
-            self._set(self._solved, pivot, term - rest * terms_of(rest)[pivot])
+            self._set(self._solved, pivot, solution := term - rest * terms_of(rest)[pivot])
+            if solution in self._solved_for:  # from k == m + n and j == m + n
+                self._follows(term, "==", self._solved_for[solution])
+            self._set(self._solved_for, solution, term)
             if (low := bounds_given(term, self._intervals.get).low) > -math.inf:
-                self._follows(self._solved[pivot], ">=", int(low))
+                self._follows(solution, ">=", int(low))
             self._wake(term)
         if form not in self._replaced:
             self._bound(form - value, tight=True)

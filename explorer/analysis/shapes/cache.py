@@ -1,12 +1,15 @@
 """Results of shape rules, by operator, attributes and operands."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from explorer.analysis.shapes.operators import Derivation
-from explorer.analysis.shapes.records import Record, as_record
+from explorer.analysis.shapes.records import Record, as_record, map_dims
+from explorer.symbolic import Dim
 
-_Key = tuple[Record, ...]
+Operands = tuple[Record, ...]
+Attributes = Mapping[str, Any]
 
 
 class Cache:
@@ -19,39 +22,58 @@ class Cache:
     def __init__(
         self, enter: Callable[[Record], Record], leave: Callable[[Record], Record]
     ) -> None:
-        self.entries: dict[Hashable, dict[_Key, Derivation]] = {}
-        self.enter, self.leave = enter, leave
+        self._entries: dict[tuple[str, frozenset[Any]], dict[Operands, Derivation]] = {}
+        self._presets: list[tuple[str, Attributes, Sequence[Any], Any]] = []
+        self._enter, self._leave = enter, leave
 
     def __len__(self) -> int:
-        return sum(map(len, self.entries.values()))
+        return sum(map(len, self._entries.values()))
 
-    def get(self, name: str, attributes: Mapping[str, Any], inputs: Sequence[Any]) -> Record | None:
+    def get(self, name: str, attributes: Attributes, inputs: Sequence[Any]) -> Record | None:
         """The result's record, or None. Several results are one `ListRecord`."""
-        found = self.find(name, attributes, self._key(inputs))
-        return self.leave(found.result) if found else None
+        found = self.find(name, attributes, inputs)
+        return self._leave(found.result) if found else None
 
-    def set(
-        self, name: str, attributes: Mapping[str, Any], inputs: Sequence[Any], result: Any
-    ) -> None:
+    def set(self, name: str, attributes: Attributes, inputs: Sequence[Any], result: Any) -> None:
         entries, key = self.entries_for(name, attributes), self._key(inputs)
         for old in [old for old in entries if self._key(old) == key]:
             del entries[old]
-        entries[key] = Derivation(self.enter(as_record(result)))
+        entries[key] = Derivation(self._enter(as_record(result)))
+        self._presets.append((name, attributes, inputs, result))
 
     def clear(self) -> None:
-        self.entries.clear()
+        self._entries.clear()
+        self._presets.clear()
 
-    def entries_for(self, name: str, attributes: Mapping[str, Any]) -> dict[_Key, Derivation]:
+    def take_presets(self) -> list[tuple[str, Attributes, Sequence[Any], Any]]:
+        """Empty the cache, and return the arguments of each `set`, so that it can be redone."""
+        presets = self._presets[:]
+        self.clear()
+        return presets
+
+    def copy_from(self, other: "Cache", translate: Callable[[Dim], Dim]) -> None:
+        self._presets += other._presets
+        for kind, entries in other._entries.items():
+            for operands, old in entries.items():
+                needs = (
+                    replace(x, left=translate(x.left), right=translate(x.right))
+                    for x in old.requirements
+                )
+                new = replace(old, result=map_dims(old.result, translate), requirements=(*needs,))
+                key = tuple(map_dims(record, translate) for record in operands)
+                self._entries.setdefault(kind, {})[key] = new
+
+    def entries_for(self, name: str, attributes: Attributes) -> dict[Operands, Derivation]:
         # The text tells 0.0 from -0.0, and 1 from True.
         listed = frozenset((key, repr(_plain(value))) for key, value in attributes.items())
-        return self.entries.setdefault((name, listed), {})
+        return self._entries.setdefault((name, listed), {})
 
-    def find(self, name: str, attributes: Mapping[str, Any], inputs: _Key) -> Derivation | None:
+    def find(self, name: str, attributes: Attributes, inputs: Sequence[Any]) -> Derivation | None:
         entries, key = self.entries_for(name, attributes), self._key(inputs)
         return entries.get(key) or next((entries[k] for k in entries if self._key(k) == key), None)
 
-    def _key(self, inputs: Sequence[Any]) -> _Key:
-        return tuple(self.enter(as_record(record)) for record in inputs)
+    def _key(self, inputs: Sequence[Any]) -> Operands:
+        return tuple(self._enter(as_record(record)) for record in inputs)
 
 
 def _plain(value: Any) -> Any:

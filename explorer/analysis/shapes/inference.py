@@ -50,6 +50,7 @@ from explorer.ir.walk import definable_symbols, leaves
 from explorer.ops import Operator, TensorOperator
 from explorer.symbolic import (
     Cause,
+    Compound,
     Dim,
     Relation,
     Symbol,
@@ -310,6 +311,9 @@ class Inference(Ledger):
         return TensorRecord((), (var,))
 
     def _shortened(self, dim: Dim) -> Dim:
+        # A lone symbol stays, so that later facts are stated of the size that the user wrote.
+        if not isinstance(dim, Compound):
+            return dim
         dim = self.simplify(dim)
         if complexity(dim) <= _MAX_COMPLEXITY and len(bcast_operands(dim)) <= _MAX_BROADCAST:
             return dim

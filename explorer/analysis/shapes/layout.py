@@ -53,8 +53,9 @@ class Layout:
         hint = did_you_mean(str(value), self._by_name)
         raise ShapeError(f"The function has no value `{value}`.", hint=hint)
 
-    def has_name(self, name: str) -> bool:
-        return name in self._by_name
+    @cached_property
+    def defined_inside(self) -> set[Symbol]:
+        return set(self.symbols).difference(definable_symbols(p.type for p in self.params))
 
     @cached_property
     def _positions(self) -> dict[Name, int]:
@@ -80,7 +81,7 @@ class Layout:
             position = self._positions.get(pending.pop(), -1)
             if position >= 0 and position not in found and self.top_level[position].var not in done:
                 found.add(position)
-                pending += (x for b in _within(self.top_level[position]) for x in _mentions(b))
+                pending += (x for b in _within(self.top_level[position]) for x in mentions(b))
         return [self.top_level[position] for position in sorted(found)]
 
     @cached_property
@@ -109,7 +110,7 @@ class Layout:
             op = binding.value.callee if isinstance(binding.value, Call) else None
             takes_sizes = isinstance(op, TensorOperator) and op.name != "reshape"
             if not takes_sizes and not isinstance(binding.value, MatchCast):
-                found.update(_mentions(binding))
+                found.update(mentions(binding))
         return found
 
 
@@ -119,7 +120,7 @@ def _within(binding: Binding) -> Iterator[Binding]:
         yield from all_bindings(body)
 
 
-def _mentions(binding: Binding) -> Iterator[Name]:
+def mentions(binding: Binding) -> Iterator[Name]:
     yield from names_in(binding.value)
     for body in bodies_of(binding.value):
         yield from names_in(body.result)

@@ -69,6 +69,11 @@ class Ledger:
         self.in_scope[symbol] = None
         return symbol
 
+    def forget_minted(self) -> None:
+        self.taken.difference_update(symbol.name for symbol in self.minted)
+        self.minted.clear()
+        self._numbers = itertools.count()
+
     def simplify(self, dim: Dim) -> Dim:
         try:
             return self.facts.simplify(dim)
@@ -145,7 +150,7 @@ class Ledger:
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        listed = len(self.constraints)
+        listed, outer = len(self.constraints), self.binding
         try:
             with self.facts.all_or_nothing():
                 yield
@@ -153,4 +158,4 @@ class Ledger:
             del self.constraints[listed:]
             raise
         finally:
-            self.binding = None
+            self.binding = outer

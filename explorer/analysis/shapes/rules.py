@@ -1,0 +1,50 @@
+"""What users tell the analysis: rules for their own operators, and names for input sizes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from explorer.analysis.shapes.naming import shared
+from explorer.diagnostics import ShapeError
+from explorer.symbolic import Symbol
+
+Rule = TypeVar("Rule", bound=Callable[..., object])
+RULES: dict[str, Callable[..., object]] = {}
+
+
+def rule(name: str) -> Callable[[Rule], Rule]:
+    """Give the shape rule of the registered function, kernel or operator of this name.
+
+    It is called as `rule(analysis, *operand_records, **attributes)`, may add facts to the analysis,
+    and returns a record, a shape, or a list of these for several results.
+    """
+    if not isinstance(name, str):
+        raise ShapeError("A rule needs its operator's name.", hint='Write @rule("my_op").')
+
+    def register(function: Rule) -> Rule:
+        RULES[name] = function
+        return function
+
+    return register
+
+
+@dataclass(frozen=True)
+class DimSpec:
+    """A name and a range for the size on some `(input, axis)` pairs."""
+
+    name: str
+    bindings: Sequence[tuple[str, int]]
+    min: int = 1
+    max: int = 2**31 - 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bindings", tuple(self.bindings))
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in self.bindings):
+            hint = f'Write DimSpec("{self.name}", [("x", 0)]).'
+            raise ShapeError(f"`{self.name}` must be bound to (input, axis) pairs.", hint=hint)
+        if not 0 <= self.min <= self.max:
+            raise ShapeError(f"`{self.name}` cannot range from {self.min} to {self.max}.")
+
+    @property
+    def symbol(self) -> Symbol:
+        return shared(self.name)
