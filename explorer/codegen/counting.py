@@ -6,6 +6,7 @@ failure on another thread, and to call in workers. Innermost loops pay for many 
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from explorer.codegen import abi
 from explorer.codegen.control import thread_field
@@ -13,9 +14,9 @@ from explorer.codegen.emitter import Emitter, Sweep
 from explorer.codegen.integers import instruction
 from explorer.codegen.values import Value, constant
 from explorer.ir.loop_walk import all_statements, bodies_in, expressions_in, subexpressions
-from explorer.ir.loops import CallKernel, For, Return, Statements
+from explorer.ir.loops import CallKernel, For, Return, Statement, Statements
 from explorer.ir.scalar import Binary, Cast, Expr, Intrinsic, Literal
-from explorer.symbolic import Symbol
+from explorer.symbolic import Dim, Symbol
 
 # The most work that goes unpaid for until the loop around it pays, and that is paid for at once.
 _SMALL = 2**17
@@ -33,6 +34,12 @@ def most_trips(extent: Expr) -> int | None:
     return None
 
 
+@lru_cache(maxsize=512)
+def parts_of(statement: Statement) -> tuple[Expr, ...]:
+    """Every expression that `statement` evaluates itself. Each loop around it asks again."""
+    return tuple(part for expr in expressions_in(statement) for part in subexpressions(expr))
+
+
 def returns(loop: For) -> bool:
     return any(isinstance(statement, Return) for statement in all_statements(loop.body))
 
@@ -41,7 +48,7 @@ def work_of(body: Statements) -> tuple[int, bool]:
     """The work in `body` that does not pay for itself, and whether that is all of its work."""
     total, is_all = 0, True
     for statement in body:
-        parts = [part for expr in expressions_in(statement) for part in subexpressions(expr)]
+        parts = parts_of(statement)
         total += 1 + len(parts) // 4 + 12 * sum(isinstance(part, Intrinsic) for part in parts)
         is_all &= not isinstance(statement, CallKernel)
         for inner in bodies_in(statement):
@@ -117,10 +124,20 @@ def repeat(
 
     if not is_innermost or work_of((loop,))[1]:
         run(first, end)
-    elif e.prover.bounds(count).high * work <= _STRIP:
+    elif e.prover.bounds(count).high * work <= _STRIP or _is_accumulating(e, count):
         pay_and_run(first, end)
     else:
         length = max(_STRIP // max(work, 1), 1)
         with counting(e, f"{name}.strip", first, end, length) as start:
             stop = code.intrinsic("umin", instruction(code, "add", start, constant(length)), end)
             pay_and_run(start, stop)
+
+
+def _is_accumulating(e: Emitter, trips: Dim) -> bool:
+    """Whether this is one pass along a buffer's axis, with a tile in registers.
+
+    Polling between strips would make LLVM spill the tile, and one such pass does not take long.
+    """
+    memories = list(e.buffers.values())
+    has_tile = any(memory.private_to is e.code.function for memory in memories)
+    return has_tile and any(e.prover.proves(size - trips) for m in memories for size in m.shape)

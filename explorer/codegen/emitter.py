@@ -37,6 +37,7 @@ class Program:
     functions: Mapping[str, str]  # the LLVM name of each kernel
     machine: Machine
     may_alias: bool  # whether some call passes one buffer twice
+    reasons: bool  # if not, arithmetic has no polynomials, and nearly every index is checked
     faults: list[Fault] = field(default_factory=list)
     declarations: dict[str, None] = field(default_factory=dict)
 
@@ -84,7 +85,7 @@ class Emitter:
         self.program = program
         self.code = Writer(name, program.declarations)
         self.prover = Prover()
-        self.integers = Integers(self.code, self.prover)
+        self.integers = Integers(self.code, self.prover, program.reasons)
         self._statements = statements
 
         self.symbols: ChainMap[Symbol, Value] = ChainMap()

@@ -5,7 +5,6 @@ polynomial. It is *equal* to it when the polynomial is shown to fit the value's 
 the value gets a symbol of its own, about which nothing is known but the range of that type.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -25,8 +24,8 @@ _LARGEST_STRIDE = 2**32
 
 
 class Integers:
-    def __init__(self, code: Writer, prover: Prover) -> None:
-        self._code, self._prover = code, prover
+    def __init__(self, code: Writer, prover: Prover, reasons: bool) -> None:
+        self._code, self._prover, self._reasons = code, prover, reasons
         self._values: dict[Symbol, Value] = {}
         self._unknowns: dict[tuple[str, str], Symbol] = {}
         self._ceilings: dict[Symbol, Dim] = {}  # bounds on magnitudes, in terms of sizes alone
@@ -128,6 +127,8 @@ class Integers:
 
     def combine(self, op: str, a: Value, b: Value) -> Dim | None:
         """The polynomial of `a op b`, if it has one. A divisor is known not to be zero."""
+        if not self._reasons:
+            return None
         if op in ("+", "-", "*"):
             dim = None if a.dim is None or b.dim is None else OPERATIONS[op](a.dim, b.dim)
             return dim if dim is not None and is_small(dim) else None
@@ -197,10 +198,6 @@ def is_small(dim: Dim) -> bool:
 def replaced(dim: Dim, atom: Atom, by: Dim) -> Dim:
     factor, rest = split(dim, atom)
     return factor * by + rest
-
-
-def product_of(dims: Iterable[Dim]) -> Dim:
-    return math.prod(dims, start=1)  # type: ignore[type-var]
 
 
 def instruction(code: Writer, name: str, a: Value, b: Value) -> Value:

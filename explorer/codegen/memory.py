@@ -51,7 +51,7 @@ class _Access:
         for dim, stride in zip(dims, self.memory.strides, strict=True):
             offset = offset + dim * stride
         self.offset = _unsplit(offset)
-        if e.lanes:
+        if e.lanes and not self.memory.is_constant:
             self._record(dims, writes)
 
     def _record(self, dims: list[Dim], writes: bool) -> None:

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from explorer.symbolic import Apply, Dim, Interval, Symbol, bounds, terms_of
-from explorer.symbolic.dim import Atom, exact_quotient, from_atom, from_terms
+from explorer.symbolic.dim import Atom, TooComplexError, exact_quotient, from_atom, from_terms
 
 _STEPS_PER_PROOF = 120
 
@@ -25,6 +25,7 @@ _STEPS_PER_PROOF = 120
 class Prover:
     def __init__(self) -> None:
         self._ranges: dict[Symbol, Interval] = {}
+        self._bounds: dict[Dim, Interval] = {}
         self._facts: dict[Atom, list[Dim]] = {}  # filed under their innermost atoms
         self._learned: list[Atom] = []
         self._steps_left = 0
@@ -36,7 +37,9 @@ class Prover:
         return symbol
 
     def bounds(self, dim: Dim) -> Interval:
-        return bounds(dim, self._ranges)
+        if (found := self._bounds.get(dim)) is None:
+            found = self._bounds[dim] = bounds(dim, self._ranges)
+        return found
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -77,7 +80,10 @@ class Prover:
     def proves(self, goal: Dim) -> bool:
         """Whether `goal >= 0` follows from the facts."""
         self._steps_left = _STEPS_PER_PROOF
-        return self._search(goal)
+        try:
+            return self._search(goal)
+        except TooComplexError:
+            return False
 
     def _search(self, goal: Dim) -> bool:
         if isinstance(goal, int):
@@ -160,6 +166,8 @@ def _is_outer(dim: Dim, atom: Atom) -> bool:
 
 def split(dim: Dim, atom: Atom) -> tuple[Dim, Dim]:
     """`(factor, rest)` such that `dim == factor * atom + rest`."""
+    if isinstance(dim, int):
+        return 0, dim
     factor, rest = {}, {}
     for product, weight in terms_of(dim).items():
         if atom in product:
@@ -167,7 +175,7 @@ def split(dim: Dim, atom: Atom) -> tuple[Dim, Dim]:
             factor[product[:at] + product[at + 1 :]] = weight
         else:
             rest[product] = weight
-    return from_terms(factor), from_terms(rest)
+    return (from_terms(factor), from_terms(rest)) if factor else (0, dim)
 
 
 def _reduced(dim: Dim) -> Dim:

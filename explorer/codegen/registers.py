@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from explorer.codegen.buffers import bytes_of, on_stack
-from explorer.codegen.counting import most_trips
+from explorer.codegen.counting import most_trips, parts_of
 from explorer.codegen.emitter import Emitter, Memory
-from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
+from explorer.ir.loop_walk import all_statements, subexpressions
 from explorer.ir.loops import Block, CallKernel, For, Let, Store
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.symbolic import Symbol
@@ -52,7 +52,8 @@ def _updated_at_constants(e: Emitter, loop: For) -> list[Buffer]:
     def is_fixed(expr: Expr) -> bool:
         return all(x in fixed for x in subexpressions(expr) if isinstance(x, Symbol | Load))
 
-    written, excluded = set(), set()
+    written: set[Buffer] = set()
+    excluded: set[Buffer] = set()
     for statement in all_statements(loop.body):
         match statement:
             case For(var, start, extent, _, kind):
@@ -69,8 +70,7 @@ def _updated_at_constants(e: Emitter, loop: For) -> list[Buffer]:
                 written.add(buffer)
             case CallKernel(_, args):
                 excluded.update(arg for arg in args if isinstance(arg, Buffer))
-        parts = (part for expr in expressions_in(statement) for part in subexpressions(expr))
-        for access in (statement, *parts):
+        for access in (statement, *parts_of(statement)):
             if isinstance(access, Load | Store) and not all(map(is_fixed, access.indices)):
                 excluded.add(access.buffer)
     return [buffer for buffer in candidates if buffer in written and buffer not in excluded]

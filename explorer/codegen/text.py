@@ -25,7 +25,7 @@ def render(functions: Sequence[Function], declarations: Iterable[str], debug: bo
         return f"!dbg !{metadata.setdefault(node, _FIRST_FREE + len(metadata))}"
 
     for function in functions:
-        header = f"define void @{function.name}({', '.join(function.params)}) nounwind"
+        header = f"define void @{function.name}({', '.join(function.params)}) {function.attributes}"
         scope = ""
         if debug:
             fields = "file: !3, type: !4, spFlags: DISPFlagDefinition, unit: !1"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from explorer.analysis.kernel_access import written_params
@@ -24,6 +25,7 @@ from explorer.ir.loops import Alloc, CallKernel, Kernel, View
 from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Symbol, symbols_in
+from explorer.symbolic.dim import TooComplexError
 
 ENTRY = "kernel0.call"
 
@@ -60,12 +62,23 @@ class Unit:
 
 
 def generate(kernels: Mapping[str, Kernel], name: str, machine: Machine) -> Unit:
+    try:
+        with suppress(TooComplexError):
+            return _generate(kernels, name, machine, reasons=True)
+        return _generate(kernels, name, machine, reasons=False)
+    except RecursionError:
+        message = f"`{name}` nests its loops and expressions too deeply to compile."
+        raise RunError(message, kernels[name].span, hint="Name some of the parts.") from None
+
+
+def _generate(kernels: Mapping[str, Kernel], name: str, machine: Machine, reasons: bool) -> Unit:
     reached = {n: with_empty_reductions(kernel) for n, kernel in _reachable(kernels, name).items()}
     written = written_params(Module(reached))
     # The prefix keeps a kernel called `exp` apart from the C library's.
     names = Names()
     functions = {n: "kernel." + names.fresh(identifier(n).replace(".", "_")) for n in reached}
-    program = Program(reached, functions, machine, any(map(_passes_twice, reached.values())))
+    may_alias = any(map(_passes_twice, reached.values()))
+    program = Program(reached, functions, machine, may_alias, reasons)
 
     bodies, arrivals = [], []
     for own_name, kernel in reached.items():
@@ -75,6 +88,7 @@ def generate(kernels: Mapping[str, Kernel], name: str, machine: Machine) -> Unit
             arrival = Emitter(program, f"{functions[own_name]}.call", emit_statements)
             arrival.span = kernel.span
             emit_arrival(arrival, own_name, kernel, assumptions)
+        arrival.code.function.attributes += " noinline optnone"  # it runs once, so compile it fast
         bodies += body.code.functions
         arrivals += arrival.code.functions
         if not machine.has_float16 and any("half" in t for t in body.code.types.values()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -74,6 +75,11 @@ def constant(number: float, dtype: str = "int64") -> Value:
         short = f"{rounded:e}"
         is_exact = np.isfinite(rounded) and float(short) == rounded
         return Value(short if is_exact else "0x" + struct.pack(">d", rounded).hex().upper(), dtype)
+    return _integer(int(number), dtype)
+
+
+@lru_cache(maxsize=1024)
+def _integer(number: int, dtype: str) -> Value:
     low, high = dtypes.integer_range(dtype)
-    wrapped = (int(number) - low) % (high - low + 1) + low
+    wrapped = (number - low) % (high - low + 1) + low
     return Value(str(wrapped), dtype, dim=wrapped)

@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 from explorer.codegen.arithmetic import binary
 from explorer.codegen.control import choose
-from explorer.codegen.counting import repeat
+from explorer.codegen.counting import parts_of, repeat
 from explorer.codegen.emitter import Emitter, Lanes, NotVectorizable
 from explorer.codegen.values import Value, constant
 from explorer.ir import dtypes
-from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
+from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Alloc, CallKernel, For, Return, Store, View
 from explorer.ir.scalar import Load
 from explorer.symbolic import Symbol
@@ -85,8 +85,7 @@ def _register_lanes(e: Emitter, loop: For) -> int:
     """How many of the widest elements that the loop touches fill a register."""
     widest = 32
     for statement in all_statements(loop.body):
-        parts = (part for expr in expressions_in(statement) for part in subexpressions(expr))
-        for access in (statement, *parts):
+        for access in (statement, *parts_of(statement)):
             if isinstance(access, Load | Store):
                 widest = max(widest, dtypes.bits(access.buffer.dtype))
     return e.program.machine.vector_bits // widest

@@ -46,6 +46,7 @@ class Function:
     body: Lines = field(default_factory=list)
     epilogue: Lines = field(default_factory=list)
     stack_bytes: int = 0
+    attributes: str = "nounwind"
 
 
 class Writer:

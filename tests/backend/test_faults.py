@@ -128,6 +128,13 @@ def test_runaway_recursion():
     assert "more than 64 deep" in message and line == "Module.f(A)"
 
 
+def test_the_deepest_nesting_is_refused_in_words():
+    loops = f"for {', '.join(f'i{k}' for k in range(62))} in T.grid({', '.join(['n'] * 62)}):"
+    value = "".join(f"T.if_then_else(i0 < {k}, A[i1], " for k in range(120)) + "1" + ")" * 120
+    with pytest.raises(ex.RunError, match="too deeply"):
+        native("A:int32[n]", f"{loops} A[i0] = {value}")
+
+
 def test_a_view_must_lie_within_its_buffer():
     body = 'with T.sblock("b"):\n  V = T.match_buffer(A[k : k + 2], (2,), "int32")\n  V[1] = 1'
     function = native("A:int32[4] k:int64", body)

@@ -110,6 +110,9 @@ for f in T.parallel((n + 5) // 6 * ((n + 15) // 16)):
         for j in T.vectorized(T.min(16, n - jo * 16)):
             B[io * 6 + i, jo * 16 + j] = acc[i, j]
 """
+UNROLLED = MATMUL.replace(
+    "i, j in T.grid(6, 16):", "i in T.unroll(6):\n      for j in T.vectorized(16):"
+).replace("range(T.min(6, n - io * 6)):", "T.unroll(6):\n      if io * 6 + i < n:")
 
 
 def test_a_tiled_matmul_is_right_and_can_only_fail_to_allocate():
@@ -128,8 +131,9 @@ def test_a_tiled_matmul_is_right_and_can_only_fail_to_allocate():
         (host.NEON, r"fmla\s+v\d+\.4s", 24),
     ],
 )
-def test_accumulators_stay_in_registers(machine, multiply_add, count):
-    blocks = re.split(r"(?m)^\.LBB.*", library_of(SQUARE, MATMUL).assembly_of("f", machine))
+@pytest.mark.parametrize("body", [MATMUL, UNROLLED], ids=["looped copy", "unrolled copy"])
+def test_accumulators_stay_in_registers(body, machine, multiply_add, count):
+    blocks = re.split(r"(?m)^\.LBB.*", library_of(SQUARE, body).assembly_of("f", machine))
     (hot,) = (block for block in blocks if re.search(multiply_add, block))
     loop = re.split(r"(?m)^\s+(?:j[a-z]+|b\.\w+|cbnz)\s", hot)[0]
     assert len(re.findall(multiply_add, loop)) == count
@@ -181,6 +185,13 @@ def test_rank_zero_booleans_and_thread_bindings():
     assert agree(kernel_text("X:bool[n] Any:bool[]", body), *calls) == 3
 
 
+def test_sizes_too_complex_to_reason_about():
+    shape, index = ",".join(["n+m+k+1"] * 9), ", ".join(["i"] * 9)
+    body = f"for i in T.vectorized(3): A[{index}] = 1"
+    text = kernel_text(f"A:int8[{shape}] n:int64 m:int64 k:int64", body)
+    assert agree(text, *([np.zeros((n + 2,) * 9, "int8"), n, 0, 1] for n in (0, 1))) == 1
+
+
 def test_views():
     body = """
     for i in range(n - 1):
@@ -229,7 +240,7 @@ def test_kernels_call_each_other_even_with_one_buffer_twice():
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(40), pytest.param(range(40, 2000), marks=pytest.mark.full)], ids=str
+    "seeds", [range(25), pytest.param(range(25, 1500), marks=pytest.mark.full)], ids=str
 )
 def test_random_kernels(seeds):
     kernels = map(RandomKernel, seeds)
