@@ -13,7 +13,7 @@ from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir.graph import Call, Operand, Var
 from explorer.ir.inference import type_of
 from explorer.ir.relations import erase
-from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType, Type
+from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType, TupleType, Type
 from explorer.ops.attributes import convert
 from explorer.ops.check import ShapeCheck
 from explorer.ops.operands import ANNOTATIONS, Kind, static_view, to_operand
@@ -146,11 +146,10 @@ class TensorOperator(Operator):
         check = ShapeCheck()
         result = self.checked_type(check, args)
         views = self.static_views(args)
-        if isinstance(result, TensorType):
-            if shape_var := self.shape_var(args, views):
-                return TensorType(None, result.dtype, result.ndim, shape_var)
-            if self.forgets(*views):
-                return TensorType(None, result.dtype, result.ndim)
+        if self.forgets(*views):
+            return _rank_only(result)
+        if isinstance(result, TensorType) and (shape_var := self.shape_var(args, views)):
+            return TensorType(None, result.dtype, result.ndim, shape_var)
         return erase(result, check.unknowns.__contains__) if check.unknowns else result
 
     def shape_var(self, args: tuple[Operand, ...], views: list[Any]) -> Var | None:
@@ -206,6 +205,12 @@ class Shorthand(Operator):
     @classmethod
     def call(cls, *args: Any, **keywords: Any) -> Call:
         return cls.expand(**bind_arguments(cls.name, inspect.signature(cls.expand), args, keywords))
+
+
+def _rank_only(type: Type) -> Type:
+    if isinstance(type, TupleType):
+        return TupleType(tuple(map(_rank_only, type.fields)))
+    return TensorType(None, type.dtype, type.ndim) if isinstance(type, TensorType) else type
 
 
 def _parts(views: Iterable[Any]) -> list[Any]:

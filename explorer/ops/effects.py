@@ -9,7 +9,7 @@ from explorer.ir.relations import Fit, fit
 from explorer.ir.types import VOID, PrimType, TensorType, Type
 from explorer.ops.base import operator
 from explorer.ops.builtin import Builtin, Spelling
-from explorer.ops.operands import to_operand
+from explorer.ops.operands import Kind, to_operand
 
 
 @operator("print")
@@ -20,7 +20,8 @@ class Print(Builtin):
 
     @classmethod
     def build(cls, *values: Any, format: Any = "") -> Call:
-        return Call(cls(), tuple(map(to_operand, (format, *values))))
+        shown = (to_operand(value, Kind.TENSOR_OR_SCALAR) for value in values)
+        return Call(cls(), (to_operand(format), *shown))
 
     def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
         return VOID

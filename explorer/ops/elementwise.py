@@ -10,10 +10,11 @@ from explorer import te
 from explorer.diagnostics import ShapeError
 from explorer.ir.arithmetic import promotion_rank
 from explorer.ir.dtypes import is_float
-from explorer.ir.graph import Operand, Var
+from explorer.ir.graph import Call, Operand, PrimValue, Var
 from explorer.ir.types import PrimType, TensorType, Type
 from explorer.ops import whole
 from explorer.ops.base import Example, ShapePreserving, TensorOperator, operator
+from explorer.ops.builtin import Spelling
 from explorer.ops.check import ShapeCheck
 from explorer.ops.operands import TensorOrScalar, as_tensor
 from explorer.ops.precision import working_dtype
@@ -97,6 +98,15 @@ class Arithmetic(Elementwise):
         Example((), (2, 3)),
         Example(("n",), 2.5),
     )
+
+    @classmethod
+    def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        # Here a bare integer is an int32 if it fits, as in TVM, so an int64 is printed in full.
+        small = {k: v for k, v in given.items() if type(v) is int and -(2**31) <= v < 2**31}
+        return {name: np.int32(value) for name, value in small.items()}
+
+    def spell(self, call: Call) -> Spelling:
+        return self.name, tuple(x.expr if isinstance(x, PrimValue) else x for x in call.args), {}
 
     def infer(self, check: ShapeCheck, x1: TensorOrScalar, x2: TensorOrScalar) -> Type:
         a, b = as_tensor(x1), as_tensor(x2)

@@ -87,8 +87,7 @@ def require_broadcast(check: ShapeCheck, shape: Iterable[Dim], target: Iterable[
         if isinstance(size, int) or wanted == 1:
             check.equal(size, wanted, why)
         else:
-            check.broadcast(size, wanted)
-            check.equal(bcast(size, wanted), wanted, why)
+            check.equal(check.broadcast(size, wanted), wanted, why)
 
 
 def require_at_least(name: str, values: int | Iterable[int], least: int) -> None:
