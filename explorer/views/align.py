@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
+from itertools import zip_longest
 from typing import TypeAlias
 
 from explorer.script.printer import Line
@@ -11,35 +12,37 @@ from explorer.script.printer import Line
 Pairs: TypeAlias = list[tuple[Line | None, Line | None]]
 _Feature: TypeAlias = Callable[[Line], Hashable]
 
-_SMALL = 40_000  # comparisons that the quadratic last resort may make
 _ALIKE = 0.5
 
 
 def align(before: Sequence[Line], after: Sequence[Line]) -> Pairs:
-    """Each line of both listings once, in order, beside its counterpart if it has one."""
+    """Each line of both listings once, in order, beside its counterpart if it has one.
+
+    Lines that have none share rows too, which keeps a rewritten loop nest in one piece.
+    """
     return _align(before, after, (lambda line: line.key, _text, _defined_name))
+
+
+def are_counterparts(old: Line, new: Line) -> bool:
+    """Whether `new` is an edit of `old`, rather than a line that merely shares its row."""
+    if old.key == new.key or _text(old) == _text(new):
+        return True
+    if _defined_name(old) or _defined_name(new):
+        return _defined_name(old) == _defined_name(new)
+    words = ([t.text for t in line.tokens[:200] if t.role != "text"] for line in (old, new))
+    return SequenceMatcher(None, *words).quick_ratio() > _ALIKE
 
 
 def _align(before: Sequence[Line], after: Sequence[Line], features: tuple[_Feature, ...]) -> Pairs:
     """Anchor on lines that share the first feature, and settle what lies between by the others."""
-    if not before or not after:
-        return [*((line, None) for line in before), *((None, line) for line in after)]
-    if features:
-        anchors = _anchors([*map(features[0], before)], [*map(features[0], after)])
-    else:
-        anchors = _look_alikes(before, after)
-
+    if not (before and after and features):
+        return [*zip_longest(before, after)]
     pairs: Pairs = []
     old = new = 0
-    for i, j in [*anchors, (len(before), len(after))]:
-        if features:
-            pairs += _align(before[old:i], after[new:j], features[1:])
-        else:
-            pairs += _align(before[old:i], (), ()) + _align((), after[new:j], ())
-        if i < len(before):
-            pairs.append((before[i], after[j]))
+    for i, j in _anchors([*map(features[0], before)], [*map(features[0], after)]):
+        pairs += [*_align(before[old:i], after[new:j], features[1:]), (before[i], after[j])]
         old, new = i + 1, j + 1
-    return pairs
+    return pairs + _align(before[old:], after[new:], features[1:])
 
 
 def _anchors(before: list[Hashable], after: list[Hashable]) -> list[tuple[int, int]]:
@@ -60,27 +63,6 @@ def _anchors(before: list[Hashable], after: list[Hashable]) -> list[tuple[int, i
         run.append(last)
         last = previous[last]
     return run[::-1]
-
-
-def _look_alikes(before: Sequence[Line], after: Sequence[Line]) -> list[tuple[int, int]]:
-    """Pair each loop statement with the next one that resembles it. Bindings have names for that."""
-    if len(before) * len(after) > _SMALL:
-        return []
-    anchors, start = [], 0
-    for i, old in enumerate(before):
-        scores = [(_likeness(old, after[j]), -j) for j in range(start, min(start + 8, len(after)))]
-        score, j = max(scores, default=(0, 0))
-        if score >= _ALIKE:
-            anchors.append((i, -j))
-            start = 1 - j
-    return anchors
-
-
-def _likeness(old: Line, new: Line) -> float:
-    if old.tokens[0].text != new.tokens[0].text:
-        return 0
-    words = ([token.text for token in line.tokens[:200]] for line in (old, new))
-    return SequenceMatcher(None, *words).quick_ratio()
 
 
 def _text(line: Line) -> str:

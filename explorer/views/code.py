@@ -34,7 +34,7 @@ Located: TypeAlias = tuple[str, NodeId | None]  # a line, and the statement that
 
 
 def code_view(step: Step, language: str, kernel: str | None = None, start: int = 0) -> Json:
-    """`language` is "llvm" or "assembly". Without `kernel`, the longest of the first few.
+    """`language` is "llvm" or "assembly". Without `kernel`, the one with the deepest loops.
 
     Each line of code has the key and the number of the line of loops that it came from.
     """
@@ -43,7 +43,7 @@ def code_view(step: Step, language: str, kernel: str | None = None, start: int =
     if not kernels:
         return {"kernels": []}
     if kernel is None or kernel not in kernels:
-        kernel = max(kernels[:20], key=lambda name: len(lines_of(module, name)))
+        kernel = max(module.kernels.items(), key=lambda item: _hottest(item[1].body)[0])[0]
 
     loops = [line for line in lines_of(module, kernel) if not is_detail(line)][:PAGE]
     cells = [cell_of(module, kernel, line) | {"number": n} for n, line in enumerate(loops, 1)]
@@ -119,5 +119,7 @@ def _located_assembly(text: str) -> list[Located]:
             node = int(line.split()[2])
         else:
             instruction = line[0].isspace() and not line.lstrip().startswith(".")
-            lines.append((re.sub(r"^\s+", "  ", line), node if instruction else None))
+            mnemonic, *operands = line.split(maxsplit=1)
+            tidy = f"  {mnemonic:12} {''.join(operands)}".rstrip() if line[0].isspace() else line
+            lines.append((tidy, node if instruction else None))
     return lines

@@ -10,16 +10,17 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from explorer.ir.graph import Function
+from explorer.ir.identity import NodeId
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.walk import all_bindings
 from explorer.pipeline.step import Step
 from explorer.script.printer import Line
 from explorer.views import Json
-from explorer.views.align import Pairs, align
+from explorer.views.align import Pairs, align, are_counterparts
 from explorer.views.keys import keys_of
 from explorer.views.listing import Token, is_detail, is_main, key_of, lines_of, tokens_of
-from explorer.views.remarks import badges_of
+from explorer.views.remarks import Badge, badges_of
 from explorer.views.wording import counted
 
 PAGE = 200  # rows in one reply
@@ -81,29 +82,30 @@ class Section:
         return [*islice((i for i in dict.fromkeys(near) if 0 <= i < total), PAGE)]
 
     def row(self, index: int) -> Json:
+        """The status "replaced" is for a removed line and an added one that share a row."""
         old, new = self.pairs[index]
-        differ = old and new and _differ(old, new)
         before, after = self._cell(self.step.before, old), self._cell(self.step.after, new)
-        if before and after and differ:
-            if before["tokens"] == after["tokens"] or _only_folds_differ(before, after):
+        if old is None or new is None:
+            status = "removed" if old else "added"
+        elif not _differ(old, new):
+            status = "same"
+        else:
+            status = "changed" if are_counterparts(old, new) else "replaced"
+
+        if before and after and status == "changed":
+            if _only_folds_differ(before, after):
                 before = self._cell(self.step.before, old, types=True)
                 after = self._cell(self.step.after, new, types=True)
             assert before and after
             _mark_changes(before["tokens"], after["tokens"])
-        status = "removed" if not new else "added" if not old else "changed" if differ else "same"
 
-        line = new or old
-        assert line is not None
-        badges = badges_of(self.step)
-        nodes = (node for side in (old, new) if side for node in (side.node, *side.merged))
-        badge = next((badges[n] for n in nodes if n in badges), None) if is_main(line) else None
-        return {
-            "index": index,
-            "status": status,
-            "before": before,
-            "after": after,
-            "badge": badge and badge._asdict(),
-        }
+        # A remark's number goes on the old line if that is what went, and else on the new one.
+        was, now = self._badge(old), self._badge(new)
+        if before and was and (was.tone == "gone" or (old and old.node not in self._survivors)):
+            before["badge"] = was._asdict()
+        if after and now and not (before and "badge" in before and was == now):
+            after["badge"] = now._asdict()
+        return {"index": index, "status": status, "before": before, "after": after}
 
     def view(self, rows: list[int] | None = None) -> Json:
         shown = self.first_rows() if rows is None else rows
@@ -113,6 +115,17 @@ class Section:
         member = self.step.after.functions.get(self.name) or self.step.before[self.name]
         kind = {Function: "function", Kernel: "kernel"}.get(type(member), "external")
         return {"name": self.name, "kind": kind, "status": self.status}
+
+    @cached_property
+    def _survivors(self) -> set[NodeId | None]:
+        return {new.node for _, new in self.pairs if new}
+
+    def _badge(self, line: Line | None) -> Badge | None:
+        badges, nodes = (
+            badges_of(self.step),
+            (line.node, *line.merged) if line and is_main(line) else (),
+        )
+        return next((badges[node] for node in nodes if node in badges), None)
 
     def _cell(self, module: Module, line: Line | None, types: bool = False) -> Json | None:
         return line and cell_of(module, self.name, line, types or self.types)

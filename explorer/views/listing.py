@@ -41,8 +41,8 @@ def key_of(line: Line, keys: Keys) -> str:
     """What a click on the line selects."""
     key = keys.of_node(line.node)
     part = line.key[1] if isinstance(line.key, tuple) else ""
-    if part == "else" and f"{key}/else" in keys.parts:
-        return f"{key}/else"
+    if (branch := f"{key}/{part.split(' ')[0]}") in keys.parts:
+        return branch
     return f"{key}.return" if part == "return" and key == keys.function else key
 
 
@@ -79,7 +79,7 @@ def _token(token: Printed, keys: Keys) -> Token:
 
 
 def _fold_stated_types(tokens: list[Token]) -> list[Token]:
-    """Fold each `R.Tensor(...)` and `out_ty=...`, but not the target of a cast: that is its point."""
+    """Fold each `R.Tensor(...)` and `out_ty=...`, except in a cast, whose point it is."""
     if any(token.text.endswith("match_cast") for token in tokens):
         return tokens
     shown: list[Token] = []

@@ -55,6 +55,8 @@ def _node(svg: Element, pair: Pair, box: Box) -> None:
     group = _add(
         svg, "g", f"xp-node is-{node.kind} is-{pair.status}{alias}", data_key=_key(node.key)
     )
+    if node.callee:
+        group.set("data-callee", _key(node.callee))
     title = f"{node.name} {node.operation} {node.shape}"
     SubElement(group, "title").text = one_line(title, 400)
     corner = _rectangle(group, box, radius=10.5 if node.kind == "param" else 6)

@@ -11,7 +11,7 @@ _PORT_GAP = 26
 
 
 def smoothed(layout: Layout) -> dict[Edge, list[Point]]:
-    """Graphviz's routes, with each short slanted line made a curve that leaves and arrives upright."""
+    """Graphviz's routes, with each short line made a curve that leaves and arrives upright."""
     leaving, arriving = defaultdict(list), defaultdict(list)
     for edge, route in layout.routes.items():
         leaving[edge.tail].append((route[-1].real, edge))

@@ -39,8 +39,10 @@ def sizes_view(
             because = ", ".join(letters[id(c)] for c in size.because if id(c) in letters)
             slider["follows"] = f"follows {size.follows}" + f", by {because}" * bool(because)
         else:
-            tried = (summary.broken(sizes | {size.name: value}) for value in slider["notches"])
-            slider["breaks"] = [[letters[id(c)] for c in broken[:5]] for broken in tried]
+            trials = (summary.broken(sizes | {size.name: value}) for value in slider["notches"])
+            breaks = [{letters[id(c)] for c in broken} for broken in trials]
+            regardless = set.intersection(*breaks)  # some other size is to blame for these
+            slider["breaks"] = [sorted(broken - regardless)[:5] for broken in breaks]
         sliders.append(slider)
 
     shapes = {}

@@ -22,7 +22,7 @@ from explorer.views.shapes.records import shape_labels, variables_of
 PAGE = 200
 CONSTRAINT_LIMIT = 100
 
-_NOT_SYMBOLS = {"bcast", "broadcasts", "max", "min", "with"}
+_NOT_SYMBOLS = {"and", "broadcasts", "or", "with"}
 
 
 def shown_function(module: Module, name: str | None) -> str | None:
@@ -43,7 +43,7 @@ def letter(index: int) -> str:
 
 def formula(text: str) -> list[Token]:
     """A size or a relation between sizes, with its symbols picked out."""
-    pieces = enumerate(re.split(r"([^\W\d]\w*)", text))
+    pieces = enumerate(re.split(r"(?<![\w.])([^\W\d]\w*+)(?![.\[(])", text))
     return [
         Token(p, "symbol" if i % 2 and p not in _NOT_SYMBOLS else "text") for i, p in pieces if p
     ]
@@ -84,7 +84,7 @@ def shapes_view(step: Step, function: str | None = None, start: int = 0) -> Json
             "key": key,
             "line": None,
             "indent": 1,
-            "tokens": [Token(var.name, "definition")],
+            "tokens": [Token(var.name, "definition"), Token("  # parameter", "comment")],
         }
         cell = cell_of(module, name, lines[key]) if key in lines else parameter
         return cell | {
@@ -134,7 +134,7 @@ def _kernel_view(module: Module) -> Json:
             "indent": 1,
             "tokens": [Token(f"{name}: ", "comment"), Token(param.name, "definition")],
             "dims": None,
-            "text": f"({', '.join(map(text_of, param.shape))})",
+            "text": f"({', '.join(map(text_of, param.shape))}{',' * (len(param.shape) == 1)})",
             "dtype": param.dtype,
             "letters": [],
         }

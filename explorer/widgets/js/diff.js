@@ -1,11 +1,11 @@
 // Before and after, side by side. Rows arrive in pages, so a long function costs no more than a short.
 
-import { counted, dim, errorBox, fill, h, heading, moreButton, scrollWithin, spacer, withKey } from "./dom.js";
+import { counted, dim, errorBox, fill, h, heading, moreButton, scrollWithin, withKey } from "./dom.js";
 import { latestOnly } from "./app.js";
 import { badge, line } from "./listing.js";
 import { light } from "./selection.js";
 
-const SIGNS = { same: "", changed: "~", removed: "−", added: "+" };
+const SIGNS = { same: "", changed: "~" };
 const CLOSED = { changed: "Also changed", added: "Also new", removed: "Removed", same: "Unchanged" };
 const CHIPS = 24;
 
@@ -115,16 +115,11 @@ function byIndex(rows, known) {
   return new Map([...(known ?? []), ...rows.map((row) => [row.index, row])]);
 }
 
-function drawRow({ status, before, after, badge: pin }, sectionStatus) {
-  const sign = SIGNS[status];
-  const mark = pin && badge(pin);
-  if (sectionStatus !== "changed") return h(`.xp-row.is-${status}`, line(after ?? before, sign, mark));
-
-  const onLeft = !after || pin?.tone === "gone";
-  const gap = (text) => h(".xp-gap", { "data-key": (before ?? after).key }, text && h("span", text), spacer());
-  return h(
-    `.xp-row.is-${status}`,
-    before ? line(before, sign, onLeft && mark) : gap(),
-    after ? line(after, sign, !onLeft && mark) : gap(pin?.headline),
-  );
+function drawRow({ status, before, after }, sectionStatus) {
+  const side = (cell, sign) => line(cell, SIGNS[status] ?? sign, cell.badge && badge(cell.badge));
+  if (sectionStatus !== "changed") {
+    return h(`.xp-row.is-${status}`, side({ badge: before?.badge, ...(after ?? before) }, after ? "+" : "−"));
+  }
+  const gap = (text) => h(".xp-gap", { "data-key": (before ?? after).key }, text && h("span", text));
+  return h(`.xp-row.is-${status}`, before ? side(before, "−") : gap(), after ? side(after, "+") : gap(before.badge?.headline));
 }

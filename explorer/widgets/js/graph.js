@@ -76,7 +76,7 @@ export async function graphPanel(view) {
     const holder = key && data.functions.find((name) => key === name || key.startsWith(`${name}.`));
     if (holder && !find() && (data.partial || holder !== data.function)) await load({ around: key });
     resize();
-    const target = find() || svg?.querySelector(".xp-node:not(.is-same)");
+    const target = find() || svg?.querySelector(".xp-node.is-related") || svg?.querySelector(".xp-node:not(.is-same)");
     if (target) scrollWithin(canvas, target);
   });
 

@@ -11,7 +11,7 @@ export function heatMap(value, large) {
   const classes = `figure.xp-heat${large ? ".is-large" : ""}`;
   if (!value.cells) return h(classes, caption, h(".xp-mono", value.text));
 
-  const rows = large ? value.cells : value.cells.slice(0, 6).map((row) => row.slice(0, 12));
+  const rows = large ? value.cells : value.cells.slice(0, 5).map((row) => row.slice(0, 10));
   const columns = rows[0].length;
   const numbered = large && columns <= WIDEST_WITH_NUMBERS;
   const cells = rows.map((row, i) =>

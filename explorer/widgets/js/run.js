@@ -98,6 +98,7 @@ function drawTrial(app, trial) {
     ),
     trial.outputs.map((value) => heatMap(value, true)),
     trial.printed && h("pre.xp-printed", trial.printed),
+    trial.inputs.length > 0 && h(".xp-dim.xp-inputs-title", "Inputs, from their first elements"),
     h(".xp-inputs", trial.inputs.map((value) => heatMap(value, false))),
     trial.omitted > 0 && dim(`and ${counted(trial.omitted, "more value")}`),
   ];

@@ -11,7 +11,7 @@ export function installSelection(app) {
   app.watch(["selection"], () => light(app));
 }
 
-/** Mark the selection, and the value that a remark ties it to. Call this after adding elements. */
+/** Mark the selection, the value that a remark ties it to, and its callers. Call this after adding elements. */
 export function light({ root, state: { selection } }) {
   const mark = (name, selector) => {
     for (const element of root.querySelectorAll(`.${name}`)) element.classList.remove(name);
@@ -21,7 +21,7 @@ export function light({ root, state: { selection } }) {
   const key = selection && CSS.escape(selection);
   const related = selected && root.querySelector(`${selected}[data-related]`)?.dataset.related;
   mark("is-selected", selected && `${selected}, [data-head="${key}"], [data-tail="${key}"]`);
-  mark("is-related", related && withKey(related));
+  mark("is-related", selected && `[data-callee="${key}"]${related ? `, ${withKey(related)}` : ""}`);
 }
 
 /** Move the selection to the next or the previous line. */
