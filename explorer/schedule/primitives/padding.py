@@ -4,27 +4,25 @@
     for i in range(n):           =>    for i in range(ceil(n / 4) * 4):
         Y[i] = f(X[i])                     Y[i] = f(X[min(i, n - 1)])
 
-Nothing reads the extra elements, so all that matters is that computing them cannot fail.
+The extra elements repeat the last one, so computing them cannot fail. Nothing reads them.
 """
 
 from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.arithmetic import binary, literal
-from explorer.ir.dtypes import is_float
-from explorer.ir.loop_walk import map_expr, subexpressions, substitute_expr
+from explorer.ir.arithmetic import binary
+from explorer.ir.loop_walk import map_expr, substitute_expr
 from explorer.ir.loops import For, Store
-from explorer.ir.scalar import Binary, Expr, Literal, Load, Select
+from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import index_expr
 from explorer.schedule.stages import (
-    Stage,
     extent_of,
     require_reads_within,
     require_scratch,
     require_whole,
 )
-from explorer.schedule.tree import Tree, loads_in, rewritten, symbols_of
-from explorer.symbolic import Dim, Symbol
+from explorer.schedule.tree import Tree, rewritten
+from explorer.symbolic import Dim
 
 
 def pad(tree: Tree, loop: For, total: Dim) -> Tree:
@@ -50,16 +48,7 @@ def pad(tree: Tree, loop: For, total: Dim) -> Tree:
     def clamp(expr: Expr) -> Expr:
         return substitute_expr(expr, {var: binary("min", var, index_expr(size - 1, var.dtype))})
 
-    def zero_fill(part: Expr) -> Expr:
-        if not isinstance(part, Load) or part.buffer is stage.buffer or var not in symbols_of(part):
-            return part
-        inside = binary("<", var, index_expr(size, var.dtype))
-        return Select(inside, part, literal(0, part.dtype))
-
     def padded(store: Store) -> Store:
-        # Along the last dimension, zeros keep a vector load contiguous where a clamp would not.
-        if d == len(store.indices) - 1 and _suits_zeros(stage, var):
-            return replace(store, value=map_expr(store.value, zero_fill))
         target = clamp(stage.target)
         value = map_expr(clamp(store.value), lambda x: stage.target if x == target else x)
         return replace(store, value=value)
@@ -70,15 +59,3 @@ def pad(tree: Tree, loop: For, total: Dim) -> Tree:
     tree = tree.edit({block: [rewritten(block, axes=axes, init=tuple(init), body=(update,))]})
     shape = (*stage.buffer.shape[:d], total, *stage.buffer.shape[d + 1 :])
     return tree.with_buffer(stage.buffer, replace(stage.buffer, shape=shape))
-
-
-def _suits_zeros(stage: Stage, var: Symbol) -> bool:
-    """Whether `var` runs along the rows of what it reads, and made-up values can do no harm."""
-    for part in (part for store in stage.stores for part in subexpressions(store.value)):
-        match part:
-            case Load(_, indices) if loads_in(*indices) or var in symbols_of(*indices[:-1]):
-                return False
-            case Binary("/" | "//" | "%" | "truncmod", _, divisor) if not is_float(part.dtype):
-                if not isinstance(divisor, Literal):
-                    return False
-    return True

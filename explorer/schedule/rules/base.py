@@ -14,6 +14,7 @@ from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import Tree, symbols_of
+from explorer.symbolic import bounds
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,9 @@ def own_loops(sch: Schedule, block: BlockHandle) -> tuple[list[LoopHandle], list
 
 
 def size_of(part: Axis | For) -> float:
-    """An extent as a number. One that is not known until the program runs is taken to be large."""
+    """The most that an extent can be. A size that is not known yet is taken to be large."""
     extent = Place().dim(part.extent)
-    return extent if isinstance(extent, int) else math.inf
+    return math.inf if extent is None else bounds(extent).high
 
 
 def refusal(primitive: Callable[..., object], *args: object) -> str | None:

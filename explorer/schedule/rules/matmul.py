@@ -113,10 +113,12 @@ def _sum_in_lanes(
     """Each element of the tile becomes a vector of partial sums."""
     sch.unroll(column)
     depth[-1], lane = sch.split(depth[-1], [None, lanes])
-    sch.reorder(*tile_rows, column, lane)
+    sch.reorder(column, *tile_rows, lane)  # the fewer rows stay in registers as columns pass
     partial = sch.rfactor(lane, factor_axis=-1)
     sch.decompose_reduction(partial, depth[0])
-    sch.decompose_reduction(block, sch.get_loops(block)[-1])
+    across = sch.get_loops(block)[-1]
+    sch.unroll(across)
+    sch.decompose_reduction(block, across)
 
 
 def _epilogue(sch: Schedule, block: BlockHandle) -> BlockHandle | None:
@@ -157,16 +159,17 @@ def _register_tile(shape: Contraction, lanes: int, target: Target) -> tuple[int,
 
     def cost(tile: tuple[int, int]) -> tuple[float, float]:
         rows, vectors = tile
-        sums, loads = rows * vectors, rows + vectors
-        # A step is as slow as its multiply-adds, its loads, or the 8 sums that hide their delay.
-        steps = max(sums, loads, 8) + loads / 8
-        return steps / sums * _padding(m, rows) * _padding(n, vectors * lanes), vectors
+        sums = rows * vectors
+        # A step takes as long as its multiply-adds, and ten are needed to hide their delay.
+        step = max(sums, 10) + vectors / 2 + rows / 8
+        return step / sums * _padding(m, rows) * _padding(n, vectors * lanes), vectors
 
+    # Besides the sums, registers hold one row of the strip and one number of the other operand.
     fitting = [
         (rows, vectors)
         for rows in range(1, 9)
         for vectors in (1, 2, 3, 4, 8)
-        if rows * vectors + min(rows, vectors) + 2 <= target.vector_registers
+        if rows * vectors + (vectors if rows > 1 else 0) + 1 <= target.vector_registers
     ]
     rows, vectors = min(fitting, key=cost)
     return rows, vectors * lanes

@@ -14,7 +14,7 @@ from explorer.schedule.rules.contraction import runs_along
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle
-from explorer.schedule.tree import loads_in
+from explorer.schedule.tree import loads_in, symbols_of
 
 IN_LANES = Reason(
     "partial totals", "It runs along rows, so {count} partial totals are kept, one in each lane."
@@ -28,15 +28,17 @@ BY_COLUMNS = Reason(
 SHORT = Reason("short", "Its rows have only {size} elements, too few to share among lanes.")
 
 CHUNK = 16384  # elements; enough work to hand to a thread
-COLUMNS = 512  # totals updated together; they stay in the first-level cache
+COLUMNS = 1024  # totals updated together; they stay in the first-level cache
 
 
 def runs_along_rows(stage: Stage) -> bool:
     """Whether the reduction's inputs are contiguous along it, and not along its result."""
     loads = [load for load in loads_in(stage.store.value) if load.buffer is not stage.buffer]
     moving = [axis for axis in stage.spatial if size_of(axis) != 1]
-    along = [load for load in loads if any(runs_along(load, axis) for axis in stage.reduced)]
-    return not moving or any(not runs_along(load, moving[-1]) for load in along)
+    if not moving:
+        return True
+    across = [x for x in loads if moving[-1].var in symbols_of(x) and not runs_along(x, moving[-1])]
+    return any(runs_along(load, axis) for load in across for axis in stage.reduced)
 
 
 def tile_reduction(sch: Schedule, block: BlockHandle, target: Target) -> Iterator[Decision]:

@@ -48,7 +48,7 @@ def tile(sch: Schedule, target: Target) -> Iterator[Decision]:
         return
 
     for block in waiting:
-        if _is_waiting(sch, block) and Contraction.of(stage_of(sch, block)):
+        if _is_waiting(sch, block) and _reuses_operands(stage_of(sch, block)):
             yield from tile_product(sch, block, target)
     waiting = [block for block in waiting if _is_waiting(sch, block)]
     if not waiting:
@@ -69,6 +69,12 @@ def tile(sch: Schedule, target: Target) -> Iterator[Decision]:
 
 def _is_waiting(sch: Schedule, block: BlockHandle) -> bool:
     return block.id in sch.tree.nodes and is_untouched(sch.tree, sch.get(block))
+
+
+def _reuses_operands(stage: Stage) -> bool:
+    """A vector times a matrix reads each element once, so it is just a sum down columns."""
+    shape = Contraction.of(stage)
+    return shape is not None and bool(shape.rows or not runs_along(shape.b, shape.columns[-1]))
 
 
 def _row_depths(tree: Tree, stages: list[Stage]) -> dict[NodeId, int]:

@@ -9,6 +9,7 @@ from explorer.schedule.dependence import dependences
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
+from explorer.schedule.tree import symbols_of
 
 WHOLE = Reason(
     "independent",
@@ -45,9 +46,9 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             yield Decision("kept", subject, DEPENDENT(words=dependence.words))
             continue
         lanes, size = min(map(target.lanes, stored)), size_of(node)
-        if size <= WIDEST * lanes:
+        if size <= WIDEST * lanes and not symbols_of(node.extent):
             reason, why = (
-                refusal(sch.vectorize, loops[-1]),
+                refusal(_whole, sch, loops[-1], lanes),
                 WHOLE(loop=node.var.name, size=size, lanes=lanes),
             )
         else:
@@ -57,6 +58,14 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             yield Decision("kept", subject, REFUSED(reason=reason))
         else:
             yield Decision("vectorized", subject, why, f"{lanes} lanes")
+
+
+def _whole(sch: Schedule, loop: LoopHandle, lanes: int) -> None:
+    size = int(size_of(sch.get(loop)))
+    if size % lanes == 0 and size.bit_count() > 1:  # LLVM keeps only powers of two in registers
+        registers, loop = sch.split(loop, [None, lanes])
+        sch.unroll(registers)
+    sch.vectorize(loop)
 
 
 def _in_pieces(sch: Schedule, loop: LoopHandle, size: int) -> None:
