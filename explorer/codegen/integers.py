@@ -112,9 +112,9 @@ class Integers:
         if isinstance(atom, Symbol):
             return self._ceilings.get(atom)
         total: Dim = 0
-        for operand in {"//": atom.operands[:1], "%": atom.operands[1:]}.get(
-            atom.op, atom.operands
-        ):
+        # A quotient is no larger than its dividend, nor a remainder than its divisor.
+        limiting = {"//": atom.operands[:1], "%": atom.operands[1:]}.get(atom.op, atom.operands)
+        for operand in limiting:
             if (ceiling := self._ceiling(operand)) is None:
                 return None
             total = total + ceiling

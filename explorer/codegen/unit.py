@@ -1,4 +1,7 @@
-"""A kernel, with those that it calls, as one LLVM module."""
+"""A kernel, with those that it calls, as one LLVM module.
+
+Start reading at `statements`, which walks a kernel and leads to everything else.
+"""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -87,5 +87,5 @@ class _MethodDef(ctypes.Structure):
 @cache
 def _method() -> _MethodDef:
     method = _MethodDef(b"kernel", loader.support()["explorer.enter"], _METH_FASTCALL, None)
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))  # functions point at it until the very end
+    loader.keep_for_ever(method)  # functions point at it without owning it
     return method

@@ -38,6 +38,10 @@ class Code:
         return int(self._library[name])
 
 
+def keep_for_ever(item: object) -> None:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(item))
+
+
 def support() -> Code:
     """`entry.ll` and `threads.ll`, compiled once."""
     with _starting:
@@ -49,9 +53,7 @@ def _support() -> Code:
     files = resources.files("explorer.runtime")
     text = "".join((files / name).read_text("utf-8") for name in ("threads.ll", "entry.ll"))
     code = Code(text, [f"explorer.{name}" for name in (*abi.SUPPORT, "enter", "pool", "clock")], {})
-    # Workers may still be inside this code when Python shuts down, so it is never unloaded.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
-    code._library.detach()
+    keep_for_ever(code)  # workers may still be inside it when Python shuts down
     ctypes.c_int32.from_address(code["explorer.clock"]).value = time.CLOCK_MONOTONIC
     # A forked child has none of the workers, and starts its own.
     pool = code["explorer.pool"]

@@ -151,6 +151,8 @@ class RandomKernel:
             small = f"T.min({r.choice((4, 16))}, {self.any_index(1)} % 50)"
             local = [shape[0] for name, shape in self.shapes.items() if name[0] == "S"]
             extent = r.choice((self.n, self.m, self.m, self.m, small, "3", *local * 3))
+            if len(self.loops) == 2:  # or the interpreter would take seconds
+                extent = r.choice(("2", "3", f"T.min(4, {self.m})"))
             if kind == "unroll" and extent.isdigit() and int(extent) > 4:
                 kind = "serial"
         self.loops.append((var, extent))
