@@ -59,10 +59,11 @@ def as_expr(value: ExprLike, dtype: str | None = None) -> Expr:
     return value
 
 
-def as_dim(expr: Expr) -> Dim | None:
+def as_dim(expr: Expr, is_size: bool = False) -> Dim | None:
     """An integer expression in normal form, for reasoning; None if it has no such form.
 
     Dimensions are unbounded, so the two agree only while the expression does not wrap.
+    `is_size` says that it stands in a shape, where its symbols are no loop indices.
     """
     if not dtypes.is_integer(expr.dtype):
         return None
@@ -72,17 +73,17 @@ def as_dim(expr: Expr) -> Dim | None:
         case Literal(value):
             return int(value)
         case Cast("int64", operand) if operand.dtype in dtypes.SIGNED:
-            return as_dim(operand)
+            return as_dim(operand, is_size)
         case Binary(op, left, right) if op in OPERATIONS:
-            a, b = as_dim(left), as_dim(right)
+            a, b = as_dim(left, is_size), as_dim(right, is_size)
             if a is not None and b is not None and not (op in ("//", "%") and b == 0):
                 with suppress(TooComplexError):
                     return spelled(op, a, b)
         case Select(Binary("==", tested, Literal(1)), then, otherwise) if tested == otherwise:
-            a, b = as_dim(then), as_dim(otherwise)  # how `as_expr` writes a broadcast size
+            a, b = as_dim(then, is_size), as_dim(otherwise, is_size)
             if a is not None and b is not None:
                 with suppress(TooComplexError):
-                    return written_bcast(a, b)
+                    return written_bcast(a, b, is_size)
     return None
 
 

@@ -38,7 +38,7 @@ def to_size(value: Any) -> Dim:
         value = value.expr
     if isinstance(value, np.integer):
         value = int(value)
-    dim = as_dim(value) if isinstance(value, Expr) else value
+    dim = as_dim(value, is_size=True) if isinstance(value, Expr) else value
     if not is_dim(dim) or isinstance(dim, bool):
         found = f"this {value.dtype} expression" if isinstance(value, Expr) else repr(value)[:60]
         raise ShapeError(

@@ -29,6 +29,8 @@ def bounds_given(dim: Dim, known: Callable[[Atom], Interval | None]) -> Interval
     """Like `bounds`, where something may be known of any atom."""
     if isinstance(dim, int):
         return Interval(dim, dim)
+    if isinstance(dim, Symbol):
+        return _atom_bounds(dim, known)
     low: float = 0
     high: float = 0
     for product, weight in terms_of(dim).items():

@@ -7,6 +7,7 @@ from explorer.symbolic.bounds import bounds
 from explorer.symbolic.dim import (
     Apply,
     Dim,
+    Symbol,
     TooComplexError,
     exact_quotient,
     from_atom,
@@ -52,8 +53,8 @@ def absorbs(a: Dim, b: Dim) -> bool:
     """Whether `bcast(a, b)` is `a` wherever it is defined: `a` is 1 only if `b` is."""
     if b == 1 or bounds(a).low > 1:
         return True
-    if isinstance(a, int):
-        return False
+    if isinstance(a, int) or (isinstance(a, Symbol) and isinstance(b, Symbol)):
+        return a == b
     if (inner := lone_apply(b)) and inner.op == "min" and a in inner.operands:
         return all(bounds(x).low >= 1 for x in inner.operands if x != a)
     # If the multiple is 1, so is its factor.

@@ -112,11 +112,21 @@ class Knowledge:
         return self._at_least(a, b) and self._at_least(b, a)
 
     def _at_least(self, a: Dim, b: Dim) -> bool:
+        if self._is_loose(a) and self._is_loose(b):
+            low = bounds_given(a, self._intervals.get).low
+            return a == b or low >= bounds_given(b, self._intervals.get).high
         prove = partial(is_nonnegative, known=self._intervals.get, smaller=self._less_known_excess)
         with suppress(TooComplexError):
             margin = a - b
             return prove(margin) or ((other := self._expand(margin)) != margin and prove(other))
         return False
+
+    def _is_loose(self, dim: Dim) -> bool:
+        """Whether it is a number, or a symbol of which nothing is known but its interval."""
+        if not isinstance(dim, Symbol):
+            return isinstance(dim, int)
+        forms = (self._forms_with.get(((dim,), sign)) for sign in (True, False))
+        return not any(forms) and (dim,) not in self._solved
 
     def _broadcastable(self, a: Dim, b: Dim) -> bool:
         if 1 in (a, b) or frozenset((a, b)) in self._pairs or self._equal(a, b):
@@ -172,7 +182,13 @@ class Knowledge:
         return self._representative(result)
 
     def _absorbs(self, a: Dim, b: Dim) -> bool:
-        if absorbs(a, b) or self._representative(bcast(a, b)) == a or self._at_least(a, 2):
+        if absorbs(a, b) or self._at_least(a, 2):
+            return True
+        if (
+            frozenset((a, b)) in self._pairs
+            and self._replaced
+            and self._representative(bcast(a, b)) == a
+        ):
             return True
         return self._equal(a, b) or (self._at_least(b, 1) and self._at_least(a, b))
 

@@ -183,12 +183,16 @@ class Solver(Knowledge):
         """Enter `margin >= 0`. It is `tight` if already known to be zero."""
         if isinstance(margin, int):
             return _require(margin >= 0)
-        _require(not self._at_least(-1, margin))
+        # Most bounds are on a symbol that nothing else relates to, and need no search.
+        atoms = [*map(from_atom, atoms_of(margin))]
+        is_plain = all(isinstance(x, Symbol) for x in atoms) and any(map(self._is_loose, atoms))
+        high = bounds_given(margin, self._intervals.get).high
+        _require(high >= 0 and (is_plain or not self._at_least(-1, margin)))
         scale, form, constant = linear_parts(margin)
         floor, terms = -(constant // scale), terms_of(form)
         is_symbol = isinstance(form, Symbol) or isinstance(-form, Symbol)
 
-        if not tight and self._at_least(floor, form):
+        if not tight and (high < scale or (not is_plain and self._at_least(floor, form))):
             return self._follows(form, "==", floor)
         if bounds_given(form, self._intervals.get).low >= floor:
             return
@@ -269,6 +273,9 @@ class Solver(Knowledge):
                 self._follows(x, ">=", min(y, 1))
 
     def _differ(self, a: Dim, b: Dim) -> bool:
+        if self._is_loose(a) and self._is_loose(b):
+            x, y = (bounds_given(dim, self._intervals.get) for dim in (a, b))
+            return x.low > y.high or y.low > x.high
         difference = a - b
         if isinstance(difference, int):
             return difference != 0

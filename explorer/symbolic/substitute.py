@@ -89,14 +89,14 @@ def evaluate(dim: Dim, values: Mapping[Symbol, int]) -> int:
     return sum(math.prod(map(value_of, product), start=weight) for product, weight in dim.terms)
 
 
-def written_bcast(a: Dim, b: Dim) -> Dim | None:
+def written_bcast(a: Dim, b: Dim, is_size: bool) -> Dim | None:
     """The `bcast` that prints as `T.Select(b == 1, a, b)`, if there is one.
 
     Any other such selection is a choice between arbitrary integers, which need not broadcast.
     """
     if isinstance(a, int) or isinstance(b, int):
         return None
-    if any(symbol.signed for symbol in (*symbols_in(a), *symbols_in(b))):
+    if not is_size and any(symbol.signed for symbol in (*symbols_in(a), *symbols_in(b))):
         return None
     size = bcast(a, b)
     atom = lone_apply(size)

@@ -63,7 +63,7 @@ from explorer.symbolic.knowledge import bcast_operands
 
 # A size that is longer than this gets a fresh name, which keeps every later step quick.
 _MAX_COMPLEXITY = 32
-_MAX_BROADCAST = 5
+_MAX_BROADCAST = 4
 
 # The result of a call by a user's rule or cache entry; None leaves it to the built-in rule.
 Override = Callable[[str, Call, tuple[Record, ...], bool], Record | None]

@@ -1,0 +1,173 @@
+"""The InferShapes step, and what it lets the rest of the compiler do."""
+
+import numpy as np
+import pytest
+
+import explorer as ex
+from explorer.analysis.shapes import satisfying_sizes, summarize
+from explorer.ir.graph import Call
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import Assert
+from explorer.ir.walk import all_bindings
+from explorer.passes import DeadCodeElimination, InferShapes, LegalizeOps
+from tests.shapes.programs import program
+from tests.support.compare import assert_close
+from tests.support.oracle import tvm_parse
+
+INT = 'R.Tensor((2,), "int64")'
+
+
+def arrays(*shapes):
+    rng = np.random.default_rng(0)
+    return [rng.integers(-2, 3, shape).astype("float32") for shape in shapes]
+
+
+def dataflow(*lines):
+    return ["with R.dataflow():", *(f"    {x}" for x in (*lines, "R.output(y)")), "return y"]
+
+
+def calls(mod):
+    values = (binding.value for binding in all_bindings(mod["main"].body))
+    return [value.callee.name for value in values if isinstance(value, Call)]
+
+
+def count_checks(mod):
+    statements = (x for kernel in mod.kernels.values() for x in all_statements(kernel.body))
+    return calls(mod).count("assert_op") + sum(isinstance(x, Assert) for x in statements)
+
+
+CASES = {
+    "constant broadcast": ({"a": ("p",), "b": (5,)}, ["y = R.add(a, b)"], [(1,), (5,)]),
+    "two-way broadcast": (
+        {"a": ("q", 7), "b": ("r", 1)},
+        ["y = R.exp(R.multiply(a, b))"],
+        [(1, 7), (3, 1)],
+    ),
+    "empty broadcast": ({"a": ("q",), "b": ("r",)}, ["y = R.add(a, b)"], [(0,), (1,)]),
+    "ranks only": ({"a": 2, "b": 2}, ["y = R.nn.relu(R.matmul(a, b))"], [(2, 3), (3, 4)]),
+    "computed shape": (
+        {"a": ("n", "m", 4)},
+        [
+            "s = R.shape_to_tensor(R.shape_of(a))",
+            "rows = R.prod(R.strided_slice(s, [0], [0], [2]), keepdims=True)",
+            'new = R.tensor_to_shape(R.concat([rows, R.const([4], "int64")]))',
+            "y = R.nn.relu(R.reshape(a, new))",
+        ],
+        [(2, 3, 4)],
+    ),
+    "clamped slice": ({"a": 1}, ["y = R.exp(R.strided_slice(a, [0], [1], [512]))"], [(7,)]),
+    "unique": ({"a": ("n",), "b": ("m",)}, ["y = R.add(R.unique(a), R.exp(b))"], [(9,), (1,)]),
+    "nonzero": ({"a": ("n", 3)}, ["y = R.permute_dims(R.nonzero(a))"], [(4, 3)]),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_everything_becomes_a_kernel_ahead_of_time(name):
+    params, lines, shapes = CASES[name]
+    mod = program(params, *dataflow(*lines))
+    inferred = InferShapes()(mod)
+    lowered = LegalizeOps()(DeadCodeElimination()(inferred))
+    assert set(calls(lowered)) <= {"call_tir", "assert_op", "tensor_to_shape"}
+    assert inferred["main"].pure and InferShapes()(inferred) is inferred
+    ex.assert_structural_equal(ex.parse(inferred.script()), inferred)
+    assert "main" in tvm_parse(inferred.script())
+    inputs = arrays(*shapes)
+    assert_close(ex.compile(mod)["main"](*inputs), ex.interpret(mod, *inputs))
+
+
+def test_a_program_with_nothing_to_add_is_unchanged():
+    lines = dataflow("y = R.nn.softmax(R.add(R.matmul(x, w), b))")
+    mod = program({"x": ("n", 8), "w": (8, 4), "b": (4,), "unused": 2}, *lines)
+    assert InferShapes()(mod) is mod
+
+
+MATMULS = program(
+    {"x": (2, "k"), "w": ("j", 2)},
+    *dataflow("a = R.matmul(x, w)", "b = R.matmul(R.exp(x), w)", "y = R.add(a, b)"),
+)
+
+
+def test_an_assumption_is_checked_once_and_a_remark_names_the_fact():
+    outcome = InferShapes().run(MATMULS)
+    assert count_checks(LegalizeOps()(MATMULS)) == 2
+    assert count_checks(LegalizeOps()(outcome.after)) == 1
+    remarks = {remark.kind: remark for remark in outcome.remarks}
+    assert (remarks["checked"].subject, remarks["checked"].line) == ("a", 4)
+    assert remarks["proved"].subject == "b" and "`k == j` (line 4)" in remarks["proved"].reason
+
+
+@pytest.mark.parametrize("run", [ex.interpret, lambda mod, *args: ex.compile(mod)["main"](*args)])
+def test_a_failure_names_the_symbols_their_values_and_the_line(run):
+    with pytest.raises(ex.RunError, match=r"k = 3.*j = 5") as caught:
+        run(MATMULS, *arrays((2, 3), (5, 2)))
+    assert caught.value.line == 4
+
+
+def test_a_check_outlives_the_operator_that_needed_it():
+    lines = ["a = R.matmul(x, w)", 'y = R.ones(R.shape_of(R.add(a, v)), "float32")']
+    mod = program({"x": (2, "k"), "w": ("j", 2), "v": ("p",)}, *dataflow(*lines))
+    assert "matmul" not in calls(DeadCodeElimination()(InferShapes()(mod)))
+    with pytest.raises(ex.RunError, match="inner dimensions"):
+        ex.compile(mod)["main"](*arrays((2, 3), (5, 2), (1,)))
+
+
+def test_a_check_stays_in_its_branch_and_after_effects(capsys):
+    mod = program(
+        {"c": 'R.Tensor((), "bool")', "a": ("n",), "b": ("m",)},
+        "if c:",
+        '    R.print(format="before")',
+        "    y = R.add(a, b)",
+        "else:",
+        "    y = a",
+        "z = R.exp(y)",
+        "return z",
+        decorator="@R.function(pure=False)",
+    )
+    run, (a, b) = ex.compile(mod)["main"], arrays((2,), (3,))
+    assert_close(run(np.array(False), a, b), np.exp(a))
+    with pytest.raises(ex.RunError):
+        run(np.array(True), a, b)
+    assert capsys.readouterr().out == "before\n"
+
+
+def test_equal_sizes_allow_fusion():
+    lines = dataflow("a = R.matmul(u, v)", "s = R.add(R.exp(u), R.exp(v))", "y = R.multiply(s, a)")
+    trace = ex.explore(program({"u": ("n",), "v": ("m",)}, *lines))
+    assert any(
+        "`n == m` (line 4)" in r.reason and "fused" in r.reason
+        for r in trace["InferShapes"].remarks
+    )
+    assert calls(trace["FuseTIR"].after).count("call_tir") == 2
+
+
+def test_a_shape_from_an_argument_may_hold_minus_one():
+    lines = ["y = R.exp(R.reshape(x, R.tensor_to_shape(s)))", "return y"]
+    run, (x,) = ex.compile(program({"x": ("n",), "s": INT}, *lines))["main"], arrays((6,))
+    for shape in ((2, 3), (-1, 2)):
+        assert_close(run(x, np.array(shape)), np.exp(x).reshape(shape))
+
+
+def test_a_contradiction_is_refused_unless_only_a_branch_has_it():
+    params = {"c": 'R.Tensor((), "bool")', "x": (2, "k"), "a": (3, 2), "b": (4, 2)}
+    with pytest.raises(ex.ExplorerError, match="k == 3") as caught:
+        InferShapes()(program(params, "y = R.matmul(x, a)", "z = R.matmul(x, b)", "return z"))
+    assert caught.value.line == 4
+    branches = ["if c:", "    z = R.matmul(x, b)", "else:", "    z = y"]
+    mod = program(params, "y = R.matmul(x, a)", *branches, "return z")
+    x, a, b = arrays((2, 3), (3, 2), (4, 2))
+    assert_close(ex.compile(mod)["main"](np.array(False), x, a, b), x @ a)
+
+
+def test_every_step_shows_the_same_constraints():
+    lines = ["a = R.concat([p, R.matmul(x, w)])", "y = R.reshape(R.nn.relu(a), (-1, 32))"]
+    mod = program({"x": ("n", "d"), "w": ("k", 16), "p": ("m", 16)}, *dataflow(*lines))
+    without = [step for step in ex.passes.default_pipeline() if step.name != "InferShapes"]
+    for step in (*ex.explore(mod), *ex.explore(mod, without)):
+        summary = summarize(step.after, "main")
+        found = [(c.text, c.operator, c.line) for c in summary.constraints]
+        assert found == [("d == k", "matmul", 4), ("(m + n) % 2 == 0", "reshape", 5)], step.name
+        assert [(x.name, str(x.follows)) for x in summary.sizes if x.because] == [("k", "d")]
+        assert summary.concrete("y", {"n": 6, "m": 2}) == (4, 32)
+        assert [c.line for c in summary.broken({"n": 5, "m": 2})] == [5]
+        chosen = satisfying_sizes(step.after, "main", {"n": 5, "m": 2, "d": 8, "k": 7})
+        assert chosen == {"n": 5, "m": 3, "d": 8, "k": 8}
