@@ -32,7 +32,7 @@ def fingerprint(node: object, in_scope: Container[object] = ()) -> Hashable:
 
 
 def structural_equal(a: object, b: object) -> bool:
-    """Whether two modules or functions are the same but for the names of their variables.
+    """Whether two modules or functions are the same but for the names of variables and blocks.
 
     Function names, attributes, types, block boundaries and the order of operands all count.
     A lone function equals the module that holds only it.
@@ -144,7 +144,7 @@ class _Numbering:
                 return signature, self.visit(_allocs_first(node.body)), node.return_dtype
             case Block():
                 block = without_implied_regions(node)
-                return self._parts(replace(block, body=_allocs_first(block.body)))
+                return self._parts(replace(block, name="", body=_allocs_first(block.body)))
             case For(name) | Let(name) | Alloc(name) | View(name):
                 self._redefine(name)
                 return self._describe(name), self._parts(node)

@@ -62,11 +62,11 @@ def fold(expr: Binary) -> Expr | None:
 
 
 def _fold_floats(op: str, a: Literal, b: Literal) -> Literal | None:
-    if op not in _ON_FLOATS or a.dtype not in ("float32", "float64") or (op == "/" and not b.value):
-        return None
     if op in ("min", "max"):
         unordered = math.isnan(a.value) or math.isnan(b.value)
         return None if unordered else Literal(_ON_FLOATS[op](a.value, b.value), a.dtype)
+    if op not in _ON_FLOATS or a.dtype not in ("float32", "float64") or (op == "/" and not b.value):
+        return None
     with np.errstate(all="ignore"):
         x, y = np.array([a.value, b.value]).astype(a.dtype)
         return Literal(_ON_FLOATS[op](x, y).item(), "bool" if op in COMPARISONS else a.dtype)

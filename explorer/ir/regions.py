@@ -4,7 +4,7 @@ TVM fills these in with the help of its simplifier, and compares them as they ar
 answer is given only where it is sure to be TVM's. Elsewhere the printer leaves them out.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,15 +25,17 @@ from explorer.ir.loops import (
     Evaluate,
     For,
     IfElse,
+    Let,
     Region,
     Statements,
     Store,
     View,
 )
-from explorer.ir.scalar import Binary, Buffer, Expr, Literal, Load, Select
+from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal, Load, Select
 from explorer.symbolic import OPERATIONS, Symbol
 
 Range = tuple[Expr, Expr]
+Varying = dict[Expr, For | None]  # the variables of the block's loops, and of its `Let`s
 
 
 class Regions(NamedTuple):
@@ -125,7 +127,7 @@ def without_implied_regions(block: Block) -> Block:
     )
 
 
-def _accesses(body: Statements, loops: Mapping[Expr, For]) -> Iterator[tuple[str, Region]]:
+def _accesses(body: Statements, loops: Varying) -> Iterator[tuple[str, Region]]:
     """What `body` touches while `loops` run through all their values."""
     for statement in body:
         match statement:
@@ -134,6 +136,9 @@ def _accesses(body: Statements, loops: Mapping[Expr, For]) -> Iterator[tuple[str
                 yield from _loads((value, *indices), loops)
             case Evaluate(value):
                 yield from _loads((value,), loops)
+            case Let(var, value):
+                yield from _loads((value,), loops)
+                loops[var] = None
             case For(var, start, extent, inner):
                 yield from _loads((start, extent), loops)
                 yield from _accesses(inner, {**loops, var: statement})
@@ -148,7 +153,7 @@ def _accesses(body: Statements, loops: Mapping[Expr, For]) -> Iterator[tuple[str
                 raise _Unsure
 
 
-def _child_accesses(child: Block, loops: Mapping[Expr, For]) -> Iterator[tuple[str, Region]]:
+def _child_accesses(child: Block, loops: Varying) -> Iterator[tuple[str, Region]]:
     implied = implied_regions(child) if None in (child.reads, child.writes) else None
     values = {axis.var: axis.value for axis in child.axes}
     for kind, declared in (("reads", child.reads), ("writes", child.writes)):
@@ -162,7 +167,7 @@ def _child_accesses(child: Block, loops: Mapping[Expr, For]) -> Iterator[tuple[s
             yield kind, Region(region.buffer, tuple(ranges))
 
 
-def _loads(exprs: tuple[Expr, ...], loops: Mapping[Expr, For]) -> Iterator[tuple[str, Region]]:
+def _loads(exprs: tuple[Expr, ...], loops: Varying) -> Iterator[tuple[str, Region]]:
     for part in (part for expr in exprs for part in subexpressions(expr)):
         if isinstance(part, Load):
             yield "reads", _box(part, loops)
@@ -170,16 +175,16 @@ def _loads(exprs: tuple[Expr, ...], loops: Mapping[Expr, For]) -> Iterator[tuple
             raise _Unsure  # the condition narrows the loop
 
 
-def _box(load: Load, loops: Mapping[Expr, For]) -> Region:
+def _box(load: Load, loops: Varying) -> Region:
     ranges = (_sweep(index, Literal(1, index.dtype), loops) for index in load.indices)
     return Region(load.buffer, tuple(ranges))
 
 
-def _varies(expr: Expr, loops: Mapping[Expr, For]) -> bool:
+def _varies(expr: Expr, loops: Varying) -> bool:
     return bool(loops) and any(isinstance(p, Symbol) and p in loops for p in subexpressions(expr))
 
 
-def _sweep(start: Expr, extent: Expr, loops: Mapping[Expr, For]) -> Range:
+def _sweep(start: Expr, extent: Expr, loops: Varying) -> Range:
     """What a range covers as the loops run: `vi * 16 + i` covers 16 elements from `vi * 16`."""
     is_point = extent == Literal(1, extent.dtype)
     if not _varies(start, loops):
@@ -239,7 +244,7 @@ def _is_simple(index: Expr) -> bool:
 
 
 def _is_arithmetic(index: Expr) -> bool:
-    if isinstance(index, Binary) and index.op not in OPERATIONS:
+    if isinstance(index, Binary) and index.op not in (*OPERATIONS, "/", "truncmod"):
         return False
-    is_known = isinstance(index, Symbol | Literal | Binary | Load)
+    is_known = isinstance(index, Symbol | Literal | Binary | Load | Cast)
     return is_known and (isinstance(index, Load) or all(map(_is_arithmetic, operands_of(index))))

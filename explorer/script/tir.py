@@ -12,7 +12,6 @@ prim_func = register_dialect(
     "tir", KernelDialect(), {"private": False, "s_tir": False, "check_well_formed": True}
 )
 
-# Each group: the names, and the older or shorter spellings of them.
 _STATEMENTS = {
     "Signatures": ("Buffer", "handle", "match_buffer", "func_attr"),
     "Buffers": ("sblock_alloc_buffer", "alloc_buffer", "decl_buffer"),

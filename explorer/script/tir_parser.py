@@ -94,6 +94,8 @@ class KernelDialect(Dialect):
         match value, name:
             case Buffer(), "shape":
                 return buffers.shape_of(value)
+            case Load(buffer), "source":  # how TVM names the buffer behind a variable
+                return buffer
             case Buffer(), "data":
                 return value  # what a call of another kernel is given
             case _, "dtype" if isinstance(value, Buffer | Expr):

@@ -22,6 +22,8 @@ from tests.support.oracle import assert_same_as_tvm, tvm_parse
 
 HERE = Path(__file__).parent
 
+pytestmark = pytest.mark.filterwarnings("ignore:T\\..* is deprecated")  # TVM, on older spellings
+
 
 def sample(quick, whole):
     return [range(quick), pytest.param(range(quick, whole), marks=pytest.mark.full)]
@@ -150,10 +152,10 @@ def cpu_steps(sch, block, i, j, k):
     j0, j1 = sch.split(j, [None, 16])
     yield sch.reorder(i0, j0, k, i1, j1)
     yield sch.reverse_compute_at(sch.get_sblock("C"), j0)
-    yield sch.decompose_reduction(block, k)
     yield sch.vectorize(j1)
     yield sch.unroll(i1)
     yield sch.parallel(sch.fuse(i0, j0))
+    yield sch.decompose_reduction(block, k)
 
 
 def gpu_steps(sch, block, i, j, k):

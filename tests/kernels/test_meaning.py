@@ -107,11 +107,11 @@ def rows(A: T.Buffer((n, 4)), B: T.Buffer((n,))):
 
 
 def test_the_builder_refuses_a_name_after_its_frame():
-    with pytest.raises(ex.ParseError, match="after the end of its scope"), IRBuilder():
-        with build.prim_func():
-            A = build.arg("A", build.Buffer(4))
-            with build.serial(4) as i:
-                A[i] = 0
+    with IRBuilder(), build.prim_func():
+        A = build.arg("A", build.Buffer(4))
+        with build.serial(4) as i:
+            A[i] = 0
+        with pytest.raises(ex.ParseError, match="after the end of its scope"):
             A[i] = 1
 
 

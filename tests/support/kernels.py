@@ -35,6 +35,7 @@ class RandomKernel:
     def index(self, names):
         a, b = self.rng.choice(names), self.rng.choice(names)
         forms = [a, a, a, "0", "2", f"{a} + 1", f"{a} - 1", f"{a} * 4 + {b}", f"{a} + {b}"]
+        forms += [f"T.truncmod({a}, 3)", f"T.int64({a})", f"B[{a}]", f"{a} * 4"]
         return self.rng.choice([*forms, f"1 + {a}", f"{a} // 2", f"T.min({a}, 7)", f"{a} - {b}"])
 
     def integer(self, names, depth):
@@ -96,9 +97,10 @@ class RandomKernel:
                 f"({a} {pick(['and', 'or'])} {b})",
                 f"({b} {pick(['and', 'or'])} {a})",
                 f"(not {a})",
-                f"({x} {order} {pick(['2', self.integer(names, 0)])})",
+                f"(k + {x} {order} {pick(['2', self.integer(names, 0)])})",
                 f"({x} {pick(['==', '!='])} 2)",
-                f"({self.real(names, depth - 1)} {order} {pick(['1', '0.5', 'F[k, k]'])})",
+                f"({self.real(names, depth - 1)} {order} {pick(['H[k]', 'F[k, k]'])})",
+                f"(H[k] {order} {pick(['1', '0.5'])})",
                 f"(({a}) == ({b}))",
             ]
         )

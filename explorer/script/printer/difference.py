@@ -1,13 +1,11 @@
 """Showing where two programs first differ."""
 
-import itertools
-
 from explorer.diagnostics import ExplorerError, Source, Span
 from explorer.ir.fingerprint import first_difference, only_member, structural_equal
 from explorer.ir.graph import Function
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
-from explorer.script.printer.lines import Line, Listing, Token
+from explorer.script.printer.lines import Line, Listing
 from explorer.script.printer.modules import listing, text_of
 
 
@@ -71,25 +69,32 @@ Place = tuple[int, int | None]  # a line, and a token of it or else all of it
 def _first_unlike(
     left: Listing, xs: list[int], right: Listing, ys: list[int]
 ) -> tuple[Place, Place]:
-    """The first tokens that differ on two nodes' lines. Where only names do, the main lines."""
+    """The first tokens that differ on two nodes' lines, or else the whole of their main lines."""
+    numbers = _numbering(left), _numbering(right)
     for i, j in zip(xs, ys, strict=False):
-        pairs = itertools.zip_longest(*map(_compared, (left.lines[i], right.lines[j])))
-        for p, q in pairs:
-            if p is None or q is None:
-                return (i, None), (j, None)
-            if p[1] != q[1]:
-                return (i, p[0]), (j, q[0])
+        first, second = map(_compared, (left.lines[i], right.lines[j]), numbers)
+        for (p, x), (q, y) in zip(first, second, strict=False):
+            if x != y:
+                return (i, p), (j, q)
     return (xs[0], None), (ys[0], None)
 
 
-def _compared(line: Line) -> list[tuple[int, str]]:
-    """A line's tokens without the spelling of names. The value comes before its inferred type."""
+def _numbering(lines: Listing) -> dict[object, int]:
+    """Each name's rank in order of first appearance, which renaming does not change."""
+    numbers: dict[object, int] = {}
+    for token in (token for line in lines.lines for token in line.tokens):
+        if token.role in ("definition", "use"):
+            numbers.setdefault(token.target, len(numbers))
+    return numbers
 
-    def text(token: Token) -> str:
-        return "" if token.role in ("definition", "use") else token.text
 
+def _compared(line: Line, numbers: dict[object, int]) -> list[tuple[int, object]]:
+    """A line's tokens with their positions. A value comes before the type that follows from it."""
     ordered = sorted(enumerate(line.tokens), key=lambda entry: entry[1].fold == "type")
-    return [(position, text(token)) for position, token in ordered]
+    return [
+        (position, numbers[token.target] if token.role in ("definition", "use") else token.text)
+        for position, token in ordered
+    ]
 
 
 def _span(name: str, lines: Listing, index: int, position: int | None) -> Span:

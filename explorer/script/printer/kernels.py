@@ -222,8 +222,7 @@ class _Statements:
         out.string(block.name)
         out.text("):")
         out.end_line(block)
-        around = self.loops, self.is_inferred
-        self.is_inferred = block.reads is None or block.writes is None
+        around = self.loops, self.is_inferred, self.has_variables
         with out.indented(), out.names.scope():
             _write_axes(out, block, self.loops)
             self.loops = {}
@@ -249,7 +248,7 @@ class _Statements:
                 own = (s for s in block.init if not (isinstance(s, View) and s.buffer in shared))
                 self.write_nested(tuple(own), block, "init pass")
             self.write_body(block.body[len(head) :], block)
-        self.loops, self.is_inferred = around
+        self.loops, self.is_inferred, self.has_variables = around
 
     def write_regions(self, block: Block) -> None:
         out = self.out
@@ -257,6 +256,7 @@ class _Statements:
         is_root = not block.axes and self.kernel.body == (block,)
         is_unsure = self.has_variables and not defeats_inference(block)
         implied = None if is_root or is_unsure else implied_regions(block)
+        self.is_inferred = implied is None and None in (block.reads, block.writes)
         for part, declared in (("reads", block.reads), ("writes", block.writes)):
             regions = getattr(implied, part, None) if declared is None else declared
             if regions is not None:
