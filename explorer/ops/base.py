@@ -17,6 +17,7 @@ from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType, TupleType, Ty
 from explorer.ops.attributes import convert
 from explorer.ops.check import ShapeCheck
 from explorer.ops.operands import ANNOTATIONS, Kind, static_view, to_operand
+from explorer.symbolic import TooComplexError
 
 OPERATORS: dict[str, type[Operator]] = {}
 
@@ -144,7 +145,10 @@ class TensorOperator(Operator):
 
     def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
         check = ShapeCheck()
-        result = self.checked_type(check, args)
+        try:
+            result = self.checked_type(check, args)
+        except TooComplexError:
+            return _rank_only(self.infer_unranked(check, *self.static_views(args)))
         views = self.static_views(args)
         if self.forgets(*views):
             return _rank_only(result)

@@ -230,7 +230,7 @@ class Eye(TensorOperator):
 
 @operator("one_hot")
 class OneHot(TensorOperator):
-    """Adds an axis of size `depth` that holds `on_value` at each index, and `off_value` elsewhere."""
+    """Adds an axis of size `depth`, with `on_value` at each index and `off_value` elsewhere."""
 
     depth: int
     axis: int = -1

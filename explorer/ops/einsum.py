@@ -12,9 +12,8 @@ from explorer.diagnostics import ShapeError
 from explorer.ir.types import TensorType
 from explorer.ops import whole
 from explorer.ops.base import Example, TensorOperator, operator
-from explorer.ops.check import ShapeCheck
+from explorer.ops.check import ExactCheck, ShapeCheck
 from explorer.ops.precision import widen, widened
-from explorer.ops.sizes import Trusting
 from explorer.ops.values import Array
 from explorer.symbolic import Dim
 
@@ -87,7 +86,7 @@ class Einsum(TensorOperator):
 
     def compute(self, operands: Sequence[te.Tensor]) -> te.Tensor:
         inputs, output = self.parse([x.ndim for x in operands])
-        sizes = self.sizes(Trusting(), [x.shape for x in operands])
+        sizes = self.sizes(ExactCheck(), [x.shape for x in operands])
         summed = {x: te.reduce_axis((0, n), x) for x, n in sizes.items() if x not in output}
 
         def element(*index: te.Index) -> te.Reduction | te.Scalar:

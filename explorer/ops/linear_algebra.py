@@ -91,7 +91,7 @@ class Outer(TensorOperator):
     def infer(self, check: ShapeCheck, x1: TensorType, x2: TensorType) -> TensorType:
         require_rank(x1, "x1", 1)
         require_rank(x2, "x2", 1)
-        return TensorType((*x1.dims, *x2.dims), check.same_dtype(x1, x2))
+        return TensorType((*x1.dims, *x2.dims), check.same_dtype(x1, x2) or x1.dtype)
 
     def infer_unranked(self, check: ShapeCheck, x1: TensorType, x2: TensorType) -> TensorType:
         return TensorType(None, check.same_dtype(x1, x2), 2)

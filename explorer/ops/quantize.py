@@ -8,7 +8,7 @@ import numpy as np
 from explorer import te
 from explorer.diagnostics import ShapeError
 from explorer.ir.dtypes import bits, is_float, is_integer
-from explorer.ir.types import TensorType
+from explorer.ir.types import TensorType, Type
 from explorer.ops import whole
 from explorer.ops.attributes import DType
 from explorer.ops.base import Example, ShapePreserving, operator
@@ -31,13 +31,17 @@ class Quantization(ShapePreserving):
 
     def infer(
         self, check: ShapeCheck, data: TensorType, scale: TensorType, zero_point: TensorType
-    ) -> TensorType:
-        self.infer_unranked(check, data, scale, zero_point)
+    ) -> Type:
+        result = self.infer_unranked(check, data, scale, zero_point)
         for name, parameter in (("scale", scale), ("zero_point", zero_point)):
             if not _is_single(parameter.dims):
                 require_rank(parameter, name, 1)
                 require_shape(check, parameter, name, [data.dims[check.axis(self.axis, data.ndim)]])
-        return TensorType(data.dims, self.out_dtype)
+        return result
+
+    def converted_type(self, *operands: TensorType) -> TensorType:
+        is_known = all(x.dtype for x in operands)  # TVM waits for them all
+        return TensorType(operands[0].shape, self.out_dtype if is_known else None)
 
     def aligned(self, parameter: Array, data: Array) -> Array:
         if _is_single(parameter.shape):
@@ -65,7 +69,7 @@ class Quantize(Quantization):
             raise ShapeError(
                 f"`out_dtype` must be an integer of 8 or 16 bits, not {self.out_dtype}."
             )
-        return TensorType(data.shape, self.out_dtype, data.ndim)
+        return self.converted_type(*operands)
 
     def reference(self, data: Array, scale: Array, zero_point: Array) -> Array:
         x = widened(data)
@@ -97,11 +101,10 @@ class Dequantize(Quantization):
     )
 
     def infer_unranked(self, check: ShapeCheck, *operands: TensorType) -> TensorType:
-        data, scale, _ = operands
-        check.floating(scale)
+        check.floating(operands[1])
         if not is_float(self.out_dtype) or bits(self.out_dtype) > 32:
             raise ShapeError(f"`out_dtype` must be a float of 16 or 32 bits, not {self.out_dtype}.")
-        return TensorType(data.shape, self.out_dtype, data.ndim)
+        return self.converted_type(*operands)
 
     def reference(self, data: Array, scale: Array, zero_point: Array) -> Array:
         offset = (data.astype("float64") - self.aligned(zero_point, data)).astype("float32")

@@ -13,9 +13,9 @@ from explorer.ir.inference import type_of
 from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType
 from explorer.ops import whole
 from explorer.ops.base import Example, TensorOperator, operator
-from explorer.ops.check import ShapeCheck
+from explorer.ops.check import ExactCheck, ShapeCheck
 from explorer.ops.operands import to_dim, to_operand
-from explorer.ops.sizes import Trusting, product, require_rank, tidy_quotient
+from explorer.ops.sizes import product, require_rank, tidy_quotient
 from explorer.ops.values import Array
 from explorer.symbolic import Dim
 
@@ -61,6 +61,8 @@ class Reshape(TensorOperator):
 
     def infer(self, check: ShapeCheck, x: TensorType, shape: ShapeType) -> TensorType:
         new = _resolved(shape.dims, x.dims)
+        if -1 in shape.dims:
+            check.at_least(-math.prod(shape.dims), 1, "the sizes beside a -1 must not be 0")
         check.equal(math.prod(x.dims), math.prod(new), "the numbers of elements must match")
         return TensorType(new, x.dtype)
 
@@ -82,7 +84,7 @@ class Reshaping(TensorOperator):
     """An operator that is a reshape to the shape that it infers."""
 
     def compute(self, x: te.Tensor) -> te.Tensor:
-        result = self.infer(Trusting(), TensorType(x.shape, x.dtype))
+        result = self.infer(ExactCheck(), TensorType(x.shape, x.dtype))
         assert isinstance(result, TensorType)
         return whole.reshape(x, result.dims, self.name.split(".")[-1])
 
@@ -140,7 +142,7 @@ class ExpandDims(Reshaping):
 
 @operator("squeeze")
 class Squeeze(Reshaping):
-    """Drops axes of size 1. A listed axis of another constant size stays; a symbolic one must be 1."""
+    """Drops axes of size 1. A listed axis of symbolic size must be 1; a larger constant stays."""
 
     axis: tuple[int, ...] | None = None
 

@@ -10,14 +10,7 @@ from functools import reduce
 from explorer.diagnostics import ShapeError
 from explorer.ir.types import TensorType
 from explorer.ops.check import ShapeCheck
-from explorer.symbolic import Compound, Dim, bcast, outermost, spelled
-
-
-class Trusting(ShapeCheck):
-    """For working out shapes in `compute`, where what `infer` required is known to hold."""
-
-    def broadcast(self, a: Dim, b: Dim) -> Dim:
-        return bcast(a, b)
+from explorer.symbolic import Compound, Dim, outermost, spelled
 
 
 def total(sizes: Iterable[Dim]) -> Dim:

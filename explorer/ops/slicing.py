@@ -27,8 +27,13 @@ def _clamped(position: Dim, size: Dim, backward: bool) -> Dim:
 
 def _distance(begin: Dim, end: Dim, size: Dim, backward: bool) -> Dim:
     """How far a slice goes in its direction, which is never negative."""
+    if not backward and bounds(begin).low >= 0:
+        if end == size:
+            return maximum(size - begin, 0)
+        if isinstance(end, int) and -BEYOND_ANY_SIZE < end < 0:
+            return maximum(size + end - begin, 0)
     if not backward and end == size and isinstance(begin, int) and begin > -BEYOND_ANY_SIZE:
-        return maximum(size - begin, 0) if begin >= 0 else spelled("min", -begin, size)
+        return spelled("min", -begin, size)
     first, last = (end, begin) if backward else (begin, end)
     gap = spelled("-", _clamped(last, size, backward), _clamped(first, size, backward))
     # Clamping keeps the order of two positions that are counted from the same end.
@@ -41,7 +46,7 @@ def _distance(begin: Dim, end: Dim, size: Dim, backward: bool) -> Dim:
 class StridedSlice(TensorOperator):
     """`x[begin:end:stride]` along each of `axes`.
 
-    With `assume_inbound`, symbolic positions are not clamped but checked.
+    With `assume_inbound`, positions are checked instead of clamped.
     """
 
     assume_inbound: bool = False
@@ -83,8 +88,7 @@ class StridedSlice(TensorOperator):
         step = -stride if backward else stride
         check.at_least(step, 1, "a stride must not be 0, nor a symbolic one negative")
         counts_from_end = any(isinstance(p, int) and p < 0 for p in (begin, end))
-        is_static = all(isinstance(p, int) for p in (size, begin, end))
-        if self.assume_inbound and not (counts_from_end or is_static):
+        if self.assume_inbound and not counts_from_end:
             first, last = (end + 1, begin + 1) if backward else (begin, end)
             for high, low in ((first, 0), (last, first), (size, last)):
                 check.at_least(high, low, "the slice is assumed to be in bounds")
