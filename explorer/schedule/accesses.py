@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from explorer.ir.arithmetic import as_dim, as_expr, cast
+from explorer.ir.arithmetic import ExprLike, as_dim, as_expr, binary, cast
 from explorer.ir.dtypes import integer_range
 from explorer.ir.empty_reductions import conjuncts
 from explorer.ir.loop_walk import expressions_in, operands_of
 from explorer.ir.loops import Block, For, Let, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal, Load, Select
 from explorer.schedule.ranges import Ends, Ranges
-from explorer.symbolic import OPERATIONS, Dim, Symbol, maximum, minimum, symbols_in
+from explorer.symbolic import OPERATIONS, Dim, Symbol, maximum, minimum, symbols_in, terms_of
+from explorer.symbolic.dim import from_terms
 
 _INDEX_TYPES = ("int32", "int64")  # narrower ones wrap too soon to be reasoned about
 
@@ -46,8 +48,8 @@ class Place:
         return None
 
     def _unless_wrapped(self, dim: Dim | None, dtype: str) -> Dim | None:
-        if dim is None:
-            return None
+        if dim is None or dtype == "int64":
+            return dim
         reach = [self.ranges.ceiling(side) or 0 for side in (dim, -dim)]
         return dim if max(reach) <= integer_range(dtype)[1] else None
 
@@ -94,8 +96,9 @@ class Access:
     def buffer(self) -> Buffer:
         return self.element.buffer
 
-    def index(self, dimension: int) -> Dim | None:
-        return self.place.dim(self.element.indices[dimension])
+    @cached_property
+    def indices(self) -> tuple[Dim | None, ...]:
+        return tuple(map(self.place.dim, self.element.indices))
 
 
 def accesses_of(statement: Statement, place: Place) -> Iterator[Access]:
@@ -120,7 +123,7 @@ def hull(accesses: Iterable[Access], dimension: int, resting: Collection[Symbol]
     """The range of one index over all of `accesses`, while the `resting` loops stand still."""
     found: list[Ends] = []
     for access in accesses:
-        index, ranges = access.index(dimension), access.place.ranges
+        index, ranges = access.indices[dimension], access.place.ranges
         varying = [var for var in ranges.loops if var not in resting]
         if index is None or (ends := ranges.ends(index, varying)) is None:
             return None
@@ -131,8 +134,14 @@ def hull(accesses: Iterable[Access], dimension: int, resting: Collection[Symbol]
 
 
 def index_expr(dim: Dim, dtype: str) -> Expr:
-    """A computed index as an expression of this dtype."""
-    return cast(as_expr(dim), dtype)
+    """A computed index as an expression of this dtype, its largest stride first."""
+    terms = sorted(terms_of(dim).items(), key=lambda t: (t[1] < 0, not t[0], -len(t[0]), -t[1]))
+    if len(terms) < 2:
+        return cast(as_expr(dim), dtype)
+    total: ExprLike = from_terms(dict(terms[:1]))
+    for product, weight in terms[1:]:
+        total = binary("+" if weight > 0 else "-", total, from_terms({product: abs(weight)}))
+    return cast(total, dtype)
 
 
 def normalised(expr: Expr) -> Expr:

@@ -12,12 +12,13 @@ from dataclasses import replace
 
 from explorer.ir.arithmetic import binary
 from explorer.ir.empty_reductions import conjunction, with_empty_reductions
-from explorer.ir.loop_walk import all_statements, expressions_in, map_expr, rebuild
+from explorer.ir.loop_walk import all_statements, expressions_in, rebuild
 from explorer.ir.loops import Alloc, Block, For, IfElse, Kernel, Statement, Store
-from explorer.ir.scalar import Expr, Load
+from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import hull, index_expr
 from explorer.schedule.dependence import carried
-from explorer.schedule.tree import Tree, rewritten, symbols_of
+from explorer.schedule.ranges import mentions
+from explorer.schedule.tree import Indices, Tree, rewritten, symbols_of
 from explorer.symbolic import Dim, maximum, substitute
 
 
@@ -70,26 +71,17 @@ def _shrink(tree: Tree, alloc: Alloc) -> Tree:
                 kept[d] = low, maximum(size, 0)
     new = replace(old, shape=tuple(size for _, size in kept.values()) or (1,))
 
-    def moved(store: Store) -> Store:
-        place = tree.place(store)
-
+    def within_tile(user: Statement, indices: Indices) -> Indices:
         def shifted(index: Expr, offset: Dim) -> Expr:
-            dim = place.dim(index)
-            return index if dim is None or offset == 0 else index_expr(dim - offset, index.dtype)
+            dim = tree.place(user).dim(index)
+            if dim is None or (offset == 0 and not mentions(dim, once)):
+                return index
+            return index_expr(substitute(dim, once) - offset, index.dtype)
 
-        def element(part: Expr) -> Expr:
-            if not isinstance(part, Load) or part.buffer is not old:
-                return part
-            indices = tuple(shifted(part.indices[d], offset) for d, (offset, _) in kept.items())
-            return Load(new, indices or (index_expr(0, "int64"),))
+        found = tuple(shifted(indices[d], offset) for d, (offset, _) in kept.items())
+        return found or (index_expr(0, "int64"),)
 
-        target = map_expr(Load(store.buffer, store.indices), element)
-        assert isinstance(target, Load)
-        value = map_expr(store.value, element)
-        return replace(store, buffer=target.buffer, indices=target.indices, value=value)
-
-    edits: dict[Statement, list[Statement]] = {alloc: [replace(alloc, buffer=new)]}
-    return tree.edit(edits | {user: [moved(user)] for user in users if isinstance(user, Store)})
+    return tree.with_layout(alloc, new, within_tile)
 
 
 def _uses_loops(tree: Tree, block: Block) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Assert, CallKernel, For, Return, Statement, Store, View
 from explorer.ir.scalar import Buffer
-from explorer.schedule.accesses import Access
+from explorer.schedule.accesses import Access, hull
 from explorer.schedule.ranges import Ranges, mentions
 from explorer.schedule.stages import as_update
 from explorer.schedule.tree import Tree
@@ -75,9 +75,17 @@ def _describe(tree: Tree, loop: For, buffer: Buffer, users: list[Statement]) -> 
 def carried(tree: Tree, band: Sequence[For], buffer: Buffer) -> tuple[For, ...]:
     """The loops of `band` in which two accesses to one element of `buffer` might differ."""
     users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
-    accesses = list(tree.accesses(users, buffer))
-    outer = tree.place(band[0]).ranges.loops
+    accesses, around = list(tree.accesses(users, buffer)), tree.place(band[0]).ranges
+    if not _undetermined(band, accesses, around.loops):
+        return ()
+    writes = [access for access in accesses if access.writes]
+    meeting = [a for a in accesses if a.writes or not _avoids(a, writes, around)]
+    return _undetermined(band, meeting, around.loops)
 
+
+def _undetermined(
+    band: Sequence[For], accesses: Sequence[Access], outer: Collection[Symbol]
+) -> tuple[For, ...]:
     # Only the loops and guards that are common to all the accesses can be relied on.
     first = accesses[0].place
     shared = [loop for loop in first.loops if all(loop in a.place.loops for a in accesses)]
@@ -85,18 +93,27 @@ def carried(tree: Tree, band: Sequence[For], buffer: Buffer) -> tuple[For, ...]:
     ranges = Ranges({loop.var: first.ranges.loops[loop.var] for loop in shared}, tuple(facts))
 
     equations: list[Dim] = []
-    for dimension in range(len(buffer.shape)):
+    for dimension in range(len(accesses[0].indices)):
         index, ranges = _common_form(accesses, dimension, ranges, outer)
         equations += [] if index is None else [index]
     known = _recover(equations, [var for var in ranges.loops if var not in outer], ranges)
     return tuple(loop for loop in band if loop.var not in known)
 
 
+def _avoids(read: Access, writes: Sequence[Access], around: Ranges) -> bool:
+    """Whether, in some dimension, `read` stays clear of all that is written."""
+    for dimension in range(len(read.buffer.shape)):
+        a, b = hull([read], dimension, around.loops), hull(writes, dimension, around.loops)
+        if a and b and (around.proves(a[0] - b[1] - 1) or around.proves(b[0] - a[1] - 1)):
+            return True
+    return False
+
+
 def _common_form(
     accesses: Sequence[Access], dimension: int, ranges: Ranges, outer: Collection[Symbol]
 ) -> tuple[Dim | None, Ranges]:
     """One index that stands for all: the terms they share, plus a new digit for the rest."""
-    indices = [index for a in accesses if (index := a.index(dimension)) is not None]
+    indices = [index for a in accesses if (index := a.indices[dimension]) is not None]
     if len(indices) < len(accesses):
         return None, ranges
     unshared = {var for a in accesses for var in a.place.ranges.loops if var not in ranges.loops}

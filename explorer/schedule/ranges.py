@@ -8,16 +8,18 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from explorer.symbolic import (
     OPERATIONS,
     Apply,
+    Compound,
     Dim,
     Interval,
     Symbol,
     bounds,
+    respell,
     symbols_in,
     terms_of,
 )
@@ -29,8 +31,15 @@ _PROOF_STEPS = 200
 
 
 def mentions(part: Dim | Apply, symbols: Collection[Symbol]) -> bool:
-    dims = part.operands if isinstance(part, Apply) else (part,)
-    return any(symbol in symbols for dim in dims for symbol in symbols_in(dim))
+    if isinstance(part, int | Symbol):
+        return part in symbols
+    return not _symbols(part).isdisjoint(symbols)
+
+
+@lru_cache(maxsize=1024)
+def _symbols(part: Compound | Apply) -> frozenset[Symbol]:
+    dims = part.operands if isinstance(part, Apply) else (respell(part, None),)
+    return frozenset(symbol for dim in dims for symbol in symbols_in(dim))
 
 
 def _linear_atoms(dim: Dim, *ops: str) -> Iterator[tuple[Apply, int, Dim]]:
@@ -79,6 +88,8 @@ class Ranges:
         return None if low is None or high is None else (low, high)
 
     def extreme(self, dim: Dim, varying: Collection[Symbol], upper: bool) -> Dim | None:
+        if not mentions(dim, varying):
+            return dim
         # A guard such as `a * 4 + b < 6` says more of that sum than the loops of `a` and `b` do.
         for fact in sorted(self.facts, key=lambda fact: len(terms_of(fact))):
             moving = {p: w for p, w in terms_of(fact).items() if _uses(p, self.loops)}
@@ -98,19 +109,17 @@ class Ranges:
     def _eliminate(self, dim: Dim, var: Symbol, upper: bool) -> Dim | None:
         if not mentions(dim, (var,)):
             return dim
-        total: Dim = 0
-        for product, weight in terms_of(dim).items():
-            moving = [atom for atom in product if mentions(atom, (var,))]
-            factor = from_terms({tuple(atom for atom in product if atom not in moving): 1})
-            if not moving:
-                total += factor * weight
-                continue
-            if len(moving) > 1 or bounds(factor, self._intervals).low < 0:
-                return None
-            end = self._atom_extreme(moving[0], var, upper == (weight > 0))
-            if end is None:
-                return None
-            total += end * factor * weight
+        terms = terms_of(dim)
+        total = from_terms({p: w for p, w in terms.items() if not _uses(p, (var,))})
+        for product, weight in terms.items():
+            if moving := [atom for atom in product if mentions(atom, (var,))]:
+                factor = from_terms({tuple(atom for atom in product if atom not in moving): 1})
+                if len(moving) > 1 or (factor != 1 and bounds(factor, self._intervals).low < 0):
+                    return None
+                end = self._atom_extreme(moving[0], var, upper == (weight > 0))
+                if end is None:
+                    return None
+                total += end * factor * weight
         return total
 
     def _atom_extreme(self, atom: Atom, var: Symbol, upper: bool) -> Dim | None:
@@ -134,6 +143,8 @@ class Ranges:
 
     def proves(self, goal: Dim) -> bool:
         """Whether `goal >= 0` is sure to hold here."""
+        if isinstance(goal, int):
+            return goal >= 0
         return self._proves(goal, self.facts, iter(range(_PROOF_STEPS)))
 
     def _proves(self, goal: Dim, facts: tuple[Dim, ...], steps: Iterator[int]) -> bool:

@@ -220,6 +220,12 @@ class Schedule(Recorder):
         tree = caches.set_scope(self._tree(function), node, buffer_index, storage_scope)
         self._update(function, tree)
 
+    @recorded
+    def permute_buffer(self, block: BlockHandle | str, order: Sequence[int]) -> None:
+        """Stores the block's scratch buffer with its dimensions in this order."""
+        function, node = self._block(block)
+        self._update(function, caches.permute_buffer(self._tree(function), node, order))
+
     # Taking reductions apart
 
     @recorded

@@ -272,7 +272,7 @@ def require_reads_within(tree: Tree, stage: Stage) -> None:
     for access in tree.accesses(consumers(tree, stage), stage.buffer):
         for d, written in enumerate(access.element.indices):
             last = (extent_of(dimensions[d]) if d in dimensions else 1) - 1
-            index, ranges = access.index(d), access.place.ranges
+            index, ranges = access.indices[d], access.place.ranges
             match written:  # a broadcast, or a padded tile, is clamped to the last element
                 case Binary("min", free, limit) if access.place.dim(limit) == last:
                     if (index := access.place.dim(free)) is not None and ranges.proves(index):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import TypeAlias
 
+from explorer.diagnostics import ScheduleError
 from explorer.ir.identity import Names, NodeId
 from explorer.ir.loop_walk import all_statements, bodies_in, expressions_in, rebuild, subexpressions
 from explorer.ir.loops import (
@@ -25,6 +27,8 @@ from explorer.ir.loops import (
 from explorer.ir.scalar import Buffer, Expr, Literal, Load
 from explorer.schedule.accesses import Access, Place, accesses_of
 from explorer.symbolic import Symbol
+
+Indices: TypeAlias = tuple[Expr, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,6 +193,28 @@ class Tree:
 
     def with_buffer(self, old: Buffer, new: Buffer) -> Tree:
         return self.with_body(rebuild(self.kernel.body, buffers={old: new}))
+
+    def with_layout(
+        self, alloc: Alloc, new: Buffer, where: Callable[[Statement, Indices], Indices]
+    ) -> Tree:
+        """Replaces a scratch buffer. `where` gives a statement's new indices for its old ones."""
+        old = alloc.buffer
+
+        def moved(user: Statement) -> Statement:
+            def element(part: Expr) -> Expr:
+                if isinstance(part, Load) and part.buffer is old:
+                    return Load(new, where(user, part.indices))
+                return part
+
+            if not isinstance(user, Store):
+                raise ScheduleError(f"`{old.name}` is read outside a store.", user.span)
+            store = rebuild(user, change=element)
+            if user.buffer is old:
+                return replace(store, buffer=new, indices=where(user, store.indices))
+            return store
+
+        edits: dict[Statement, list[Statement]] = {user: [moved(user)] for user in self.users(old)}
+        return self.edit({**edits, alloc: [replace(alloc, buffer=new)]})
 
     def noting(self, *nodes: Block | Alloc) -> Tree:
         """This tree, with these blocks among its stages and these allocations among its caches."""

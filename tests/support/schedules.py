@@ -160,6 +160,7 @@ def random_step(sch, rng):
         (2, lambda: sch.cache_read(block, rng.randrange(2), scope, pack=some)),
         (1, lambda: sch.cache_write(block, 0, scope)),
         (1, lambda: sch.set_scope(block, 0, "local")),
+        (1, lambda: sch.permute_buffer(block, rng.choice([[1, 0], [2, 0, 1]]))),
         (2, lambda: sch.decompose_reduction(block, loop)),
         (3, lambda: sch.rfactor(loop, rng.choice([0, -1]))),
     ]

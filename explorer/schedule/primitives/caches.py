@@ -156,6 +156,18 @@ def set_scope(tree: Tree, block: Block, which: int | str, scope: str) -> Tree:
     return tree.with_buffer(buffer, replace(buffer, scope=_checked(scope))).noting(alloc)
 
 
+def permute_buffer(tree: Tree, block: Block, order: Sequence[int]) -> Tree:
+    """Stores the block's scratch buffer with its dimensions in another order."""
+    stage = require_stage(tree, block)
+    old, alloc = stage.buffer, require_scratch(tree, stage)
+    dimensions = list(range(len(old.shape)))
+    is_list = isinstance(order, list) and all(type(d) is int for d in order)
+    if not is_list or sorted(order) != dimensions:
+        raise ScheduleError(f"The order must list each of {dimensions} once, but is {order!r}.")
+    new = replace(old, shape=tuple(old.shape[d] for d in order))
+    return tree.with_layout(alloc, new, lambda _, indices: tuple(indices[d] for d in order))
+
+
 def copy_stage(
     name: str, target: Buffer, like: Sequence[For], value: Expr, origin: Block
 ) -> tuple[Block, Statement]:

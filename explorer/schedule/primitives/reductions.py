@@ -32,7 +32,7 @@ def decompose_reduction(tree: Tree, block: Block, loop: For) -> tuple[Tree, Bloc
         message = f"`{block.name}` would start again in each iteration of `{early.var}`."
         raise ScheduleError(message, early.span, hint="Choose that loop, or one outside it.")
     for buffer in (stage.buffer, *buffers_read(block.init[0])):
-        made = [tree.allocs[buffer]] if buffer in tree.allocs else []
+        made: list[Statement] = [tree.allocs[buffer]] if buffer in tree.allocs else []
         made += tree.writers[buffer] if buffer is not stage.buffer else []
         if any(tree.is_under(statement, loop) for statement in made):
             message = f"`{buffer.name}` is computed afresh inside the loop `{loop.var}`."

@@ -48,9 +48,14 @@ class Contraction:
         batch = [axis for axis in stage.spatial if axis not in rows + columns]
         return Contraction(a, b, batch, rows, columns, stage.reduced)
 
-    @property
-    def depth_size(self) -> float:
-        return math.prod(max(size_of(axis), 1) for axis in self.depth)
+    def transposed(self) -> Contraction:
+        """The same product, with the operands in each other's places."""
+        return Contraction(self.b, self.a, self.batch, self.columns, self.rows, self.depth)
+
+
+def count(axes: list[Axis]) -> float:
+    """How many points these axes have; infinity if that is not known."""
+    return math.prod(max(size_of(axis), 1) for axis in axes)
 
 
 def runs_along(load: Load, axis: Axis) -> bool:

@@ -7,6 +7,7 @@ time where they can be, so that softmax reads each row from memory once and not 
 from collections.abc import Iterator
 
 from explorer.ir.identity import NodeId
+from explorer.ir.loops import Statement
 from explorer.ir.scalar import Load
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import (
@@ -85,7 +86,7 @@ def _row_depths(tree: Tree, stages: list[Stage]) -> dict[NodeId, int]:
     *others, last = stages
     if list(last.dimensions.values()) != last.spatial or len(last.spatial) < len(last.buffer.shape):
         return {}
-    placed = {last.store: (last, _outer_dimensions(last))}
+    placed: dict[Statement, tuple[Stage, int]] = {last.store: (last, _outer_dimensions(last))}
     for stage in reversed(others):
         depth = _outer_dimensions(stage) if stage.buffer in tree.allocs else 0
         for statement in consumers(tree, stage):
