@@ -246,3 +246,24 @@ def test_random_kernels(seeds):
     kernels = map(RandomKernel, seeds)
     finished = sum(agree(k.text, *(k.arguments() for _ in range(3))) for k in kernels)
     assert len(seeds) < finished < 3 * len(seeds)
+
+
+@pytest.mark.parametrize(
+    "lanes", [3, pytest.param(7, marks=pytest.mark.full), pytest.param(20, marks=pytest.mark.full)]
+)
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "float64"])
+def test_masked_vectors_of_odd_widths(dtype, lanes):
+    body = f"""
+    for i in range(n):
+        S = T.alloc_buffer(({lanes},), "{dtype}")
+        for j in T.vectorized({lanes}):
+            S[j] = A[i, 0]
+            if j < n:
+                S[j] = T.max(A[i, j], A[j * j % n, i])
+                B[j, i] = T.if_then_else(A[j, j] != A[i, j], S[j], B[j, i])
+    """
+    params = SQUARE.replace("float32", dtype)
+    calls = [(a.astype(dtype), b.astype(dtype)) for a, b in squares()]
+    assert agree(kernel_text(params, body), *calls) == 6
+    for machine in (host.AVX512, host.NEON):
+        assert "kernel.f:" in library_of(params, body).assembly_of("f", machine)
