@@ -10,6 +10,7 @@ parameters, and a closure pairs it with their values. A closure has the type `R.
 state their result. The cost is linear, times the depth to which functions nest.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from explorer.analysis.call_graph import call_graph, callees_first
@@ -22,13 +23,15 @@ from explorer.ir.graph import (
     GlobalVar,
     MatchCast,
     Operand,
+    PrimValue,
+    ScalarVar,
+    ShapeValue,
     Tuple,
     Var,
-    prim_value,
 )
 from explorer.ir.inference import result_type, signature_of, type_of
 from explorer.ir.normal_form import make_body
-from explorer.ir.types import AnyType, FuncType, PrimType, TupleType, Type
+from explorer.ir.types import AnyType, FuncType, PrimType, ShapeType, TupleType, Type
 from explorer.ir.walk import Name, Substitution, definable_symbols, names_in_type
 from explorer.ops.calls import InvokeClosure, InvokePureClosure, MakeClosure
 from explorer.passes.hoist_inner_functions import hoist_closed_functions
@@ -72,43 +75,51 @@ def lift(
     rw: Rewriter,
 ) -> None:
     captures = passed_captures(binding, local)
-    inside = Substitution()
-    for size in captures:  # a size becomes a scalar parameter, and the other types may mention it
-        if not isinstance(size, Var):
-            inside.symbols[size] = Var(size.name, PrimType(size.dtype))  # type: ignore[assignment]
-    for var in sorted((c for c in captures if isinstance(c, Var)), key=depends_on_variables):
-        inside.bind(var, Var(var.name, inside.type(var.type)))
-    params = [inside.variables[c] if isinstance(c, Var) else inside.symbols[c] for c in captures]
-
-    closed = rw.substituted(replace(local, params=(*local.params, *params)), inside)  # type: ignore[arg-type]
+    params, args, inside = parameters_for(captures, local, rw)
+    closed = rw.substituted(replace(local, params=(*local.params, *params)), inside)
     lifted = rw.add_function(as_private(returning_closures(closed)), name)
     if binding.var in undefined_names(closed):
         recursive[name] = (binding.var, len(params))
-    closure = Call(MakeClosure(), (lifted, Tuple(tuple(map(as_operand, captures)))))
     why = LIFTED(name=name, captures="`, `".join(map(str, captures)))
-    rw.replace(binding, closure, why, kind="lifted")
+    rw.replace(binding, Call(MakeClosure(), (lifted, Tuple(tuple(args)))), why, kind="lifted")
     rw.annotate(binding, AnyType(), None)
 
 
 def passed_captures(binding: Binding, local: Function) -> list[Name]:
-    """The captures and what their types mention, less the sizes that a parameter shows anyway."""
-    captures = captures_of(binding)
-    for name in captures:  # the list grows as we go
-        if isinstance(name, Var):
-            captures += dict.fromkeys(n for n in names_in_type(name.type) if n not in captures)
+    """The captures, each after what its type mentions, less the sizes that a parameter shows."""
+
+    def with_type(name: Name) -> Iterator[Name]:
+        for inner in names_in_type(name.type) if isinstance(name, Var) else ():
+            yield from with_type(inner)
+        yield name
+
+    captures = dict.fromkeys(name for found in captures_of(binding) for name in with_type(found))
     variables = [name for name in captures if isinstance(name, Var)]
     shown = set(definable_symbols(var.type for var in (*local.params, *variables)))
     return [name for name in captures if name not in shown]
 
 
-def depends_on_variables(var: Var) -> int:
-    """How many variables deep the type goes: `R.Tensor(s)` needs `s`, which may need a scalar."""
-    inner = (name for name in names_in_type(var.type) if isinstance(name, Var))
-    return max((1 + depends_on_variables(name) for name in inner), default=0)
-
-
-def as_operand(name: Name) -> Operand:
-    return name if isinstance(name, Var) else prim_value(name)
+def parameters_for(
+    captures: list[Name], local: Function, rw: Rewriter
+) -> tuple[list[Var], list[Operand], Substitution]:
+    """The new parameters, what the closure passes for them, and how the body must change."""
+    variables = [*local.params, *(name for name in captures if isinstance(name, Var))]
+    in_signature = {name for var in variables for name in names_in_type(var.type)}
+    params: list[Var] = []
+    args: list[Operand] = []
+    inside = Substitution()
+    for name in captures:
+        if isinstance(name, Var):
+            inside.bind(name, param := Var(name.name, inside.type(name.type)))
+            args.append(name)
+        elif name in in_signature:  # only a shape can define a size for the parameters before it
+            param = Var(rw.fresh_name(f"param_{name}"), ShapeType((name,)))
+            args.append(ShapeValue((name,)))
+        else:
+            inside.symbols[name] = param = ScalarVar(name.name, PrimType(name.dtype))
+            args.append(PrimValue(name))
+        params.append(param)
+    return params, args, inside
 
 
 def adapt_call(binding: Binding, call: Call, rw: Rewriter) -> None:

@@ -2,14 +2,16 @@
 
     def helper(a): return (b, c)          def helper(a): return c
     t = cls.helper(x)               =>    t = cls.helper(x)
-    y = t[1]                              y = t
+    y = R.exp(t[1])                       y = R.exp(t)
 
-One walk collects the fields that callers take, and a second renumbers them. Tidying up then
-removes the work behind the fields that went. Linear time.
+One walk collects the fields that callers take. A second wraps each call's shorter result in a tuple
+of the old layout. Tidying up then removes that tuple, and the work behind the fields that went.
+Linear time.
 """
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 from explorer.analysis.call_graph import functions_used_as_values
 from explorer.analysis.variables import values_in
@@ -38,15 +40,14 @@ from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.walker import names_of
 
 FEWER_OUTPUTS = Reason("fewer outputs", "No caller takes field {dropped} of its result.")
-RENUMBERED = Reason("renumbered", "Field {old} of the result is now field {new}.")
-ONLY_OUTPUT = Reason("only output", "Field {old} is all that the function now returns.")
+FEWER_FIELDS = Reason("fewer fields", "`{function}` now returns only the fields that are taken.")
 USED_WHOLE = Reason("used whole", "Its result is used as a whole, so every field stays.")
 
 
 @builtin_pass("Removal of unused outputs", label="UnusedOutputs")
 def RemoveUnusedOutputs(rw: Rewriter) -> None:
     """Removes the fields of a private function's result that no caller takes, then tidies up."""
-    callee_of, taken, whole = uses_of_results(rw.module)
+    taken, whole = uses_of_results(rw.module)
     survivors: dict[str, list[int]] = {}
     for name, function in rw.module.graphs.items():
         if function.is_public or not isinstance(function.return_type, TupleType):
@@ -61,22 +62,25 @@ def RemoveUnusedOutputs(rw: Rewriter) -> None:
             rw.announce_signature(name)
 
     for binding in rw.bindings():
-        match binding.value, rw.original(binding).value:
-            case GetItem(source, old), GetItem(Var() as var) if callee_of.get(var) in survivors:
-                fields = survivors[callee_of[var]]
-                if len(fields) == 1:
-                    rw.replace(binding, source, ONLY_OUTPUT(old=old))
-                elif (new := fields.index(old)) != old:
-                    rw.replace(binding, GetItem(source, new), RENUMBERED(old=old, new=new))
-            case Call(GlobalVar(name)) as call, _ if name in survivors:
-                rw.annotate(binding, type_of(call), None)
+        match binding.value:
+            case Call(GlobalVar(name)) as call if name in survivors:
+                fields = spread(rw.emit(call, binding.var.name), survivors[name])
+                rw.replace(binding, fields, FEWER_FIELDS(function=name))
     canonicalize(rw)
     remove_unused_bindings(rw)
     remove_unreachable_functions(rw)
 
 
-def uses_of_results(module: Module) -> tuple[dict[Name, str], dict[str, set[int]], set[str]]:
-    """The callee behind each variable, the fields taken from each, and those used whole."""
+def spread(result: Var, survivors: list[int]) -> Tuple:
+    """A tuple with each survivor at its old index. Nothing reads the other places."""
+    fields: list[Any] = [Tuple()] * (max(survivors, default=-1) + 1)
+    for new, old in enumerate(survivors):
+        fields[old] = result if len(survivors) == 1 else GetItem(result, new)
+    return Tuple(tuple(fields))
+
+
+def uses_of_results(module: Module) -> tuple[dict[str, set[int]], set[str]]:
+    """The fields that callers take from each function, and the functions that are used whole."""
     callee_of: dict[Name, str] = {}
     taken: dict[str, set[int]] = defaultdict(set)
     whole = functions_used_as_values(module)
@@ -90,7 +94,7 @@ def uses_of_results(module: Module) -> tuple[dict[Name, str], dict[str, set[int]
                     taken[callee_of[value.source]].add(value.index)
             else:
                 whole.update(callee_of[name] for name in names_in(value) if name in callee_of)
-    return callee_of, taken, whole
+    return taken, whole
 
 
 def returning(fields: list[int], function: Function, rw: Rewriter) -> Function:

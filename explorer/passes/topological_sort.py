@@ -69,6 +69,7 @@ def edges_of(function: Function) -> list[tuple[Hashable, Hashable]]:
     """An edge from each variable to each of its users. Loose ends join the inputs or outputs."""
     edges: list[tuple[Hashable, Hashable]] = []
     defined: list[Var] = []
+    finished: dict[Hashable, int] = {}
 
     def visit(value: Value, user: Hashable) -> None:
         edges.extend((name, user) for name in names_in(value) if isinstance(name, Var))
@@ -76,14 +77,14 @@ def edges_of(function: Function) -> list[tuple[Hashable, Hashable]]:
             edges.extend((INPUTS, param) for param in value.params)
         for body in bodies_of(value):
             for binding in body.bindings:
-                visit(binding.value, binding.var)
                 defined.append(binding.var)
+                visit(binding.value, binding.var)
+                finished[binding.var] = len(finished)
             visit(body.result, user)
 
     visit(function, OUTPUTS)
     # A recursive function would wait for itself, so its own calls do not count.
-    position: dict[Hashable, int] = {var: index for index, var in enumerate(defined)}
-    edges = [(a, b) for a, b in edges if position.get(a, -1) < position.get(b, len(defined))]
+    edges = [(a, b) for a, b in edges if finished.get(a, -1) < finished.get(b, len(defined))]
     used, users = {a for a, _ in edges}, {b for _, b in edges}
     unused = [(var, OUTPUTS) for var in defined if var not in used]
     return [*unused, *edges, *((INPUTS, var) for var in defined if var not in users)]

@@ -16,15 +16,12 @@ class OpenBlock:
         self.pending = deque((binding, original.is_dataflow) for binding in original.bindings)
         self.written: list[tuple[Binding, bool]] = []
         self.exported: set[Var] = set(original.outputs)
-        self.redirected: list[Var] = []  # redirections that end with the block
         self.positions: dict[NodeId, int] = {}
 
     def close(self) -> list[BindingBlock]:
-        """The original block if nothing changed. A block that was split exports everything."""
+        """What the block has become: the original itself, if nothing changed."""
         if self.positions:
             self.written.sort(key=lambda entry: self.positions[entry[0].id])
-        if any(is_dataflow != self.original.is_dataflow for _, is_dataflow in self.written):
-            self.exported.update(binding.var for binding, _ in self.written)
 
         blocks = []
         for is_dataflow, run in itertools.groupby(self.written, key=lambda entry: entry[1]):

@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from explorer.ir.graph import GlobalVar, Operand
+from explorer.ir.graph import GlobalVar, Operand, Var
 from explorer.ir.walk import Substitution, map_tuple
 from explorer.symbolic import Dim, Symbol, substitute
 
 
 class Edits(Substitution):
-    """Also knows the functions whose signatures changed, and the sizes that hold in this body."""
+    """Also knows new signatures, and the sizes and aliases that hold only for a while."""
 
     def __init__(self, given: Substitution | None, signatures: Mapping[str, GlobalVar]) -> None:
         super().__init__(given and given.variables, given and given.symbols)
         self._signatures = signatures
         self._learned: dict[Symbol, Dim] = {}  # in order, so that a body ends by popping
+        self.aliases: dict[Var, Var] = {}  # applied last, and only in the current function
 
     def learn(self, sizes: Mapping[Symbol, Dim]) -> None:
         """Substitute these sizes in shapes, but not in scalars, until the current body ends."""
@@ -27,6 +28,12 @@ class Edits(Substitution):
         while len(self._learned) > depth:
             self._learned.popitem()
 
+    @contextmanager
+    def function(self) -> Iterator[None]:
+        outer, self.aliases = self.aliases, {}
+        yield
+        self.aliases = outer
+
     def dims(self, dims: tuple[Dim, ...]) -> tuple[Dim, ...]:
         dims = super().dims(dims)
         if not self._learned:
@@ -37,4 +44,5 @@ class Edits(Substitution):
         if isinstance(operand, GlobalVar) and operand not in self.variables:
             new = self._signatures.get(operand.name, operand)
             return operand if new is operand or new.type == operand.type else new
-        return super().operand(operand)
+        found = super().operand(operand)
+        return self.aliases.get(found, found) if isinstance(found, Var) else found

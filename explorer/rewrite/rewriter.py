@@ -138,12 +138,11 @@ class Rewriter(ModuleEditor):
         """Leave `binding = earlier`, and let later uses read `earlier`.
 
         Inside a dataflow block that lasts until the block ends, as `earlier` may not outlive it.
+        Local functions go on reading what they captured.
         """
         walker = self._deciding(binding)
         walker.decide(alias := walker.rebound(binding, earlier))
-        walker.substitution.bind(alias.var, earlier)
-        walker.substitution.bind(binding.var, earlier)
-        walker.block.redirected.append(alias.var)
+        walker.substitution.aliases[alias.var] = earlier
         self.remark("replaced", binding, why, replacement=earlier.name)
         return alias
 
@@ -182,7 +181,8 @@ class Rewriter(ModuleEditor):
     ) -> None:
         """Put `blocks` before the binding and give it `value`, with `given` applied to both.
 
-        The walk visits the new bindings next, and then this one again.
+        The walk visits the new bindings next, and then this one again. Ordinary blocks split a
+        dataflow block, whose outputs the pass must then bring up to date.
         """
         self._deciding(binding).expand(blocks, value, given)
         self.remark("inlined", binding, why)
@@ -196,6 +196,7 @@ class Rewriter(ModuleEditor):
     def set_dataflow(self, binding: Binding, is_dataflow: bool, why: Because) -> None:
         """Move the binding into a dataflow block, as one of its outputs, or out of one."""
         self._deciding(binding).block.is_dataflow = is_dataflow
+        self.set_exported(binding.var, is_dataflow)
         self.remark("moved", binding, why)
 
     def set_exported(self, var: Var, exported: bool) -> None:

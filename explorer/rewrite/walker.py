@@ -27,7 +27,7 @@ from explorer.ir.identity import Names, NodeId
 from explorer.ir.inference import result_type, type_of
 from explorer.ir.normal_form import make_body
 from explorer.ir.relations import Fit, fit
-from explorer.ir.types import Type
+from explorer.ir.types import TensorType, Type
 from explorer.ir.walk import (
     Name,
     Substitution,
@@ -81,7 +81,7 @@ class Walker:
 
     def function(self, function: Function) -> Walk[Function]:
         """Parameters that the substitution replaces are dropped from the signature."""
-        with self.scope.function():
+        with self.scope.function(), self.substitution.function():
             kept = [param for param in function.params if param not in self.substitution.variables]
             params = tuple(self.retyped(p, self.substitution.type(p.type)) for p in kept)
             defined: list[Name] = [*params, *definable_symbols(param.type for param in params)]
@@ -117,7 +117,10 @@ class Walker:
         assert self.source is not None
         self.substitution.symbols.update(given.symbols)
         self.substitution.variables.update(given.variables)
-        queued = [(binding, block.is_dataflow) for block in blocks for binding in block.bindings]
+        queued = []
+        for block in blocks:
+            queued += [(binding, block.is_dataflow) for binding in block.bindings]
+            self.block.exported.update(block.outputs)
         queued.append((replace(self.source, value=value), self.block.is_dataflow))
         self.block.pending.extendleft(reversed(queued))
         self._expanded.add(self.source.id)
@@ -154,6 +157,8 @@ class Walker:
         """The inferred type, unless the program states a more exact one that still makes sense."""
         if inferred == stated or fit(stated, inferred) is not Fit.ALWAYS:
             return inferred
+        if isinstance(inferred, TensorType) and inferred.shape is not None:
+            return replace(inferred, dtype=inferred.dtype or getattr(stated, "dtype", None))
         return stated if self._is_defined(stated) else inferred
 
     def _is_defined(self, type: Type) -> bool:
@@ -177,22 +182,12 @@ class Walker:
             binding, open.is_dataflow = open.pending.popleft()
             yield from self._binding(binding)
         blocks = open.close()
-        if block.is_dataflow:
-            for binding, _ in open.written:
+        for binding, is_dataflow in open.written:
+            if is_dataflow:
+                self.substitution.aliases.pop(binding.var, None)
                 if binding.var not in open.exported:
                     self.scope.forget(binding.var)
-            self._end_redirections(open)
         return blocks
-
-    def _end_redirections(self, open: OpenBlock) -> None:
-        written = {binding.id: binding.var for binding, _ in open.written}
-        redirected = set(open.redirected)
-        for binding in open.original.bindings:
-            if (var := written.get(binding.id)) in redirected:
-                assert var is not None
-                self.substitution.unbind(var)
-                if var is not binding.var:
-                    self.substitution.bind(binding.var, var)
 
     def _binding(self, binding: Binding) -> Walk[None]:
         own = binding.var
@@ -212,7 +207,9 @@ class Walker:
         if self._needs_visit_again:
             self.substitution.unbind(binding.var)
         elif shown.var is not binding.var:  # the pass may have retyped or redirected it since
-            self.substitution.bind(binding.var, self.substitution.operand(shown.var))
+            self.substitution.bind(
+                binding.var, self.substitution.variables.get(shown.var, shown.var)
+            )
         if self.current is not None:
             self.write(self.current)
 
