@@ -7,6 +7,8 @@ from explorer.views.diff import size_of
 from explorer.views.remarks import prose
 from explorer.views.wording import counted
 
+LARGE = 500  # bindings; beyond this a step is made only when it is asked for
+
 _NATIVE = (
     ("llvm", "LLVM", "LLVM IR", "What the back end makes of each kernel's loops."),
     ("assembly", "Assembly", "Machine code", "The instructions that this processor runs."),
@@ -35,7 +37,8 @@ def rail_view(trace: Trace) -> Json:
         summary = "IR" if kind == "llvm" else machine.split()[-1]
         stops.append(stop | {"purpose": prose(purpose), "summary": summary, "changed": True})
     about = f"{counted(len(trace), 'step')} · {machine}"
-    return {"title": module.name, "about": about, "stops": stops}
+    large = sum(len(function.bindings) for function in module.graphs.values()) > LARGE
+    return {"title": module.name, "about": about, "stops": stops, "large": large}
 
 
 def _stop(step: Step) -> Json:

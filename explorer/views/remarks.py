@@ -34,7 +34,11 @@ def badges_of(step: Step) -> dict[NodeId, Badge]:
     return {r.node: _badge(number, r) for number, r in numbered if r.node is not None}
 
 
-def remarks_view(step: Step, start: int = 0) -> Json:
+def remarks_view(step: Step, start: int = 0, key: str | None = None) -> Json:
+    """A page of remarks: from `start`, or from the first about `key`, if there is one."""
+    if key is not None:
+        about = (i for i, remark in enumerate(step.remarks) if _key(step, remark) == key)
+        start = next(about, len(step.remarks))
     kinds = Counter(remark.kind for remark in step.remarks)
     page = enumerate(step.remarks[start : start + PAGE], start + 1)
     return {
@@ -53,6 +57,11 @@ def prose(text: str) -> list[Token]:
 
 def _badge(number: int, remark: Remark) -> Badge:
     return Badge(number, _TONES.get(remark.kind, "made"), remark.headline)
+
+
+def _key(step: Step, remark: Remark) -> str:
+    before, after = keys_of(step.before, remark.function), keys_of(step.after, remark.function)
+    return (after if remark.node in after.nodes else before).of_node(remark.node)
 
 
 def _remark(step: Step, number: int, remark: Remark) -> Json:
@@ -84,7 +93,7 @@ def _remark(step: Step, number: int, remark: Remark) -> Json:
             else:
                 yield variable(named[token.text]) if token.text in named else link(token.text)
 
-    key = (after if remark.node in after.nodes else before).of_node(remark.node)
+    key = _key(step, remark)
     headline = [Token(remark.subject, "code"), Token(f" {remark.kind}")]
     if name := remark.replacement:
         headline += [Token(" by "), variable(name) if variable(name).key else link(name)]
@@ -98,7 +107,7 @@ def _remark(step: Step, number: int, remark: Remark) -> Json:
     return _badge(number, remark)._asdict() | {
         "key": key,
         "related": related.key,
-        "cause": remark.cause,
+        "cause": None if remark.cause in ("note", remark.kind) else remark.cause,
         "line": remark.line,
         "title": headline,
         "reason": [*sentence()],

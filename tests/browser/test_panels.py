@@ -15,7 +15,7 @@ CELLS = {
     "control": f"trace = ex.explore({CONTROL!r}, cse)\nwidget = trace.widget()\nwidget",
     "sizes": f"ex.explore({SIZES!r}, [])",
     "markup": f"ex.explore({with_markup()!r}, cse)",
-    "large": "ex.explore(chain, cse)",
+    "large": "large = ex.explore(chain, cse).widget()\nlarge",
     "diff": "trace[0].diff",
     "graph": "ipywidgets.VBox([trace[0].graph])",
     "shapes": "trace[0].shapes",
@@ -107,6 +107,9 @@ def test_a_large_program_shows_a_window_that_follows_the_selection(lab, widgets)
     widget.locator(".xp-remark .xp-badge").nth(45).click()
     expect(widget.locator(".xp-line.is-selected").last).to_contain_text("v4600 = v4599")
     expect(widget.locator(".xp-node.is-selected")).to_contain_text("v4600")
+
+    lab.evaluate("large.selection = 'main.v9900'")
+    expect(widget.locator(".xp-remark.is-selected")).to_contain_text("v9900 replaced by v9899")
 
 
 def test_each_pane_displays_alone(widgets):

@@ -71,6 +71,11 @@ def test_native_code_is_shown_for_each_kernel(tour):
     expect(tour.locator(".xp-machine")).to_contain_text("ret")
     expect(tour.get_by_label("Kernel")).to_have_value(other)
 
+    instruction = tour.locator(".xp-machine .xp-line[data-key]").last
+    instruction.click()
+    origin = tour.locator(".xp-native > section").first.locator(".xp-line.is-selected .xp-number")
+    expect(origin.first).to_have_text(instruction.locator(".xp-number").inner_text())
+
 
 def test_the_keyboard_steps_and_selects_without_disturbing_the_notebook(lab, tour):
     go_to(tour, "Source", "Changes")

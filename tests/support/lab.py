@@ -2,7 +2,7 @@
 
 import nbformat
 
-PATIENCE = 40_000  # milliseconds; a first start on a busy machine is slow
+PATIENCE = 120_000  # milliseconds; a first start on a busy machine is slow
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 

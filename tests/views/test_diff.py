@@ -113,6 +113,18 @@ def test_alignment_keeps_every_line_in_order_and_pairs_surviving_ids(seed):
         assert [a.node for a, b in pairs if a and b and a.node == b.node] == survivors
 
 
+def test_tiling_pairs_the_statements_that_survive_it():
+    program = chain(1).replace('("n",)', "(64, 64)").replace("R.add", "R.matmul")
+    view = diff_view(ex.explore(program)["Tile"])
+    assert [(s["kind"], s["status"]) for s in view["sections"]] == [
+        ("kernel", "changed"),
+        ("function", "same"),
+    ]
+    edits = [row for row in changed_rows(view) if row["status"] == "changed"]
+    update = next(row for row in edits if " * " in text(row["before"]["tokens"]))
+    assert update["before"]["key"] == update["after"]["key"]
+
+
 def test_a_long_function_is_sent_in_pages():
     step = ex.explore(chain(5000), CSE)[0]
     view = diff_view(step)

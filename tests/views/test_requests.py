@@ -115,6 +115,18 @@ def test_a_lone_kernel_has_code_shapes_and_a_run_but_no_graph():
         )
 
 
+@pytest.mark.parametrize("language", ["llvm", "assembly"])
+def test_native_code_points_back_to_its_loop_line(language):
+    view = ask(
+        ex.explore(KERNEL.replace("* T.float32(2)", "/ b[i]"), []), "code", language=language
+    )
+    (store,) = (cell for cell in view["loops"] if cell["key"] == view["hottest"])
+    assert text(store["tokens"]) == "b[i] = a[i] / b[i]"
+    lines = [(text(line["tokens"]), line.get("number")) for line in view["lines"]]
+    assert {number for code, number in lines if "div" in code} == {store["number"]}
+    assert not any("!dbg" in code or ".loc" in code for code, _ in lines)
+
+
 @pytest.mark.parametrize(
     ("value", "cells"),
     [

@@ -83,9 +83,12 @@ def to_dot(graph: Graph) -> str:
         edge_attr={"arrowsize": "0.6"},
     )
     fill(dot, None)
+    spine = {edge for edge in graph.edges if graph.nodes[edge.tail].node.kind != "param"}
+    fed = {edge.head for edge in spine}
     for index, edge in enumerate(graph.edges):
-        # Heavy edges run straightest, and those between computed values make the spine.
-        weight = "1" if graph.nodes[edge.tail].node.kind == "param" else "6"
+        # Heavy edges run short and straight. Those between computed values make the spine, and
+        # what reads only parameters stays near them, so that its duplicates share its rank.
+        weight = "6" if edge in spine else "1" if edge.head in fed else "4"
         look = {"style": "dotted"} if edge.status == "removed" else {"weight": weight}
         dot.edge(f"n{number[edge.tail]}", f"n{number[edge.head]}", id=f"e{index}", **look)
     return str(dot.source)

@@ -1,5 +1,6 @@
 """The curves that we route ourselves, after Graphviz has placed the nodes."""
 
+import math
 from collections import defaultdict
 
 from explorer.views.graph.layout import Box, Layout, Point
@@ -50,11 +51,16 @@ def merge_route(ghost: Box, survivor: Box, layout: Layout) -> list[Point]:
         bulge = max(start.real, tip.real) + 18
         return [start, complex(bulge, start.imag), complex(bulge, tip.imag), tip + ARROW, tip]
 
+    if abs(apart.imag) > ghost.height:  # on another rank: leave upright, and turn to arrive level
+        start = ghost.centre + complex(-side * 18, math.copysign(ghost.height / 2, apart.imag))
+        corner, end = complex(start.real, tip.imag), tip - side * ARROW
+        return [start, start + 0.7 * (corner - start), end + 0.7 * (corner - end), end, tip]
+
     def blocks(box: Box) -> bool:
         between = side * (box.centre - start).real > 0 > side * (box.centre - tip).real
         return between and abs(box.centre.imag - start.imag) < box.height
 
-    if abs(apart.imag) < 1 and any(map(blocks, layout.nodes.values())):  # arch over the others
+    if any(map(blocks, layout.nodes.values())):  # arch over the others
         start, tip, slant = start - 10j, tip - 10j, complex(side * 0.8, 0.6)
         return [start, start + 38 * slant.conjugate(), tip - 42 * slant, tip - ARROW * slant, tip]
     pull = (tip - start).real / 2

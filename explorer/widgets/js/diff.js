@@ -79,7 +79,10 @@ export async function diffPanel(view) {
     };
     for (const index of [...section.rows.keys()].sort((a, b) => a - b)) {
       skipTo(index);
-      items.push(drawRow(section.rows.get(index), section.status));
+      const row = section.rows.get(index);
+      if (row.status !== "same" && !items.at(-1)?.matches(".xp-hunk")) items.push(h(".xp-hunk"));
+      if (row.status === "same") items.push(drawRow(row, section.status));
+      else items.at(-1).append(drawRow(row, section.status));
       next = index + 1;
     }
     skipTo(section.total);
@@ -102,7 +105,7 @@ export async function diffPanel(view) {
   let shown = false;
   await load();
   view.follow(async () => {
-    const firstChange = scroller.querySelector(".xp-row:not(.is-same)");
+    const firstChange = scroller.querySelector(".xp-hunk > .xp-row > *");
     if (!shown && firstChange) scrollWithin(scroller, firstChange, 120);
     await reveal();
     shown = true;

@@ -6,7 +6,8 @@ import { light } from "./selection.js";
 
 const MODES = { Before: "before", Overlay: "overlay", After: "after" };
 const LEGEND = { merged: "merged into", rewired: "rewired use", removed: "removed", added: "new", changed: "changed" };
-const SMALLEST_FIT = 0.7; // below this the labels cannot be read, so the graph scrolls instead
+// Any smaller and the labels cannot be read, so the graph scrolls instead; more readily downwards.
+const SMALLEST_FIT = { across: 0.62, down: 0.72 };
 
 export async function graphPanel(view) {
   const { app } = view;
@@ -17,8 +18,9 @@ export async function graphPanel(view) {
   function resize() {
     if (!svg) return;
     const { width, height } = svg.viewBox.baseVal;
-    const fit = Math.min(1, (canvas.offsetWidth - 16) / width, (canvas.offsetHeight - 8) / height);
-    const scale = zoom ?? Math.max(fit, SMALLEST_FIT);
+    const across = Math.max((canvas.offsetWidth - 16) / width, SMALLEST_FIT.across);
+    const down = Math.max((canvas.offsetHeight - 8) / height, SMALLEST_FIT.down);
+    const scale = zoom ?? Math.min(1, across, down);
     Object.assign(svg.style, { width: `${width * scale}px`, height: `${height * scale}px` });
   }
 

@@ -1,24 +1,40 @@
 // What the pass said about each decision. The selected remark opens its comparison.
 
-import { counted, dim, h, heading, moreButton, scrollWithin, withKey } from "./dom.js";
+import { latestOnly } from "./app.js";
+import { counted, dim, fill, h, heading, moreButton, scrollWithin, withKey } from "./dom.js";
 import { badge, tick, tokens } from "./listing.js";
+import { light } from "./selection.js";
 
 export async function remarksPanel(view) {
   const data = await view.ask("remarks");
   if (!data.total && data.recorded) return null;
 
-  const page = ({ items, total }) => {
+  function page({ items, total }) {
     const start = items.at(-1)?.number ?? 0;
     const more = async () => page(await view.ask("remarks", { start }));
     return [...items.map(drawRemark), start < total && moreButton(counted(total - start, "more remark"), more)];
-  };
+  }
+
+  /** Show a later page alone, with a way back to the first. */
+  function jumpTo(later) {
+    const back = h("button.xp-more", { onclick: () => jumpTo(data) }, "Back to the first remark");
+    fill(list, later.items[0].number > 1 && back, page(later));
+    light(view.app);
+  }
+
+  const reveal = latestOnly(async () => {
+    const key = view.app.state.selection;
+    const find = () => key && list.querySelector(`.xp-remark${withKey(key)}`);
+    if (key && !find() && data.total > data.items.length) {
+      const later = await view.ask("remarks", { key }).catch(() => null);
+      if (later?.items.length) jumpTo(later);
+    }
+    if (find()) scrollWithin(list, list.querySelector(".xp-remark.is-selected:hover") ?? find(), 0);
+  });
+
   const silent = "This pass did not use the rewriter, so it left no remarks. Lines are matched by name and text.";
   const list = h(".xp-remark-list", data.total ? page(data) : h("p.xp-note", silent));
-  view.follow(() => {
-    const { selection } = view.app.state;
-    const selected = selection && list.querySelector(`.xp-remark${withKey(selection)}`);
-    if (selected && !list.querySelector(".xp-remark.is-selected:hover")) scrollWithin(list, selected, 0);
-  });
+  view.follow(reveal);
   return h("section.xp-remarks", heading("Remarks", data.summary), list);
 }
 
@@ -30,7 +46,7 @@ function drawRemark(remark) {
     h(
       "div",
       h("b.xp-remark-title", tokens(remark.title)),
-      h("span.xp-cause", remark.cause === "note" ? "" : remark.cause),
+      h("span.xp-cause", remark.cause),
       h("p", tokens(remark.reason)),
       remark.table && comparison(remark.table),
     ),
