@@ -156,7 +156,7 @@ class _Numbering:
         return name.dtype
 
     def _parts(self, node: Any) -> Hashable:
-        return type(node), *[self.visit(getattr(node, name)) for name in _compared(type(node))]
+        return type(node), *[self.visit(getattr(node, name)) for name in _compared(node.__class__)]
 
     def _unordered(self, items: Iterable[object]) -> Hashable:
         return frozenset(Counter(map(self.visit, items)).items())

@@ -106,7 +106,15 @@ def cast(value: Any, dtype: Any) -> Expr:
     expr, target = to_expr(value), to_dtype(dtype)
     if expr.dtype == target:
         return expr
-    return (isinstance(expr, Literal) and convert_literal(expr, target)) or Cast(target, expr)
+    return (isinstance(expr, Literal) and convert_literal(expr, target)) or _cast_node(target, expr)
+
+
+def _cast_node(dtype: Any, value: Any) -> Expr:
+    target, expr = to_dtype(dtype), to_expr(value)
+    match expr:
+        case Cast("int32", Intrinsic("clz") as count) if count.dtype == target:
+            return count  # TVM counts in int32, and we in the operand's dtype
+    return Cast(target, expr)
 
 
 def promote(*operands: Any) -> list[Expr]:
@@ -298,7 +306,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
 NODES: dict[str, Callable[..., Any]] = {
     **{name: _node(op) for op, name in CONSTRUCTORS.items()},
     "Not": partial(unary, "not"),
-    "Cast": lambda dtype, value: Cast(to_dtype(dtype), to_expr(value)),
+    "Cast": _cast_node,
     "Select": _select,
 }
 MATHEMATICS: dict[str, Callable[..., Any]] = {

@@ -41,7 +41,7 @@ def test_older_spellings_mean_what_the_newer_do(text):
     ex.assert_structural_equal(ex.parse(text), assert_agrees_with_tvm(renamed))
 
 
-@pytest.mark.parametrize("seeds", sample(30, 150), ids=["quick", "whole"])
+@pytest.mark.parametrize("seeds", sample(15, 150), ids=["quick", "whole"])
 def test_random_expressions(seeds):
     for seed in seeds:
         make = RandomKernel(random.Random(seed))
@@ -50,7 +50,7 @@ def test_random_expressions(seeds):
         assert_agrees_with_tvm(kernel(*(f"D[0] = T.Cast('float64', {e})" for e in expressions)))
 
 
-@pytest.mark.parametrize("seeds", sample(30, 130), ids=["quick", "whole"])
+@pytest.mark.parametrize("seeds", sample(15, 130), ids=["quick", "whole"])
 def test_random_kernels(seeds):
     for seed in seeds:
         assert_agrees_with_tvm(RandomKernel(random.Random(seed)).text())

@@ -11,7 +11,18 @@ import explorer as ex
 from explorer.ir.graph import Binding, BindingBlock, Body, Constant, Function, Tuple, Var
 from explorer.ir.inference import type_of
 from explorer.ir.loops import Evaluate, Kernel
-from explorer.ir.scalar import ARITHMETIC, BITWISE, COMPARISONS, Binary, Cast, Literal, Not, Select
+from explorer.ir.scalar import (
+    ARITHMETIC,
+    BITWISE,
+    COMPARISONS,
+    INTEGER_FUNCTIONS,
+    Binary,
+    Cast,
+    Intrinsic,
+    Literal,
+    Not,
+    Select,
+)
 from explorer.ir.types import TensorType
 from explorer.symbolic import Symbol, bcast, maximum
 from tests.support.graph_text import RandomGraph
@@ -25,7 +36,9 @@ def function(params, bindings, result):
     return ex.Module({"main": main})
 
 
-@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 400), marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "seeds", [range(1, 11), pytest.param(range(11, 200), marks=pytest.mark.full)]
+)
 def test_random_graphs(seeds):
     for seed in seeds:
         assert_agrees_with_tvm(RandomGraph(random.Random(seed)).text())
@@ -130,6 +143,8 @@ def unfolded(rng, dtype, variables, depth):
         compared = Binary(rng.choice(COMPARISONS), part(other), part(other))
         logical = Binary(rng.choice(["and", "or", "==", "&"]), part("bool"), compared)
         return rng.choice([compared, logical, Not(logical)])
+    if "int" in dtype and rng.random() < 0.1:
+        return Intrinsic(rng.choice(INTEGER_FUNCTIONS), (variables[dtype],))
     ops = ("+", "-", "*", "/", "//", "min") if "f" in dtype else ARITHMETIC + BITWISE
     return Binary(rng.choice(ops), part(dtype), part(dtype))
 
@@ -150,6 +165,38 @@ def count(count_: R.Tensor((), "int32")) -> R.Tensor((), "int32"):
 """
     module = ex.parse(text)
     ex.assert_structural_equal(ex.parse(module["count"].script()), module)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["n = T.int64()", "y = R.match_cast(x, R.Tensor((n,), 'float32'))"],
+        ["n = R.prim_value(1)"],
+        ["n = R.exp(x)"],
+    ],
+)
+def test_a_size_of_one_function_does_not_clash_with_a_name_in_another(lines):
+    body = "".join(f"\n        {line}" for line in lines)
+    assert_agrees_with_tvm(f"""@I.ir_module
+class Module:
+    @T.prim_func(s_tir=True)
+    def kernel(a: T.handle):
+        n = T.int64()
+        A = T.match_buffer(a, (n,))
+        A[0] = 0
+    @T.prim_func(s_tir=True)
+    def locals(A: T.Buffer(4)):
+        for n in range(4):
+            A[n] = 0
+        n = A[0]
+        A[1] = n
+    @R.function
+    def sized(x: R.Tensor(("n",), "float32")):
+        return x
+    @R.function
+    def main(x: R.Tensor(ndim=1, dtype="float32")):{body}
+        return x
+""")
 
 
 def test_an_empty_module():

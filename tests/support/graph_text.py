@@ -58,7 +58,7 @@ class Module:
                 *([[f"{new} = {self.value(names)}"]] * 3),
                 [f"{other} = ({a}, ({b}, R.prim_value(p + 1)))", f"{new} = {other}[1][0]"],
                 [
-                    f"{other}: R.Tensor(ndim=2) = R.exp({a})",
+                    f"{other}: R.Tensor(ndim=2) = R.exp(x)",
                     f"{new} = R.match_cast({other}, {INNER})",
                 ],
                 [

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from explorer.diagnostics import ExplorerError
-from explorer.ir.graph import Binding, Function, GlobalVar, If
+from explorer.ir.graph import Binding, ExternFunc, Function, GlobalVar, If
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Member, Module, Program
 from explorer.ir.scalar import Buffer
@@ -48,15 +48,22 @@ def listing(
     else:
         raise ExplorerError(f"Expected a module or a function, but got {type(program).__name__}.")
 
-    writers = {name: _writer_for(name, member, options) for name, member in members.items()}
     out = Writer(options, NameTable())
     if isinstance(program, Module) and only is None:
         _write_class(out, program)
-    for position, (name, member) in enumerate(members.items()):
+
+    # Graphs choose their names first, so that adding a kernel renames nothing in them.
+    writers: dict[str, Writer] = {}
+    for wanted in (Function, Kernel | ExternFunc):
+        declared = {w.names.use(named) for w in writers.values() for named in w.names.undefined}
+        group = {name: member for name, member in members.items() if isinstance(member, wanted)}
+        writers |= {name: _writer_for(name, f, options, declared) for name, f in group.items()}
+        for name, member in group.items():
+            writers[name].indent = out.indent
+            _write_member(writers[name], name, member)
+    for position, name in enumerate(members):
         if position:
             out.end_line(None, f"before {name}")
-        writers[name].indent = out.indent
-        _write_member(writers[name], name, member)
         out.lines += writers[name].lines
     return Listing((*(_header(options, out.lines) if only is None else ()), *out.lines))
 
@@ -80,13 +87,15 @@ def _global_names(names: list[str]) -> dict[str, str]:
     return {name: table.fresh(name) for name in sorted(names, key=lambda n: not n.isidentifier())}
 
 
-def _writer_for(name: str, member: Member, options: Options) -> Writer:
-    names = NameTable([*RESERVED, options.class_name] if options.class_name else RESERVED)
+def _writer_for(name: str, member: Member, options: Options, declared: set[str]) -> Writer:
+    """Names the sizes in a signature, clear of those `declared` inside other functions."""
+    reserved = [*RESERVED, options.class_name] if options.class_name else RESERVED
+    names = NameTable(reserved, options.type_vars)
     if not options.class_name and isinstance(member, Function) and _calls(member, name):
         names.fresh(name)  # a lone function calls itself by its bare name
     sizes = graphs.signature_sizes(member) if isinstance(member, Function) else []
     sizes += kernels.signature_sizes(member) if isinstance(member, Kernel) else []
-    options.type_vars.update(dict.fromkeys(map(names.define, sizes)))
+    options.type_vars.update({names.define(size, avoid=declared): None for size in sizes})
     return Writer(options, names, name)
 
 

@@ -28,7 +28,8 @@ def identifier(name: str) -> str:
 class NameTable:
     """The printed names of one function. A name is free again once its scope has ended."""
 
-    def __init__(self, reserved: Iterable[str] = ()) -> None:
+    def __init__(self, reserved: Iterable[str] = (), type_vars: Container[str] = ()) -> None:
+        self._type_vars = type_vars  # TVM lets no `n = T.int64()` hide one of these
         self._printed: dict[object, str] = {}
         self._taken = set(reserved)
         self._last_suffix: dict[str, int] = {}
@@ -51,7 +52,8 @@ class NameTable:
 
     def use(self, named: Named) -> str:
         if named not in self._printed:
-            self._printed[named] = self.fresh(named.name)
+            avoid = () if isinstance(named, Var | Buffer) else self._type_vars
+            self._printed[named] = self.fresh(named.name, avoid)
             self.undefined.append(named)
         return self._printed[named]
 

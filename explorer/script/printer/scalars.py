@@ -18,6 +18,7 @@ from explorer.ir.scalar import (
     Not,
     Select,
 )
+from explorer.script.printer.lines import Fold
 from explorer.script.printer.writer import Writer
 from explorer.script.tir_scalars import CONSTRUCTORS
 from explorer.symbolic import Dim, Symbol
@@ -58,6 +59,8 @@ def write_expr(out: Writer, expr: Expr, context: int = 0) -> None:
             _write_prefix(out, "~", operand, context)
         case Cast("int32", Intrinsic("clz", (operand,))) if operand.dtype != "int32":
             _write_call(out, "T.clz", operand)  # TVM counts in int32, whatever the operand
+        case Intrinsic("clz") if expr.dtype != "int32":
+            write_expr(out, Cast(expr.dtype, Cast("int32", expr)))
         case Cast(dtype, operand):
             out.open("T.Cast")
             out.string(dtype)
@@ -72,7 +75,7 @@ def write_expr(out: Writer, expr: Expr, context: int = 0) -> None:
 
 def write_literal(out: Writer, literal: Literal) -> None:
     """A literal with its dtype written out."""
-    wrapper = "type" if literal.dtype == "int64" else None
+    wrapper: Fold | None = "type" if literal.dtype == "int64" else None
     with out.folded(wrapper):
         out.open(f"T.{literal.dtype}", "type")
     if math.isfinite(literal.value):
