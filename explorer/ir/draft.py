@@ -3,7 +3,7 @@
 A draft names nested calls, infers types and groups bindings into blocks.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from explorer.diagnostics import ExplorerError, ShapeError, Span
@@ -25,8 +25,9 @@ from explorer.ir.identity import Names
 from explorer.ir.inference import result_type, type_of
 from explorer.ir.normal_form import make_body, map_operands
 from explorer.ir.relations import Fit, fit
-from explorer.ir.types import VOID, TupleType, Type
-from explorer.ir.walk import Name, definable_symbols
+from explorer.ir.types import VOID, TensorType, TupleType, Type
+from explorer.ir.walk import Name, definable_symbols, dims_in
+from explorer.symbolic import Compound
 
 _OPERANDS = Operand.__args__
 
@@ -41,6 +42,7 @@ class Locals:
     def __init__(self) -> None:
         self.in_scope: set[Name] = set()
         self.places: dict[int, tuple[Value, Span]] = {}  # where nested values were written
+        self.inferred: dict[Hashable, Type] = {}  # networks repeat their layers
         self._is_chosen: dict[Var, bool] = {}
 
     def variable(self, name: str, type: Type, *, chosen: bool = True) -> Var:
@@ -169,7 +171,12 @@ class BodyDraft:
         try:
             if isinstance(value, MatchCast):
                 _check_cast(value)
-            return type_of(value, self.locals.in_scope)
+            key = _inference_key(value)
+            if (type := self.locals.inferred.get(key)) is None:
+                _check_sizes(type := type_of(value, self.locals.in_scope))
+                if key is not None:
+                    self.locals.inferred[key] = type
+            return type
         except ExplorerError as error:
             error.span = error.span or span
             raise
@@ -202,6 +209,25 @@ class FunctionDraft(BodyDraft):
         params = tuple(self.params)
         type = result_type(params, body, annotation)
         return Function(params, body, type, pure, attrs, name, span=span)
+
+
+def _inference_key(value: Value) -> Hashable:
+    """All that the type of an operator's call depends on, if it has only plain tensors."""
+    if not isinstance(value, Call) or isinstance(value.callee, _OPERANDS) or value.type_args:
+        return None
+    types = []
+    for arg in value.args:
+        if type(arg) is not Var or not isinstance(tensor := arg.type, TensorType):
+            return None
+        if Compound in map(type, tensor.shape or ()):  # equal sizes may be spelled differently
+            return None
+        types.append(tensor)
+    return value.callee, *types
+
+
+def _check_sizes(type: Type) -> None:
+    if any(isinstance(dim, int) and abs(dim) >= 2**63 for dim in dims_in(type)):
+        raise ShapeError("A size of the result does not fit in 64 bits.")
 
 
 def _check_cast(cast: MatchCast) -> None:

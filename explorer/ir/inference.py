@@ -38,7 +38,7 @@ from explorer.ir.types import (
     TupleType,
     Type,
 )
-from explorer.ir.walk import Name, definable_symbols, names_in_type
+from explorer.ir.walk import Name, definable_symbols, dims_in, names_in_type
 from explorer.symbolic import Symbol
 
 
@@ -88,8 +88,7 @@ def body_type(body: Body, in_scope: Container[object]) -> Type:
 
 def result_type(params: tuple[Var, ...], body: Body, stated: Type | None = None) -> Type:
     """What a function returns, in terms of its parameters alone, unless `stated` says more."""
-    known: set[Name] = {param for param in params if isinstance(param, Symbol)}
-    known.update(definable_symbols(param.type for param in params))
+    known = {dim for param in params for dim in dims_in(param.type) if isinstance(dim, Symbol)}
     inferred = erase(type_of(body.result), lambda name: name not in known)
     return inferred if stated is None or fit(inferred, stated) is Fit.ALWAYS else stated
 

@@ -14,7 +14,6 @@ NESTING = 64  # of statements, and of tuples
 EXPRESSION_DEPTH = 128
 EXPRESSION_PARTS = 1_000_000
 INTEGER_BITS = 4096
-SIZE_TERMS = 256  # of a symbolic size, multiplied out
 TYPE_PARTS = 100_000
 STEPS = 2_000_000  # of work on Python values, beyond what the length of the text accounts for
 

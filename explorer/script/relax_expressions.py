@@ -22,7 +22,7 @@ from explorer.ir.inference import type_of
 from explorer.ir.scalar import Expr
 from explorer.ir.types import PrimType, ShapeType, TensorType, TupleType
 from explorer.ops import OPERATORS
-from explorer.script import limits, tir_scalars
+from explorer.script import tir_scalars
 from explorer.script.dialects import Dialect, describe
 from explorer.script.ir_builder.relax import BodyFrame
 from explorer.script.parser import Parser
@@ -41,7 +41,7 @@ class GraphExpressions(Dialect):
     def binary(self, op: str, a: Any, b: Any) -> Any:
         a, b = _bare(a), _bare(b)
         if _is_scalar(a) and _is_scalar(b):
-            return _within_limits(tir_scalars.binary(op, a, b))
+            return tir_scalars.binary(op, a, b)
         if op in INFIX and isinstance(a, Value) and isinstance(b, Value):
             return OPERATORS[INFIX[op]].call(a, b)
         if op in INFIX and (isinstance(a, int | float) or isinstance(b, int | float)):
@@ -120,9 +120,3 @@ def _bare(value: Any) -> Any:
 
 def _is_scalar(value: object) -> bool:
     return isinstance(value, int | float | Compound | Expr)
-
-
-def _within_limits(value: Any) -> Any:
-    if isinstance(value, Compound) and len(value.terms) > limits.SIZE_TERMS:
-        raise ParseError(f"Multiplied out, this size has more than {limits.SIZE_TERMS} terms.")
-    return value

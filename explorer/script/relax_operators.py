@@ -1,5 +1,6 @@
 """The operators as `R.` sees them: grouped by their dotted names, and in every era's spelling."""
 
+from functools import cache
 from typing import Any
 
 from explorer.diagnostics import ShapeError
@@ -14,6 +15,7 @@ from explorer.script.relax_types import Tensor, to_types
 
 OLD_KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args", "type_args": "ty_args"}
 _TAKES_TYPES = ("call_", "invoke_", "vm.call_")
+_INFERS_ITS_TYPE = ("builtin.", "memory.", "vm.")  # though TVM's passes print `ty_args` on them
 
 
 class OperatorCall:
@@ -26,10 +28,12 @@ class OperatorCall:
     def __call__(self, *args: Any, **keywords: Any) -> Call:
         name = self.name
         if name.startswith(_TAKES_TYPES):
-            args = tuple(map(to_types, args))
+            args = tuple(int(a) if type(a) is bool else to_types(a) for a in args)  # as in TVM
             keywords = {OLD_KEYWORDS.get(key, key): to_types(v) for key, v in keywords.items()}
             if name in ("call_tir", "call_tir_inplace", "call_dps_packed"):
                 name, args, keywords = _modern_kernel_call(name, list(args), keywords)
+        elif name.startswith(_INFERS_ITS_TYPE):
+            keywords = {k: v for k, v in keywords.items() if OLD_KEYWORDS.get(k, k) != "ty_args"}
         elif name == "assert_op" and len(args) > 2 and "format" in keywords:
             args = (args[0], args[1:])  # as TVM prints it
         return OPERATORS[name].call(*args, **keywords)
@@ -53,6 +57,7 @@ class OperatorGroup(Namespace):
         return names_under(self._prefix)
 
 
+@cache
 def lookup(name: str) -> OperatorCall | OperatorGroup:
     if name in OPERATORS:
         return OperatorCall(name)

@@ -43,7 +43,7 @@ def to_size(value: Any) -> Dim:
         found = f"this {value.dtype} expression" if isinstance(value, Expr) else repr(value)[:60]
         raise ShapeError(
             f"A size cannot be {found}.",
-            hint="Sizes are integers and symbols, joined by + - * // % T.min and T.max.",
+            hint="A size is a short expression of integers, symbols, + - * // %, T.min and T.max.",
         )
     return dim
 

@@ -22,7 +22,7 @@ _USE_DECORATORS = "Write the value out, or run the file with the decorators of e
 def _size_variable(name: str, bound: object = None) -> Any:
     if not isinstance(name, str):
         raise ParseError("TypeVar takes the name of a size, in quotes.")
-    return typing.TypeVar(name)  # type: ignore[misc]
+    return typing.TypeVar(name)
 
 
 @cache

@@ -143,3 +143,6 @@ def test_the_magic_reads_a_pasted_cell(shell):
     with pytest.raises(ex.ParseError) as caught:
         shell.run_cell_magic("explore", "", "@R.function\ndef f(x):\n    return x")
     assert caught.value.line == 3
+    for line in ("--passes", "--passes Nothing", "a b"):
+        with pytest.raises(ex.ExplorerError):
+            shell.run_cell_magic("explore", line, cell)

@@ -49,6 +49,9 @@ TOO_LARGE = {
     "array": "import numpy as np\n" + function("y = R.const(np.zeros((10 ** 6, 10 ** 6)))"),
     "polynomial": function("y = R.shape([" + " * ".join(["(a + b + d + e + 1)"] * 60) + "])"),
     "huge size": function("y = R.shape([2 ** 70])"),
+    "squared size": function(
+        "x = R.ones((3,), 'int8')", *["x = R.flatten(x * R.expand_dims(x, 1))"] * 60
+    ),
     "rank": function("y = R.match_cast(x, R.Tensor(ndim=10 ** 9))"),
     "long sum": function("y = " + " + ".join(["x"] * 500)),
     "longer sum": function("y = " + " + ".join(["x"] * 100_000)),

@@ -1,10 +1,12 @@
 """The spellings of every era, and the Python that stands around a program."""
 
+import re
 import sys
 import textwrap
 
 import numpy as np
 import pytest
+from tvm import relax
 
 import explorer as ex
 from tests.language.corpus import expand, underlined
@@ -57,6 +59,14 @@ LONE = expand("@R.function\ndef f(x: F):\n    y = R.exp(x)\n    return y\n")
 def test_an_older_spelling_means_the_same(modern, older):
     assert modern in MODERN
     assert_same_as_tvm(ex.parse(MODERN.replace(modern, older)), tvm_parse(MODERN))
+
+
+def test_allocations_as_tvms_passes_print_them():
+    lowered = relax.transform.CallTIRRewrite()(relax.transform.ToNonDataflow()(tvm_parse(MODERN)))
+    assert re.search(r"alloc_tensor\(.*ty_args=", lowered.script())
+    module = ex.parse(lowered.script())
+    allocations = [b.var for b in module["main"].bindings if b.var.name.startswith("alloc")]
+    assert [str(var.type) for var in allocations] == ["float32(1, 4)"] * 2
 
 
 def test_eras_mix():
