@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from explorer.interpreter.machine import Frame, Machine
+from explorer.interpreter.machine import Frame, Machine, check_runnable
 from explorer.interpreter.registry import register_func
 from explorer.ir.graph import Binding, Call, Var
 from explorer.ir.inference import type_of
@@ -17,6 +17,7 @@ def interpret(mod: Program, *arrays: Any, entry: str | None = None) -> Any:
     A graph function returns its result. A kernel takes its outputs as arguments and writes to them.
     """
     module = as_module(mod)
+    check_runnable(module)
     return Machine(module).member(module.entry(entry))(*arrays)
 
 

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from explorer.analysis.effects import Effects
+from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ExplorerError, RunError, located
 from explorer.interpreter import builtins
 from explorer.interpreter.kernels import run_kernel
@@ -235,6 +236,12 @@ class Machine:
     @cached_property
     def effects(self) -> Effects:
         return Effects(self.module)
+
+
+def check_runnable(module: Module) -> None:
+    if not (report := well_formed(module)):
+        first = report.problems[0]
+        raise RunError(f"The module is ill-formed. {first.message}", first.span, hint=first.hint)
 
 
 def _check_count(closure: Closure, function: Function, count: int) -> None:

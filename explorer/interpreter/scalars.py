@@ -142,6 +142,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "erf": np.vectorize(math.erf, [float]),
     "round": np.rint,
+    "pow": np.float_power,  # `np.power` takes a short cut for 0.5 that is wrong at -0.0 and -inf
     "fma": lambda a, b, c: a * b + c,
     "clz": _count_bits(lambda value, width: width - value.bit_length()),
     "popcount": _count_bits(lambda value, width: value.bit_count()),

@@ -3,8 +3,8 @@
 from explorer.ir.arithmetic import as_dim
 from explorer.ir.graph import Call, GlobalVar, PrimValue, Value
 from explorer.ir.inference import signature_of, type_of
-from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import CallKernel, Kernel, Return, View
+from explorer.ir.inline import can_inline
+from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.relations import match_sizes
 from explorer.ir.types import TensorType
@@ -31,10 +31,7 @@ def kernel_sizes(kernel: Kernel, call: Call) -> dict[Symbol, Dim] | None:
     wanted, given = signature_of(kernel).params or (), (*map(type_of, args), result)
     if not isinstance(result, TensorType) or len(wanted) != len(given):
         return None
-    if any(
-        isinstance(statement, CallKernel | Return | View)
-        for statement in all_statements(kernel.body)
-    ):
+    if not can_inline(kernel):
         return None
 
     sizes = match_sizes(wanted, given).symbols

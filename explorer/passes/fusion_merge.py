@@ -4,19 +4,20 @@ import itertools
 from dataclasses import replace
 from typing import Any
 
-from explorer.ir.arithmetic import as_expr, cast, literal
+from explorer.ir.arithmetic import literal
 from explorer.ir.graph import Binding, Call, Constant, Function, Operand, PrimValue, Var
 from explorer.ir.identity import Names, NodeId
 from explorer.ir.inference import type_of
-from explorer.ir.loop_walk import all_statements, owned_allocs, rebuild, subexpressions
-from explorer.ir.loops import Alloc, Assert, Block, For, Kernel, Let, Statement, Statements
+from explorer.ir.inline import inlined_body
+from explorer.ir.loop_walk import all_statements, owned_allocs, subexpressions
+from explorer.ir.loops import Alloc, Assert, Block, Kernel, Statement, Statements
 from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.ir.types import ShapeType, TensorType, Type
 from explorer.ir.walk import definable_symbols
 from explorer.ops.calls import arguments_of
 from explorer.passes.fusion_calls import called_kernel, kernel_sizes
-from explorer.symbolic import Symbol, substitute
+from explorer.symbolic import Symbol
 
 Parents = dict[NodeId, tuple[NodeId, ...]]
 
@@ -85,30 +86,14 @@ class _Merger:
         call = binding.value
         kernel = called_kernel(call, module)
         assert isinstance(call, Call) and kernel is not None
-        sizes = kernel_sizes(kernel, call) or {}
-        values: dict[Symbol, Expr] = {s: cast(as_expr(d), s.dtype) for s, d in sizes.items()}
-        buffers: dict[Buffer, Buffer] = {}
-        literals: dict[object, Expr] = {}
+        args: dict[Buffer | Symbol, Buffer | Expr] = {}
         for param, arg in zip(kernel.params, (*arguments_of(call), binding.var), strict=True):
             if isinstance(arg, Constant):
-                literals[param] = literal(arg.array.item(), arg.array.dtype.name)
+                args[param] = literal(arg.array.item(), arg.array.dtype.name)
             elif isinstance(param, Buffer):
-                buffers[param] = self._buffers[arg]
+                args[param] = self._buffers[arg]
 
-        # One kernel may be copied twice, so all that it defines is made anew.
-        for statement in all_statements(kernel.body):
-            defined = [statement.var] if isinstance(statement, For | Let) else []
-            defined += [axis.var for axis in statement.axes] if isinstance(statement, Block) else []
-            values.update({old: Symbol(old.name, old.dtype, signed=old.signed) for old in defined})
-            if isinstance(statement, Alloc):
-                old = statement.buffer
-                shape = tuple(substitute(dim, sizes) for dim in old.shape)
-                buffers[old] = replace(old, name=self._names.fresh(old.name), shape=shape)
-
-        def inline_literals(expr: Expr) -> Expr:
-            return literals.get(expr.buffer, expr) if isinstance(expr, Load) else expr
-
-        copied = rebuild(kernel.body, values, buffers, inline_literals, copy=True)
+        copied = inlined_body(kernel, kernel_sizes(kernel, call) or {}, args, self._names.fresh)
         body = self._adopt(copied, kernel, binding)
         for new, original in zip(all_statements(body), all_statements(kernel.body), strict=True):
             self._parents[new.id] = (original.id,)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from explorer.analysis.well_formed import well_formed
-from explorer.diagnostics import RunError
+from explorer.interpreter.machine import check_runnable
 from explorer.ir.module import Module
 from explorer.passes.default import default_pipeline, required_passes
 from explorer.rewrite import Pass
@@ -14,9 +13,7 @@ def build(
     module: Module, passes: Iterable[Pass] | None = None, threads: int | None = None
 ) -> Executable:
     """Compile `module` after `passes`; by default, after only those that no program can skip."""
-    if not (report := well_formed(module)):
-        first = report.problems[0]
-        raise RunError(f"The module is ill-formed. {first.message}", first.span, hint=first.hint)
+    check_runnable(module)
 
     def compile_late(call: Module) -> Executable:
         chosen = required_passes() if passes is None else default_pipeline()

@@ -8,23 +8,26 @@
 The loops run exactly as written: nothing fuses or schedules them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 from explorer.ir.loop_walk import all_statements, expressions_in
 from explorer.ir.loops import For, IfElse, Let, Statement, Store
 from explorer.ir.scalar import Expr, Load
 from explorer.symbolic import Dim, Symbol
 from explorer.te.scalar import Scalar, ScalarLike, const
-from explorer.te.tensor import Tensor
+from explorer.te.tensor import VOID, Tensor
 
 
 class Procedure:
-    """Collects statements, and the tensors that they write."""
+    """Collects statements and the `tensors` that they write. It also `reads` some as a whole."""
 
     def __init__(self) -> None:
         self.body: list[Statement] = []
         self.tensors: list[Tensor] = []
+        self.reads: list[Tensor] = []
 
     def tensor(self, shape: Sequence[Dim], dtype: str, name: str) -> Tensor:
         """A tensor with no contents until they are stored."""
@@ -72,3 +75,30 @@ class Procedure:
         outer, self.body = self.body, []
         yield self.body
         self.body = outer
+
+
+@dataclass(frozen=True, eq=False)
+class VoidCall:
+    """A call that returns nothing. Index it, or unpack it, for the tensors that it writes."""
+
+    name: str
+    procedure: Procedure
+    attrs: Mapping[str, Any]
+
+    dtype = VOID
+
+    def as_tensor(self, name: str) -> Tensor:
+        # A procedure that writes nothing itself stands for the tensors that it gathers.
+        outputs = self.procedure.tensors or (() if self.procedure.body else self.procedure.reads)
+        return Tensor(name, (), VOID, op=self.procedure, outputs=tuple(outputs))
+
+    def tuple_get(self, index: int) -> Tensor:
+        return self.as_tensor(self.name).tuple_get(index)
+
+    __getitem__ = tuple_get
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self.as_tensor(self.name).outputs)
+
+    def __len__(self) -> int:
+        return len(self.as_tensor(self.name).outputs)

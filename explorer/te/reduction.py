@@ -1,22 +1,37 @@
 """Reductions: combining an element over one or more axes."""
 
+import builtins
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NoReturn
 
+from explorer.diagnostics import ExplorerError, ShapeError
 from explorer.ir import dtypes
 from explorer.ir.scalar import Expr
 from explorer.symbolic import Dim, Symbol
-from explorer.te.scalar import Scalar, ScalarLike, const
+from explorer.te.scalar import Scalar, ScalarLike, binary, const, extent_of
+
+
+class AxisVariable(Symbol):
+    """What stands for an `Index` inside expressions."""
 
 
 class Index(Scalar):
-    """An axis of a computation, used as an index. It takes `extent` values from `start`."""
+    """An axis of a computation, used as an index. It takes `extent` values from `start`.
 
-    def __init__(self, name: str, extent: Dim, start: Dim = 0) -> None:
-        self.var = Symbol(name, signed=True)
+    Setting `keepdim` marks it as a reduced dimension that is kept at size 1.
+    """
+
+    def __init__(self, name: str, extent: Dim, start: Dim = 0, is_reduction: bool = False) -> None:
+        self.var = AxisVariable(name, signed=True)
         super().__init__(self.var)
         self.name, self.start, self.extent = name, start, extent
+        self.is_reduction = is_reduction
+        self.keepdim = False
+
+    def __repr__(self) -> str:
+        return f"Index({self.name}: {self.start} to {self.start + self.extent})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,40 +43,86 @@ class Reduction:
     axes: tuple[Index, ...]
     init: Expr
 
+    def as_element(self, *_: object) -> NoReturn:
+        raise ExplorerError(
+            "A reduction must be the whole body of a te.compute.",
+            hint="Use two stages: compute the reduction first, then read it in a second tensor.",
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = as_element
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = as_element
+    __lt__ = __le__ = __gt__ = __ge__ = __and__ = __rand__ = __or__ = __ror__ = as_element
+    __invert__ = astype = as_element
+
+
+Axes = Index | Sequence[Index]
+
 
 def reduce_axis(dom: tuple[Dim, Dim], name: str = "rv") -> Index:
     """An axis to reduce over, from `dom[0]` up to but not including `dom[1]`."""
-    return Index(name, dom[1] - dom[0], dom[0])
+    if not isinstance(dom, list | tuple) or len(dom) != 2:
+        raise ShapeError(f"A reduction axis needs a range such as (0, n), but got {dom!r}.")
+    start, end = map(extent_of, dom)
+    return Index(name, end - start, start, is_reduction=True)
 
 
-def _reduce(
-    op: str, expr: ScalarLike, axis: Index | Sequence[Index], init: ScalarLike
-) -> Reduction:
+def sum(expr: ScalarLike, axis: Axes, init: ScalarLike | None = None) -> Reduction:
+    """The sum of `expr` over `axis`, starting from `init` or 0."""
+    return _reduce("+", expr, axis, 0 if init is None else init)
+
+
+def prod(expr: ScalarLike, axis: Axes, init: ScalarLike | None = None) -> Reduction:
+    """The product of `expr` over `axis`, starting from `init` or 1."""
+    return _reduce("*", expr, axis, 1 if init is None else init)
+
+
+def max(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = None) -> Any:
+    """The greatest `expr` over `axis`; or, as in TVM, the greater of two elements."""
+    return _reduce_or_pair("max", expr, axis, _limits(expr)[0] if init is None else init)
+
+
+def min(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = None) -> Any:
+    """The least `expr` over `axis`; or, as in TVM, the lesser of two elements."""
+    return _reduce_or_pair("min", expr, axis, _limits(expr)[1] if init is None else init)
+
+
+def all(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = None) -> Any:
+    """Whether `expr` holds all over `axis`; or, as in TVM, whether the conditions all hold."""
+    return _logical("and", expr, axis, init)
+
+
+def any(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = None) -> Any:
+    """Whether `expr` holds anywhere over `axis`; or, as in TVM, whether any condition holds."""
+    return _logical("or", expr, axis, init)
+
+
+def _logical(op: str, expr: ScalarLike, axis: Any, init: ScalarLike | None) -> Reduction | Scalar:
+    if (dtype := const(expr).dtype) != "bool":
+        raise ShapeError(f"te.all and te.any need booleans, but got {dtype}.")
+    if _is_axes(axis):
+        return _reduce(op, expr, axis, op == "and" if init is None else init)
+    return binary(op, expr, axis if init is None else binary(op, axis, init))
+
+
+def _is_axes(axis: object) -> bool:
+    return isinstance(axis, list | tuple) or (isinstance(axis, Index) and axis.is_reduction)
+
+
+def _reduce_or_pair(op: str, expr: ScalarLike, axis: Any, init: ScalarLike) -> Reduction | Scalar:
+    return _reduce(op, expr, axis, init) if _is_axes(axis) else binary(op, expr, axis)
+
+
+def _reduce(op: str, expr: ScalarLike, axis: Axes, init: ScalarLike) -> Reduction:
+    axes = tuple(axis) if isinstance(axis, Sequence) else (axis,)
+    valid = builtins.all(isinstance(index, Index) and index.is_reduction for index in axes)
+    if not valid or len(set(map(id, axes))) < len(axes):
+        raise ExplorerError(
+            "`axis` must be one axis made by te.reduce_axis, or a list of distinct ones."
+        )
     element = const(expr)
-    axes = (axis,) if isinstance(axis, Index) else tuple(axis)
     return Reduction(op, element.expr, axes, const(init, element.dtype).expr)
 
 
 def _limits(expr: ScalarLike) -> tuple[float, float]:
     dtype = const(expr).dtype
     return (-math.inf, math.inf) if dtypes.is_float(dtype) else dtypes.integer_range(dtype)
-
-
-def sum(expr: ScalarLike, axis: Index | Sequence[Index], init: ScalarLike = 0) -> Reduction:
-    return _reduce("+", expr, axis, init)
-
-
-def prod(expr: ScalarLike, axis: Index | Sequence[Index], init: ScalarLike = 1) -> Reduction:
-    return _reduce("*", expr, axis, init)
-
-
-def max(
-    expr: ScalarLike, axis: Index | Sequence[Index], init: ScalarLike | None = None
-) -> Reduction:
-    return _reduce("max", expr, axis, _limits(expr)[0] if init is None else init)
-
-
-def min(
-    expr: ScalarLike, axis: Index | Sequence[Index], init: ScalarLike | None = None
-) -> Reduction:
-    return _reduce("min", expr, axis, _limits(expr)[1] if init is None else init)

@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import TypeAlias
 
-from explorer.diagnostics import ExplorerError
+import numpy as np
+
+from explorer.diagnostics import ExplorerError, ShapeError
 from explorer.ir import arithmetic
 from explorer.ir.arithmetic import ExprLike
 from explorer.ir.dtypes import is_float
 from explorer.ir.scalar import Expr, Not
+from explorer.symbolic import Dim
 
 
 def _operator(op: str, *, reflected: bool = False) -> Callable[[Scalar, ScalarLike], Scalar]:
     def apply(self: Scalar, other: ScalarLike) -> Scalar:
-        if not isinstance(other, ScalarLike):
+        if not isinstance(other, ScalarLike | np.generic):
             return NotImplemented
         return binary(op, other, self) if reflected else binary(op, self, other)
 
@@ -45,6 +48,7 @@ class Scalar:
     __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
     __lshift__, __rshift__, __xor__ = map(_operator, ("<<", ">>", "^"))
     __hash__ = object.__hash__
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to us
 
     def __and__(self, other: ScalarLike) -> Scalar:
         return binary("and" if self.dtype == "bool" else "&", self, other)
@@ -69,7 +73,25 @@ ScalarLike: TypeAlias = Scalar | ExprLike
 
 
 def unwrap(value: ScalarLike) -> ExprLike:
-    return value.expr if isinstance(value, Scalar) else value
+    if isinstance(value, Scalar):
+        return value.expr
+    if isinstance(value, ExprLike):
+        return value
+    if isinstance(value, np.generic):
+        return arithmetic.as_expr(value.item(), value.dtype.name)
+    if hasattr(value, "as_element"):  # a reduction, which explains why it is not one
+        value.as_element()
+    hint = "Index a tensor to get an element, as in A[i, j]." if hasattr(value, "shape") else None
+    raise ShapeError(f"Expected an element or a number, but got {value!r}.", hint=hint)
+
+
+def extent_of(value: ScalarLike) -> Dim:
+    """A size in its simplest form."""
+    plain = unwrap(value)
+    dim = plain if isinstance(plain, Dim | float) else arithmetic.as_dim(plain)
+    if not isinstance(dim, Dim) or isinstance(dim, bool):
+        raise ShapeError(f"A size must be an integer or a te.var, but got {value!r}.")
+    return dim
 
 
 def const(value: ScalarLike, dtype: str | None = None) -> Scalar:
@@ -104,7 +126,3 @@ def maximum(left: ScalarLike, right: ScalarLike) -> Scalar:
 
 def minimum(left: ScalarLike, right: ScalarLike) -> Scalar:
     return binary("min", left, right)
-
-
-def exp(x: ScalarLike) -> Scalar:
-    return intrinsic("exp", x)

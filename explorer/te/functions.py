@@ -1,0 +1,28 @@
+"""Mathematical functions of an element, under TVM's names."""
+
+from collections.abc import Callable
+
+from explorer.ir.dtypes import is_float
+from explorer.te.scalar import Scalar, ScalarLike, const, if_then_else, intrinsic
+
+
+def _function(name: str) -> Callable[..., Scalar]:
+    def apply(*operands: ScalarLike) -> Scalar:
+        return intrinsic(name, *operands)
+
+    apply.__name__ = apply.__qualname__ = name
+    return apply
+
+
+exp, log, log2, log10 = map(_function, ("exp", "log", "log2", "log10"))
+sqrt, rsqrt, power, erf, sigmoid = map(_function, ("sqrt", "rsqrt", "pow", "erf", "sigmoid"))
+floor, ceil, round, trunc = map(_function, ("floor", "ceil", "round", "trunc"))
+sin, cos, tan, asin, acos, atan = map(_function, ("sin", "cos", "tan", "asin", "acos", "atan"))
+sinh, cosh, tanh = map(_function, ("sinh", "cosh", "tanh"))
+asinh, acosh, atanh = map(_function, ("asinh", "acosh", "atanh"))
+isnan, isinf, isfinite = map(_function, ("isnan", "isinf", "isfinite"))
+
+
+def abs(x: ScalarLike) -> Scalar:
+    value = const(x)
+    return intrinsic("fabs", x) if is_float(value.dtype) else if_then_else(value < 0, -value, value)
