@@ -78,7 +78,8 @@ class RandomKernel:
                 f"({a} / {pick(['F[0, k]', '3', 'H[k]'])})",
                 f"({other} {pick('+-*')} {a})",
                 f"(-{a})",
-                f"T.{pick(['exp', 'sqrt', 'tanh', 'floor', 'abs'])}({a})",
+                f"T.{pick(['exp', 'sqrt', 'tanh'])}({a})",
+                f"T.{pick(['floor', 'abs'])}(H[k] + {a})",  # TVM folds these on a literal
                 f"T.{pick(['max', 'min', 'pow'])}({a}, {other})",
                 f"T.if_then_else({self.condition(names, depth - 1)}, {a}, {b})",
                 f"T.float32({self.integer(names, 0)})",
