@@ -30,6 +30,7 @@ KNOWN_SHAPE = Reason("known shape", "Its type had lost the shape, which is {type
 NAMED_SIZES = Reason(
     "named sizes", "A cast now states its shape, {type}, for the kernels after it."
 )
+LONG_SIZE = Reason("long size", "From here on, `{name}` stands for `{size}`.")
 COMPUTED_SHAPE = Reason("computed shape", "The shape `{operand}` always works out as {shape}.")
 COUNTED = Reason(
     "depends on data",
@@ -100,6 +101,7 @@ class Writer:
             if op.data_dependent and self.count_first(binding, op, call.args):
                 return
             binding = self.spell_out_shapes(binding, call)
+            self.name_long_sizes(binding)
 
         type = self.best_type(binding.var)
         new = {name for name in names_in_type(type) if name not in rw.scope}
@@ -151,6 +153,17 @@ class Writer:
                 binding = replace(binding, value=call, var=self.rw.replace(binding, call, why))
         return binding
 
+    def name_long_sizes(self, binding: Binding) -> None:
+        """Define the short names that the analysis gave to sizes which had grown too long."""
+        rw, definitions = self.rw, self.found.definitions
+        for symbol in self.found.origins[self.original.var].minted:
+            is_needed = symbol in self.wanted or not is_exact(binding.var.type)
+            if symbol in definitions and is_needed and not symbol.signed:
+                size = rw.known(ShapeValue((definitions[symbol],)))
+                if all(name in rw.scope for name in names_in(size)):
+                    rw.emit(MatchCast(size, ShapeType((symbol,))), "size")
+                    rw.remark("named", binding, LONG_SIZE(name=symbol, size=definitions[symbol]))
+
     def count_first(self, binding: Binding, op: TensorOperator, args: tuple[Operand, ...]) -> bool:
         """Lower it here, as only a cast between its two kernels can give the size a name."""
         rw, name = self.rw, op.name.split(".")[-1]
@@ -161,7 +174,8 @@ class Writer:
         count, fill = kernels
         counter = rw.add_function(count.kernel, f"{name}_size")
         total = rw.emit(CallTIR.build(counter, count.args, count.result), "size")
-        rw.emit(MatchCast(TensorToShape.build(total), ShapeType((size,))), "size")
+        shape = rw.emit(TensorToShape.build(total), "size")
+        rw.emit(MatchCast(shape, ShapeType((size,))), "size")
         filler = CallTIR.build(rw.add_function(fill.kernel, name), fill.args, fill.result)
         rw.replace(binding, filler, COUNTED(size=size), kind="lowered")
         return True

@@ -44,6 +44,8 @@ ONE_NAME = Reason(
     "`{old}` is now written `{new}`, by {facts}, so kernels that use either can be fused.",
 )
 
+_MAX_CITED = 4
+
 
 @dataclass(frozen=True)
 class Because:
@@ -56,7 +58,10 @@ class Because:
     def __str__(self) -> str:
         used = self.facts.reasons(self.conclusion, self.when)
         cited = (f"`{x.statement}`" + f" (line {x.cause.line})" * bool(x.cause.span) for x in used)
-        return " and ".join(cited) or "arithmetic alone"
+        shown = [*itertools.islice(cited, _MAX_CITED)]
+        if len(used) > _MAX_CITED:
+            shown.append(f"{len(used) - _MAX_CITED} more")
+        return " and ".join(shown) or "arithmetic alone"
 
 
 class Checks:
@@ -154,11 +159,19 @@ class Checks:
         visible = set(definable_symbols(param.type for param in original.params))
         result = body_type(body := function.body, visible)
         if fit(result, original.return_type) is not Fit.ALWAYS:
-            cast = self._bind(MatchCast(body.result, result := original.return_type), "result")
-            body = make_body([*body.blocks, BindingBlock((cast,))], cast.var)
+            body, result = self._cast_result(body), original.return_type
         function = replace(function, params=original.params, body=body, return_type=result)
         self._rw.replace_function(self._name, function, None)
         return sum(map(len, self._assertions.values()))
+
+    def _cast_result(self, body: Body) -> Body:
+        """Callers go on seeing the sizes that the signature promised."""
+        ending, value = [], body.result
+        if not isinstance(value, Var):  # TVM casts no tuple that is written in place
+            ending.append(self._bind(value, "result"))
+            value = ending[0].var
+        ending.append(self._bind(MatchCast(value, self._function.return_type), "result"))
+        return make_body([*body.blocks, BindingBlock(tuple(ending))], ending[-1].var)
 
     def _bind(self, value: Value, name: str, origin: Binding | None = None) -> Binding:
         parent = origin or self._function

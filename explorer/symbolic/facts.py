@@ -79,9 +79,11 @@ class Facts(Solver):
         return self._needed_for(lambda solver: solver.proves(claim), claim, when)
 
     def related(self, symbols: Iterable[Symbol], when: int | None = None) -> Iterator[Fact]:
-        """The facts in force that bear on these symbols, nearest first."""
+        """The facts in force that bear on these symbols: nearest first, from the rarest one."""
         when = self.now if when is None else when
-        pending = deque(dict.fromkeys(symbols))
+        pending = deque(
+            sorted(dict.fromkeys(symbols), key=lambda x: len(self._mentions.get(x, ())))
+        )
         seen: set[Symbol | Fact] = set(pending)
         while pending:
             for fact in self._mentions.get(pending.popleft(), ()):

@@ -93,11 +93,11 @@ class Solver(Knowledge):
                 self._set(self._watching, (symbol, relation), True)
                 self._append(self._watchers, symbol, relation)
 
-    def _wake(self, dim: Dim) -> None:
+    def _wake(self, dim: Dim, inequalities: bool = True) -> None:
         for symbol in dict.fromkeys(symbols_in(dim)):
             room = max(self._steps - len(self._agenda), 0)
             watchers = itertools.islice(reversed(self._watchers.get(symbol, ())), room)
-            self._agenda.update(dict.fromkeys(watchers))
+            self._agenda.update({x: None for x in watchers if inequalities or x.relation != ">="})
 
     # Equalities
 
@@ -224,7 +224,7 @@ class Solver(Knowledge):
             case terms if is_new:
                 for product, weight in terms:
                     self._append(self._forms_with, (product, weight > 0), form)
-        self._wake(form)
+        self._wake(form, inequalities=len(terms_of(form)) == 1)  # they hand on only intervals
 
     def _bound_operands(self, form: Dim, floor: int) -> None:
         """What `form >= floor` says of the parts of `form`, which is a single term."""

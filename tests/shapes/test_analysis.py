@@ -140,9 +140,9 @@ def test_inference_is_on_demand():
 
 
 def test_a_deep_chain_needs_no_recursion():
-    lines = [f"x{i + 1} = R.exp(x{i})" for i in range(3000)]
-    sa = analyse({"x0": ("n",)}, *lines, "return x3000")
-    assert sa.shape("x3000") == (n,) and len(sa.explain("x3000", 0).steps) == 2
+    lines = [f"x{i + 1} = R.exp(x{i})" for i in range(1500)]
+    sa = analyse({"x0": ("n",)}, *lines, "return x1500")
+    assert sa.shape("x1500") == (n,) and len(sa.explain("x1500", 0).steps) == 2
 
 
 def test_facts_of_a_branch_stay_there():

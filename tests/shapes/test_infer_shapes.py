@@ -55,6 +55,16 @@ CASES = {
         ],
         [(2, 3, 4)],
     ),
+    "long broadcast": (
+        {f"p{i}": (f"n{i}",) for i in range(7)},
+        ["y0 = p0", *(f"y{i} = R.add(y{i - 1}, p{i})" for i in range(1, 7)), "y = R.exp(y6)"],
+        [(1,), (3,)] * 3 + [(1,)],
+    ),
+    "renamed result": (
+        {"a": (2, "k"), "b": ("j", 2)},
+        ["y = (R.matmul(a, b), R.exp(b))"],
+        [(2, 3), (3, 2)],
+    ),
     "clamped slice": ({"a": 1}, ["y = R.exp(R.strided_slice(a, [0], [1], [512]))"], [(7,)]),
     "unique": ({"a": ("n",), "b": ("m",)}, ["y = R.add(R.unique(a), R.exp(b))"], [(9,), (1,)]),
     "nonzero": ({"a": ("n", 3)}, ["y = R.permute_dims(R.nonzero(a))"], [(4, 3)]),

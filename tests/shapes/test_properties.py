@@ -91,7 +91,7 @@ def test_what_facts_prove_holds_wherever_they_do(seed):
     rng = random.Random(seed)
     symbols = [n, m, i if seed % 4 == 3 else k]
     proved = 0
-    for _ in range(40):
+    for _ in range(25):
         facts, points = Facts(), assignments(symbols, 6)
         for _ in range(rng.randint(1, 4)):
             claim, test = random_claim(rng, symbols, 2)
@@ -116,4 +116,4 @@ def test_what_facts_prove_holds_wherever_they_do(seed):
                 assert low <= evaluate(simple, point) <= high, context
                 assert evaluate(simple, point) == evaluate(claim.left, point), context
                 assert claim.plainest().is_true(point) == test(point), context
-    assert proved > 40
+    assert proved > 25

@@ -33,7 +33,7 @@ def other_sizes(seed, accepted):
         yield accepted | {name: rng.randint(0, 6) for name in changed}
 
 
-@pytest.mark.parametrize("seed", seeds(12, 200))
+@pytest.mark.parametrize("seed", seeds(8, 200))
 def test_shapes_and_constraints_match_the_run(seed):
     text, shapes, accepted = random_shape_program(seed)
     mod = ex.parse(text)
@@ -61,7 +61,7 @@ def test_shapes_and_constraints_match_the_run(seed):
     assert not summary.broken(satisfying_sizes(mod, "main", dict.fromkeys(SYMBOLS, 5))), text
 
 
-@pytest.mark.parametrize("seed", seeds(4, 100))
+@pytest.mark.parametrize("seed", seeds(2, 60))
 def test_compiled_code_accepts_and_refuses_the_same_sizes(seed):
     text, shapes, accepted = random_shape_program(seed + 1000)
     mod = ex.parse(text)

@@ -98,7 +98,7 @@ class Analysis(Queries):
     def infer_all(self) -> None:
         """Reset, and then infer every value."""
         self.reset()
-        self._infer(self._layout.top_level)
+        self._infer_rest()
 
     def set_dim_specs(self, specs: Iterable[DimSpec]) -> None:
         """Name input sizes, from the next `reset` or `infer_all` on."""
@@ -230,6 +230,9 @@ class Analysis(Queries):
         if not isinstance(record := self[value], TensorRecord | TensorArrayRecord):
             raise ShapeError(f"`{value}` is not a tensor: its record is {record}.")
         return record
+
+    def _infer_rest(self) -> None:
+        self._infer(b for b in self._layout.top_level if b.var not in self._found.records)
 
     def _infer(self, bindings: Iterable[Binding]) -> None:
         for binding in bindings:

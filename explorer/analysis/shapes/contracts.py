@@ -15,8 +15,10 @@ from explorer.analysis.shapes.records import (
 )
 from explorer.diagnostics import ShapeError, Span
 from explorer.ir.dtypes import is_integer
+from explorer.ir.graph import Call, ExternFunc, GlobalVar, Operand, Tuple
 from explorer.ir.loops import Assert, Kernel
 from explorer.ir.scalar import Buffer
+from explorer.ops import Operator
 from explorer.symbolic import Cause, Dim, Relation, Symbol, substitute, symbols_in
 
 MAX_NEEDS = 64  # handed on to a caller; without a limit, a chain of calls would be quadratic
@@ -86,3 +88,15 @@ def apply(
         return record
 
     return result(contract.result)
+
+
+def target_of(call: Call) -> tuple[str, tuple[Operand, ...], bool]:
+    """What is called, on which operands, and whether it is outside the module."""
+    match call.callee, call.args:
+        case Operator(), (ExternFunc() | GlobalVar() as target, *rest) if (
+            call.type_args or isinstance(target, ExternFunc)
+        ):
+            is_packed = call.callee.name.startswith(("call_tir", "call_dps"))
+            args = rest[0].fields if is_packed and isinstance(rest[0], Tuple) else tuple(rest)
+            return target.name, args, isinstance(target, ExternFunc)
+    return call.callee.name, call.args, isinstance(call.callee, ExternFunc)

@@ -85,7 +85,7 @@ def _moved(op: TensorOperator, operands: Sequence[Any]) -> Sequence[Dim] | None:
     if op.name == "astype":
         return pool
     for record, kind in zip(operands[1:], [*op.operand_kinds().values()][1:], strict=False):
-        items = record.items if isinstance(record, ListRecord) else (record,)
+        items: Any = record.items if isinstance(record, ListRecord) else (record,)
         values = tuple(entry for item in items for entry in item.data)
         if not all(isinstance(value, int) for value in values):
             return None

@@ -7,9 +7,10 @@ later fact arrives; they are simplified when read. So the whole walk takes linea
 from collections.abc import Callable, Mapping
 
 from explorer.analysis.shapes import contracts
+from explorer.analysis.shapes.branches import common
 from explorer.analysis.shapes.cache import Cache
 from explorer.analysis.shapes.conditions import asserted
-from explorer.analysis.shapes.contracts import Contract
+from explorer.analysis.shapes.contracts import Contract, target_of
 from explorer.analysis.shapes.data_flow import MAX_ENTRIES
 from explorer.analysis.shapes.layout import Layout
 from explorer.analysis.shapes.ledger import Ledger, Origin
@@ -23,7 +24,7 @@ from explorer.analysis.shapes.records import (
     paired_dims,
     symbols_of,
 )
-from explorer.analysis.shapes.typed import has_same_rank, record_of_type
+from explorer.analysis.shapes.typed import has_same_rank, record_of_type, without_data
 from explorer.diagnostics import ShapeError
 from explorer.ir.arithmetic import as_dim
 from explorer.ir.dtypes import is_integer
@@ -32,7 +33,6 @@ from explorer.ir.graph import (
     Body,
     Call,
     Constant,
-    ExternFunc,
     Function,
     GetItem,
     GlobalVar,
@@ -45,7 +45,7 @@ from explorer.ir.graph import (
     Var,
 )
 from explorer.ir.inference import type_of
-from explorer.ir.types import TensorType, TupleType, Type
+from explorer.ir.types import Type
 from explorer.ir.walk import definable_symbols, leaves
 from explorer.ops import Operator, TensorOperator
 from explorer.symbolic import (
@@ -57,7 +57,6 @@ from explorer.symbolic import (
     TooComplexError,
     bounds,
     complexity,
-    symbols_in,
 )
 from explorer.symbolic.knowledge import bcast_operands
 
@@ -78,7 +77,8 @@ class Inference(Ledger):
         tolerant: bool,
         override: Override = lambda name, call, operands, has_rule: None,
     ) -> None:
-        super().__init__({x.name for x in (*layout.variables, *layout.symbols)}, tolerant)
+        names = {var.name for var in layout.variables} | {x.name for x in layout.symbols}
+        super().__init__(names, tolerant)
         self.layout = layout
         self.cache = Cache(self.simplified, self.simplified)
         self._callees, self._override = callees, override
@@ -107,7 +107,7 @@ class Inference(Ledger):
             raw = self.declared(binding.var.type)
         raw = self._named(binding.var, raw)
         if binding.var in self.layout.exposed:
-            raw = _without_data(raw, binding.var.type)
+            raw = without_data(raw, binding.var.type)
         self.records[binding.var] = map_dims(raw, self._shortened)
         minted = tuple(x for x in self.minted[first_new:] if x in self.in_scope)
         self.origins[binding.var] = Origin(binding, raw, self.facts.now, minted, len(self.origins))
@@ -166,7 +166,7 @@ class Inference(Ledger):
 
     def _call(self, binding: Binding, call: Call) -> Record:
         op, type = call.callee, binding.var.type
-        name, args, is_foreign = _target(call)
+        name, args, is_foreign = target_of(call)
         operands = tuple(map(self.record, args))
         if (given := self._override(name, call, operands, not is_foreign)) is not None:
             return self._as_annotated(binding, given)
@@ -262,32 +262,7 @@ class Inference(Ledger):
             first = self._body(choice.then)
         with self.nested():
             second = self._body(choice.otherwise)
-        return self.declared(binding.var.type, self._common(first, second))
-
-    def _common(self, a: Record, b: Record) -> Record:
-        """What is true of a value that is either `a` or `b`."""
-        sizes: dict[tuple[Dim, Dim], Dim] = {}
-
-        def is_shared(x: Dim, y: Dim) -> bool:
-            is_visible = all(s in self.in_scope for dim in (x, y) for s in symbols_in(dim))
-            return is_visible and self.simplify(x) == self.simplify(y)
-
-        def visit(a: Record, b: Record) -> Record:
-            match a, b:
-                case TensorRecord(tuple(xs), data), TensorRecord(tuple(ys), other) if len(
-                    xs
-                ) == len(ys):
-                    for pair in zip(xs, ys, strict=True):
-                        if pair not in sizes:
-                            sizes[pair] = pair[0] if is_shared(*pair) else self.fresh()
-                    same = data is not None and data == other and all(map(is_shared, data, data))
-                    shape = tuple(sizes[pair] for pair in zip(xs, ys, strict=True))
-                    return TensorRecord(shape, data if same else None)
-                case ListRecord(items), ListRecord(others) if len(items) == len(others):
-                    return ListRecord(tuple(map(visit, items, others)))
-            return NULL
-
-        return visit(a, b)
+        return self.declared(binding.var.type, common(first, second, self))
 
     def _local_function(self, function: Function) -> Contract:
         first = len(self.constraints)
@@ -333,25 +308,3 @@ class Inference(Ledger):
                     note = (f"It conflicts with `{fact.statement}`: {fact.cause}.", fact.cause.span)
                     error.notes += (note,) * (note not in error.notes)
         return error
-
-
-def _target(call: Call) -> tuple[str, tuple[Operand, ...], bool]:
-    """What is called, on which operands, and whether it is outside the module."""
-    match call.callee, call.args:
-        case Operator(), (ExternFunc() | GlobalVar() as target, *rest) if (
-            call.type_args or isinstance(target, ExternFunc)
-        ):
-            is_packed = call.callee.name.startswith(("call_tir", "call_dps"))
-            args = rest[0].fields if is_packed and isinstance(rest[0], Tuple) else tuple(rest)
-            return target.name, args, isinstance(target, ExternFunc)
-    return call.callee.name, call.args, isinstance(call.callee, ExternFunc)
-
-
-def _without_data(record: Record, type: Type) -> Record:
-    """Shapes and scalars cannot be overwritten, so they keep theirs."""
-    match record, type:
-        case TensorRecord(shape), TensorType():
-            return TensorRecord(shape)
-        case ListRecord(items), TupleType(fields):
-            return ListRecord(tuple(map(_without_data, items, fields)))
-    return record

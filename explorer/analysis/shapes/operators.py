@@ -60,7 +60,7 @@ def dtypes_of(args: tuple[Operand, ...]) -> Hashable:
     def describe(type: Type) -> Hashable:
         if isinstance(type, TupleType):
             return tuple(map(describe, type.fields))
-        return type.__class__, getattr(type, "dtype", None)
+        return type.__class__.__name__, getattr(type, "dtype", None)
 
     return tuple(arg if isinstance(arg, PrimValue) else describe(type_of(arg)) for arg in args)
 

@@ -37,6 +37,9 @@ class Queries:
     def _stored(self, value: object) -> Record:
         raise NotImplementedError
 
+    def _infer_rest(self) -> None:
+        raise NotImplementedError
+
     # Facts
 
     def fresh(self) -> Dim:
@@ -118,12 +121,14 @@ class Queries:
         claim: Callable[..., Claim] | None = None
         if isinstance(subject, str) and subject.startswith("is_"):
             claim = getattr(self, f"_{subject}", None)
-        if claim is None:
+        if not callable(claim):
             self._stored(subject)
             return explain_origin(self._found, self._variable(subject), args[0] if args else axis)
         if len(args) != len(wanted := inspect.signature(claim).parameters):
             raise ShapeError(f"`{subject}` takes {', '.join(wanted)}, but got {len(args)} values.")
         parts, call = claim(*args), f"{subject}({', '.join(map(str, args))})"
+        if not self._holds(parts):  # a counterexample must respect all that the program requires
+            self._infer_rest()
         if parts is None:
             return Explanation("unknown", call)
         return explain_claim(self._found.facts, parts, None if parts else call)

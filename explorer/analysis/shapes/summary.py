@@ -1,9 +1,9 @@
 """Everything about the sizes of one function, ready to show or to choose inputs by."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 from explorer.analysis.shapes.constraints import Constraint
@@ -27,16 +27,21 @@ from explorer.ir.types import ShapeType, TensorType, TupleType, Type, shape_text
 from explorer.symbolic import Dim, Relation, Symbol, evaluate, substitute, symbols_in
 from explorer.symbolic.search import find_values
 
+_USUAL_SIZE = 4
 _MODULES: WeakKeyDictionary[Module, tuple[ModuleShapes, dict[str, "Summary"]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Size:
-    """A size in the signature. It is free, or else `follows` from others `because` of these."""
+    """A size in the signature. It is free, or else `follows` from others."""
 
     symbol: Symbol
     follows: Dim | None = None
-    because: tuple[Constraint, ...] = ()
+    find_reasons: Callable[[], tuple[Constraint, ...]] = field(default=tuple, repr=False)
+
+    @cached_property
+    def because(self) -> tuple[Constraint, ...]:
+        return self.find_reasons()
 
     @property
     def name(self) -> str:
@@ -86,9 +91,11 @@ class Summary:
             value = substitute(found.facts.solution(symbol), leaders)
             if value is symbol or not all(x in symbols for x in symbols_in(value)):
                 return Size(symbol)
-            reasons = found.facts.reasons(Relation(symbol, "==", value))
-            because = (by_statement[x.statement] for x in reasons if x.statement in by_statement)
-            return Size(symbol, value, tuple(because))
+            return Size(symbol, value, partial(reasons, Relation(symbol, "==", value)))
+
+        def reasons(claim: Relation) -> tuple[Constraint, ...]:
+            used = (fact.statement for fact in found.facts.reasons(claim))
+            return tuple(by_statement[statement] for statement in used if statement in by_statement)
 
         return tuple(map(size, symbols))
 
@@ -121,9 +128,6 @@ class Summary:
         values = find_values(certain + conditional, wishes) if conditional else None
         values = values or find_values(certain, wishes) or wishes
         return {x.name: values[x.symbol] for x in self.sizes}
-
-
-_USUAL_SIZE = 4
 
 
 def _value(dim: Dim, known: Mapping[str, int]) -> int | None:

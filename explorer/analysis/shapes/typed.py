@@ -64,3 +64,13 @@ def has_same_rank(type: Type, record: Record) -> bool:
         case TupleType(fields), ListRecord(items):
             return len(fields) == len(items) and all(map(has_same_rank, fields, items))
     return True
+
+
+def without_data(record: Record, type: Type) -> Record:
+    """Shapes and scalars cannot be overwritten, so they keep theirs."""
+    match record, type:
+        case TensorRecord(shape), TensorType():
+            return TensorRecord(shape)
+        case ListRecord(items), TupleType(fields):
+            return ListRecord(tuple(map(without_data, items, fields)))
+    return record
