@@ -2,8 +2,19 @@
 
 from collections.abc import Iterator
 
+from explorer.analysis.variables import checked
 from explorer.diagnostics import ExplorerError
-from explorer.ir.graph import Binding, Body, Call, ExternFunc, Function, GlobalVar, If, Value, Var
+from explorer.ir.graph import (
+    Binding,
+    Body,
+    Call,
+    ExternFunc,
+    Function,
+    GlobalVar,
+    If,
+    Value,
+    Var,
+)
 from explorer.ir.types import FuncType
 
 
@@ -44,6 +55,7 @@ def find_impure_call(
     if own_name is not None and not isinstance(own_name, Var | GlobalVar):
         found = type(own_name).__name__
         raise ExplorerError(f"`own_name` must be a variable or a global, but is a {found}.")
+    checked(expr)
     if isinstance(expr, Function | Body):
         body = expr.body if isinstance(expr, Function) else expr
         values = (binding.value for binding in executed_bindings(body))

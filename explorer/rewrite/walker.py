@@ -134,7 +134,7 @@ class Walker:
     def rebound(self, binding: Binding, value: Value, afresh: bool = False) -> Binding:
         """`binding` with a new value, and so perhaps with a new type."""
         type = self.substitution.type(binding.var.type)
-        if afresh or value is not binding.value or type is not binding.var.type:
+        if afresh or value is not binding.value:
             with located(binding.span):
                 inferred = type_of(value, self.scope)
             type = self._sharper(inferred, type) if isinstance(value, Call) else inferred

@@ -5,7 +5,8 @@ import pytest
 
 import explorer as ex
 from explorer.passes import CanonicalizeBindings
-from tests.support.passes import BUMP, check, main, module
+from tests.support.oracle import tvm_parse
+from tests.support.passes import BUMP, assert_agrees_with_tvm, causes, check, main, module, tvm_pass
 
 PASS = CanonicalizeBindings()
 
@@ -113,7 +114,7 @@ def test_what_a_branch_learns_ends_with_it():
     params = 's: R.Tensor(("n",), "float32"), x: V, y: R.Tensor((4,), "float32")'
     body = """
         n = T.int64()
-        if R.prim_value(n == 3):
+        if R.const(True):
             {}
         else:
             {}
@@ -126,3 +127,13 @@ def test_what_a_branch_learns_ends_with_it():
     remarks = ["rewritten a: known size", "rewritten b: known size", "rewritten r: cast back"]
     remarks += ["replaced a: trivial cast", "replaced b: trivial cast"]
     check(PASS, main(body.format(*before), params), main(body.format(*after), params), remarks)
+
+
+def test_a_cast_stays_in_a_branch_that_tests_its_size():
+    params = 's: R.Tensor(("n",), "float32"), x: V'
+    cast = 'a = R.match_cast(x, R.Tensor((n,), "float32"))'
+    branches = f"if R.prim_value(n == 3):\n {cast}\n r = R.exp(a)\nelse:\n r = s"
+    text = module(main(f"n = T.int64()\n{branches}\nreturn r", params))
+    outcome = PASS.run(ex.parse(text))
+    assert causes(outcome)[:2] == ["kept a: scalar use", "rewritten r: cast back"]
+    assert_agrees_with_tvm(outcome.after, tvm_pass(PASS)(tvm_parse(text)))

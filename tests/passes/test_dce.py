@@ -7,7 +7,10 @@ from explorer.passes import DeadCodeElimination
 from tests.support.passes import BUMP, COPY, check, main, module
 
 DCE = DeadCodeElimination()
-HELPER = "@R.function(private=True)\ndef helper(v: V):\n    r = R.call_tir(Module.copy, (v,), V)\n    return r"
+HELPER = (
+    "@R.function(private=True)\ndef helper(v: V):\n"
+    "    r = R.call_tir(Module.copy, (v,), V)\n    return r"
+)
 
 
 @pytest.mark.parametrize(

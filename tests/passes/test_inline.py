@@ -27,6 +27,7 @@ def test_each_call_gets_a_copy_with_the_callers_sizes():
             *("inlined a: inlined", "inlined b: inlined", "removed double: no calls left"),
             *("replaced a: alias", "replaced b: alias"),
         ],
+        like_tvm=False,  # it leaves the callee's `n` undefined
     )
     assert all(binding.id in outcome.parents for binding in outcome.after["main"].bindings)
 

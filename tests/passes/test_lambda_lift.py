@@ -34,7 +34,10 @@ def test_a_function_without_captures_becomes_a_global(transform):
 
 
 def test_captures_become_a_closure():
-    body = "f = R.make_closure(Module.main_f, (x,))\na = R.invoke_pure_closure(f, (y,), ty_args=V)\nreturn a"
+    body = (
+        "f = R.make_closure(Module.main_f, (x,))\n"
+        "a = R.invoke_pure_closure(f, (y,), ty_args=V)\nreturn a"
+    )
     after = [LIFTED.format("v: V, x: V", "x"), main(body)]
     check(
         LIFT, main(LOCAL.format("x")), after, ["lifted f: lifted", "rewritten a: invokes closure"]

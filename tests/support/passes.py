@@ -80,7 +80,8 @@ def assert_agrees_with_tvm(ours, theirs):
     """Both go through text, which gives each branch the closing alias that the printers write."""
     import tvm_ffi
 
-    mine, reference = ours.script(), theirs.script()
+    # TVM prints a type on its own allocations that it cannot read back.
+    mine, reference = ours.script(), re.sub(r'("global"\)), ty_args=.*', r"\1)", theirs.script())
     assert tvm_ffi.structural_equal(tvm_parse(mine), tvm_parse(reference)), (
         f"ours:\n{mine}\n\nTVM's:\n{reference}"
     )
