@@ -35,7 +35,7 @@ _HOMES = {
     "interpret": "interpreter",
     "register_func": "interpreter",
 }
-_SUBMODULES = ("analysis", "ir", "passes", "patterns", "script", "shapes", "te")
+_SUBMODULES = ("analysis", "ir", "passes", "patterns", "schedule", "script", "shapes", "te")
 
 __all__ = sorted([*_HOMES, *_SUBMODULES])
 

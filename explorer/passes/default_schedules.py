@@ -14,7 +14,9 @@ from explorer.schedule.rules import Rule, Target
 
 MARKED = Reason("already scheduled", "It is marked `is_scheduled`, so it compiles as written.")
 NO_BLOCKS = Reason("no blocks", "It has no blocks to schedule, so it compiles as written.")
-GAVE_UP = Reason("not legal", "It compiles as written, as a step of the rule was refused. {reason}")
+GAVE_UP = Reason(
+    "rule refused", "It compiles as written, as a step of the rule was refused. {reason}"
+)
 
 
 @builtin_pass("Stage inlining", label="Inline", level="loops")
@@ -41,17 +43,9 @@ def Parallelize(rw: Rewriter) -> None:
     apply_rule(rw, rules.parallelize, None)
 
 
-def host_target() -> Target:
-    """The processor that this process runs on, as the rules see it."""
-    from explorer.codegen.host import host
-
-    machine = host()
-    return Target(machine.name, machine.vector_bits, machine.vector_registers)
-
-
 def apply_rule(rw: Rewriter, rule: Rule, target: Target | None) -> None:
     if not isinstance(target, Target | None):
-        raise ScheduleError(f"The target must be a schedule.rules.Target, not {target!r}.")
+        raise ScheduleError(f"The target must be a schedule.Target, not {target!r}.")
     for name, kernel in rw.module.kernels.items():
         if kernel.attrs.get("tirx.is_scheduled") or kernel.attrs.get("tir.is_scheduled"):
             rw.remark("kept", name, MARKED)
@@ -61,7 +55,7 @@ def apply_rule(rw: Rewriter, rule: Rule, target: Target | None) -> None:
             continue
         sch = Schedule(Module({name: kernel}))
         try:
-            decisions = list(rule(sch, target or host_target()))
+            decisions = list(rule(sch, target or Target.host()))
         except ScheduleError as error:
             rw.remark("kept", name, GAVE_UP(reason=error.message))
             continue

@@ -6,7 +6,16 @@ that a block is a stage (`stages.py`), and that iterations are independent (`dep
 """
 
 from explorer.schedule.recorder import ScheduleStep, steps_of
+from explorer.schedule.rules import Target, apply_default_rules
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import BlockHandle, LoopHandle
 
-__all__ = ["BlockHandle", "LoopHandle", "Schedule", "ScheduleStep", "steps_of"]
+__all__ = [
+    "BlockHandle",
+    "LoopHandle",
+    "Schedule",
+    "ScheduleStep",
+    "Target",
+    "apply_default_rules",
+    "steps_of",
+]

@@ -12,8 +12,8 @@ from explorer.ir.empty_reductions import conjuncts
 from explorer.ir.loop_walk import expressions_in, operands_of
 from explorer.ir.loops import Block, For, Let, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal, Load, Select
-from explorer.schedule.ranges import Ends, Ranges
-from explorer.symbolic import OPERATIONS, Dim, Symbol, maximum, minimum, symbols_in, terms_of
+from explorer.schedule.ranges import Ends, Ranges, mentions
+from explorer.symbolic import OPERATIONS, Apply, Dim, Symbol, maximum, minimum, symbols_in, terms_of
 from explorer.symbolic.dim import from_terms
 
 _INDEX_TYPES = ("int32", "int64")  # narrower ones wrap too soon to be reasoned about
@@ -127,10 +127,23 @@ def hull(accesses: Iterable[Access], dimension: int, resting: Collection[Symbol]
         varying = [var for var in ranges.loops if var not in resting]
         if index is None or (ends := ranges.ends(index, varying)) is None:
             return None
+        # The ends may be computed where the access is not, and there a divisor could be zero.
+        safe = {atom for atom in _divisions(index) if mentions(atom, resting)}
+        if not safe.issuperset(atom for end in ends for atom in _divisions(end)):
+            return None
         found.append(ends)
     if not found:
         return None
     return minimum(*(low for low, _ in found)), maximum(*(high for _, high in found))
+
+
+def _divisions(dim: Dim) -> Iterator[Apply]:
+    """The divisions in `dim` whose divisor is not a constant."""
+    for atom in (atom for product in terms_of(dim) for atom in product if isinstance(atom, Apply)):
+        if atom.op in ("//", "%") and not isinstance(atom.operands[1], int):
+            yield atom
+        for operand in atom.operands:
+            yield from _divisions(operand)
 
 
 def index_expr(dim: Dim, dtype: str) -> Expr:

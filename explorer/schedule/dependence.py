@@ -57,7 +57,8 @@ def dependences(tree: Tree, band: Sequence[For]) -> Iterator[Dependence]:
         users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
         loops = tuple(band) if buffer in aliased else carried(tree, band, buffer)
         if loops:
-            yield Dependence(loops, buffer, users[0], _describe(tree, loops[0], buffer, users))
+            culprit = next((user for user in users if user in tree.readers[buffer]), users[0])
+            yield Dependence(loops, buffer, culprit, _describe(tree, loops[0], buffer, users))
 
 
 def _describe(tree: Tree, loop: For, buffer: Buffer, users: list[Statement]) -> str:

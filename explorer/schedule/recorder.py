@@ -209,12 +209,15 @@ def recorded(
         except TypeError as error:
             hint = f"It takes {', '.join(list(signature.parameters)[1:])}."
             raise ScheduleError(f"{method.__name__}: {error}.", hint=hint) from None
+        known = len(self._handles)
         try:
             result = method(self, *given, **named)
         except ScheduleError as error:
             raise ScheduleError(
                 f"{method.__name__}: {error.message}", error.span, hint=error.hint
             ) from None
+        if method.__name__.startswith("get_") and len(self._handles) == known:
+            return result  # the trace has names for these already
         self._history += ((Instruction(method.__name__, given, named, plain(result)), self._now),)
         return result
 

@@ -261,6 +261,12 @@ def require_scratch(tree: Tree, stage: Stage) -> Alloc:
     return tree.allocs[stage.buffer]
 
 
+def require_everywhere(tree: Tree, buffer: Buffer) -> None:
+    if buffer in tree.allocs and tree.parent(alloc := tree.allocs[buffer]):
+        message = f"`{buffer.name}` lives in a loop that computes only the part that it needs."
+        raise ScheduleError(message, alloc.span)
+
+
 def consumers(tree: Tree, stage: Stage) -> list[Statement]:
     """The statements, other than its own, that read what `stage` writes."""
     return [reader for reader in tree.readers[stage.buffer] if reader not in stage.stores]

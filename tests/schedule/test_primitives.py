@@ -79,6 +79,7 @@ def extents(sch, block):
         (matmul_relu, "sch.rfactor(L(Y)[2], -1)", {"Y": "m×n", "Y_rf": "m×n×p"}),
         (matmul_relu, "sch.decompose_reduction(Y, L(Y)[1])", {"Y": "m×n"}),
         (matmul_relu, "sch.split(L(Y)[2], [2, None], tail='shorten')", {"Y": "m×n"}),
+        (matmul_relu, "sch.permute_buffer(Y, [1, 0])", {"Y": "n×m"}),
         (blur, "sch.compute_inline(X)", {"Y": "m + 2×n"}),
         (
             blur,
@@ -130,6 +131,12 @@ def test_a_loop_that_was_fused_and_split_is_still_seen_to_be_independent():
     code = "a, b = sch.split(sch.fuse(*L(C)), [None, 5]); sch.parallel(a); sch.vectorize(b)"
     sch, _ = scheduled(matmul_relu(), code)
     assert loop_kinds(sch.mod)[-2:] == ["parallel", "vectorized"]
+
+
+def test_a_region_does_not_divide_by_the_extent_of_an_empty_loop():
+    code = "a, b = sch.split(L(C)[0], [None, 2]); sch.fuse(*L(C)[1:]); sch.compute_at(Y, a)"
+    sch, _ = scheduled(matmul_relu(), code)
+    assert_same_results(matmul_relu(), sch.mod, [{"m": 3, "n": 0, "p": 2}, *SIZES])
 
 
 def test_loops_that_start_above_zero_and_hold_bare_statements():
@@ -236,6 +243,19 @@ wraps = pair(COPY_IN, stage("C", "i:n", "C[T.Cast('uint8', vi)] = Y[vi]"))
         (blur, "sch.compute_at(X, L(Y)[0])", "sch.compute_at(Y, L(C)[0])", "not have finished"),
         (rows, "", "sch.reverse_compute_at(C, L(E)[0])", "`S` would not have finished"),
         (shuffles, "", "sch.reverse_compute_inline(Y)", "each element of `X` once"),
+        (
+            blur,
+            "a, b = sch.split(sch.fuse(*L(Y)), [None, 2])",
+            "sch.reorder(b, a)",
+            "could change the result",
+        ),
+        (
+            shuffles,
+            "sch.compute_at(Y, L(C)[0])",
+            "sch.reverse_compute_inline(Y)",
+            "only the part that it needs",
+        ),
+        (matmul_relu, "", "sch.permute_buffer(Y, [0, 0])", "each of [0, 1] once"),
         # Kernels that are not what their axes claim.
         (awkward, "", "sch.parallel(L(A)[0])", "`A` may read in another"),
         (awkward, "", "sch.reorder(*L(A)[::-1])", "writes an element of `A`"),

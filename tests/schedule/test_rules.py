@@ -103,7 +103,7 @@ def check(name, target, all_sizes, is_fixed):
     module = program(body, **{x: tuple(known.get(d, d) for d in s) for x, s in shapes.items()})
     scheduled, outcomes = schedule(fused(module), target)
     assert is_fixed or cause in {remark.cause for remark in outcomes["Tile"].remarks}
-    assert not any(("kept", "not legal") in causes(outcome) for outcome in outcomes.values())
+    assert not any(("kept", "rule refused") in causes(outcome) for outcome in outcomes.values())
     run = build(scheduled, threads=2)["main"]
     for sizes in all_sizes[:1] if is_fixed else all_sizes:
         arrays = [rng.standard_normal([sizes.get(d, d) for d in s], "f") for s in shapes.values()]

@@ -13,6 +13,7 @@ from explorer.schedule.stages import (
     Stage,
     consumers,
     extent_of,
+    require_everywhere,
     require_reads_within,
     require_ready,
     require_scratch,
@@ -55,6 +56,7 @@ def reverse_compute_inline(tree: Tree, block: Block) -> Tree:
         raise ScheduleError(f"No block computes what `{block.name}` reads.", block.span)
     producer = _require_pointwise(tree, last)
     alloc = require_scratch(tree, producer)
+    require_everywhere(tree, stage.buffer)
     require_ready(tree, stage, [producer.buffer], block)
     require_ready(tree, stage, [b for b in stage.inputs if b is not producer.buffer], last)
     for reader in consumers(tree, producer):

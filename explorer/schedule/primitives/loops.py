@@ -15,7 +15,7 @@ from explorer.schedule.accesses import Place, index_expr, normalised
 from explorer.schedule.dependence import Dependence, dependences
 from explorer.schedule.primitives.padding import pad
 from explorer.schedule.ranges import mentions
-from explorer.schedule.stages import as_update
+from explorer.schedule.stages import Stage, as_update
 from explorer.schedule.tree import Tree, loads_in, nest, new_loop, symbols_of
 from explorer.symbolic import Dim, Symbol, maximum, minimum
 
@@ -169,7 +169,13 @@ def _commutes(tree: Tree, dependence: Dependence, outer: For) -> bool:
     users = [user for user in tree.users(dependence.buffer) if tree.is_under(user, outer)]
     block = tree.block_of(users[0])
     if block and block.id in tree.stages:
-        return all(tree.block_of(user) is block for user in users)
+        # A loop that moves both kinds of axis could bring an update ahead of its `init`.
+        stage = Stage.of(block)
+        spatial, reduced = (
+            symbols_of(*(a.value for a in x)) for x in (stage.spatial, stage.reduced)
+        )
+        is_mixed = bool(block.init and spatial & reduced)
+        return not is_mixed and all(tree.block_of(user) is block for user in users)
     return len(users) == 1 and isinstance(users[0], Store) and as_update(users[0]) is not None
 
 

@@ -16,6 +16,7 @@ from explorer.schedule.stages import (
     Stage,
     consumers,
     extent_of,
+    require_everywhere,
     require_reads_within,
     require_ready,
     require_scratch,
@@ -100,9 +101,7 @@ def reverse_compute_at(tree: Tree, block: Block, loop: For, preserve_unit_loops:
         raise ScheduleError(message, block.span)
     require_ready(tree, stage, [buffer for buffer in stage.inputs if buffer not in inside], loop)
     for buffer in (*inside, stage.buffer):
-        if buffer in tree.allocs and tree.parent(tree.allocs[buffer]):
-            message = f"`{buffer.name}` is computed only as needed, since compute_at placed it."
-            raise ScheduleError(message, block.span)
+        require_everywhere(tree, buffer)
     for reader in consumers(tree, stage):
         if tree.position(reader) == tree.position(loop):
             message = f"{tree.name_of(reader)} reads `{stage.buffer.name}` in the same loops."

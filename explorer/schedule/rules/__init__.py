@@ -19,7 +19,7 @@ __all__ = [
 ]
 
 
-def apply_default_rules(sch: Schedule, target: Target) -> list[Decision]:
+def apply_default_rules(sch: Schedule, target: Target | None = None) -> list[Decision]:
     """What the default pipeline does to a kernel, with every primitive left in `sch.trace`."""
     rules: list[Rule] = [inline_stages, tile, vectorize, parallelize]
-    return [decision for rule in rules for decision in rule(sch, target)]
+    return [decision for rule in rules for decision in rule(sch, target or Target.host())]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from explorer.codegen.host import host
 from explorer.diagnostics import ScheduleError
 from explorer.ir.dtypes import bits
 from explorer.ir.loops import Axis, Block, For
@@ -25,6 +26,12 @@ class Target:
     vector_bits: int
     vector_registers: int
     cache_bytes: int = 256 * 1024  # what one core can count on keeping in its second-level cache
+
+    @staticmethod
+    def host() -> "Target":
+        """The processor that this process runs on."""
+        machine = host()
+        return Target(machine.name, machine.vector_bits, machine.vector_registers)
 
     def lanes(self, dtype: str) -> int:
         """How many elements fill a register. Narrow types are mostly computed in 32 bits."""
