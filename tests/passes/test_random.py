@@ -65,14 +65,14 @@ def new_bindings(outcome):
     return after - before
 
 
-# Each of these makes TVM leave work behind that we do, or lose a shape that we keep.
+# Each of these makes TVM leave work behind that we do, or lose a shape or an effect that we keep.
 DIFFERENT_IN_TVM = {
     "DeadCodeElimination": ["closures"],
     "FoldConstant": ["closures"],
     "RemoveUnusedParameters": ["closures"],
     "CanonicalizeBindings": ["closures", "functions"],
     "ConvertToDataflow": ["closures", "functions"],
-    "RemoveUnusedOutputs": ["closures"],
+    "RemoveUnusedOutputs": ["closures", "prints"],
     "InlinePrivateFunctions": ["closures"],
     "TopologicalSort": ["closures"],
     "RemovePurityChecking": ["casts"],
