@@ -12,7 +12,7 @@ from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar, MatchCast, Value, Var
 from explorer.ir.identity import Names
 from explorer.ir.inference import signature_of
-from explorer.ir.module import Member, Module, named
+from explorer.ir.module import Member, Module, Program, named
 from explorer.ir.types import Type
 from explorer.ops import OPERATORS
 from explorer.ops.operands import to_operand
@@ -64,8 +64,7 @@ class BlockBuilder:
         attrs = {**(attrs or {}), **({} if private else {"global_symbol": name})}
         function = building.draft.function(building.result, None, name=name, pure=pure, attrs=attrs)
         building.draft.locals.settle_names()
-        for problem in well_formed(function).problems:
-            raise ExplorerError(problem.message, problem.span, hint=problem.hint)
+        _check(function)
         self._functions[name] = function
 
     @contextmanager
@@ -136,8 +135,11 @@ class BlockBuilder:
         self._functions[gv.name] = named(updated_func, gv.name)
 
     def get(self) -> Module:
-        """The module, with the functions that are finished."""
-        return replace(self._start, functions=self._functions)
+        """The module, with the functions that are finished. It must be well formed."""
+        module = replace(self._start, functions=self._functions)
+        if well_formed(self._start):
+            _check(module)
+        return module
 
     finalize = get
 
@@ -157,6 +159,11 @@ class BlockBuilder:
                 raise ExplorerError(f"A parameter must be a variable, not {param!r}.", hint=hint)
             _type(param.type)
             draft.locals.adopt(draft.add_param(param))
+
+
+def _check(program: Program) -> None:
+    for problem in well_formed(program).problems:
+        raise ExplorerError(problem.message, problem.span, hint=problem.hint)
 
 
 def _type(type: Any) -> Type:

@@ -7,14 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias, cast
 
-from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ParseError
 from explorer.ir.module import Member, Module, named
 from explorer.script import limits, sizes
 from explorer.script.definitions import find_program
 from explorer.script.dialects import FunctionDecorator
 from explorer.script.ir import MetaVar, ModuleDecorator
-from explorer.script.ir_builder.ir import ModuleFrame
+from explorer.script.ir_builder.ir import ModuleFrame, checked
 from explorer.script.parser import Parser
 from explorer.script.relax_expressions import GraphExpressions
 from explorer.script.source import Script
@@ -89,7 +88,7 @@ def read_size(text: str) -> Any:
 def read_module(parser: Parser, node: ast.ClassDef, decorator: object) -> Module:
     if not isinstance(decorator, ModuleDecorator):
         raise parser.error(node.decorator_list[-1], "A class is decorated with @I.ir_module.")
-    with parser.at(node), ModuleFrame(node.name) as frame:
+    with parser.at(node), ModuleFrame(node.name, decorator.check_well_formed) as frame:
         parser.bind(node.name, frame)
         functions = []
         for statement in parser.statements(node.body):
@@ -100,25 +99,19 @@ def read_module(parser: Parser, node: ast.ClassDef, decorator: object) -> Module
                     _class_statement(parser, frame, statement)
         _read_members(parser, frame, functions)
     module: Module = parser.builder.get()
-    return _check(module) if decorator.check_well_formed else module
+    return module
 
 
 def read_functions(parser: Parser, members: Sequence[Entry]) -> Module:
     """Functions outside any class, as one module."""
-    with ModuleFrame() as frame:
-        checked = _read_members(parser, frame, members)
+    with ModuleFrame(check_well_formed=False) as frame:
+        wants_check = _read_members(parser, frame, members)
     module: Module = parser.builder.get()
     if len(module.functions) == 1:  # a lone graph function goes by the name that it exports
         for function in module.graphs.values():
             if (name := function.attrs.get("global_symbol", function.name)) != function.name:
                 module = Module({str(name): named(function, str(name))})
-    return _check(module) if checked else module
-
-
-def _check(module: Module) -> Module:
-    for problem in well_formed(module).problems:
-        raise ParseError(problem.message, problem.span, hint=problem.hint)
-    return module
+    return checked(module) if wants_check else module
 
 
 def _class_statement(parser: Parser, frame: ModuleFrame, node: ast.stmt) -> None:

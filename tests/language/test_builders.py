@@ -112,6 +112,19 @@ def test_misuse_has_its_own_message(message, build):
     assert not IRBuilder.is_in_scope()
 
 
+def test_both_builders_refuse_a_module_that_lacks_a_callee():
+    stranger = ex.Module({"double": DOUBLE}).global_var("double")
+    with pytest.raises(ex.ParseError, match="no function `double`"), module(), R.function():
+        R.func_name("main")
+        R.func_ret_value(stranger(R.arg("x", F)))
+
+    builder, x = ex.BlockBuilder(), ex.Var("x", F)
+    with builder.function("main", [x]):
+        builder.emit_func_output(stranger(x))
+    with pytest.raises(ex.ExplorerError, match="no function `double`"):
+        builder.get()
+
+
 def test_a_frame_needs_a_builder():
     with pytest.raises(ex.ParseError, match="No builder is open"):
         I.decl_function("f", DOUBLE)

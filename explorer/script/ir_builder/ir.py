@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ParseError, did_you_mean
 from explorer.ir.graph import GlobalVar
 from explorer.ir.inference import signature_of
@@ -17,8 +18,9 @@ __all__ = ["decl_function", "def_function", "ir_module", "module_attrs"]
 
 
 class ModuleFrame(Frame):
-    def __init__(self, name: str = "Module") -> None:
+    def __init__(self, name: str = "Module", check_well_formed: bool = True) -> None:
         self.name = name
+        self.check_well_formed = check_well_formed
         self.globals: dict[str, GlobalVar] = {}
         self.kernel_names: set[str] = set()
         self.functions: dict[str, Member] = {}
@@ -77,12 +79,19 @@ class ModuleFrame(Frame):
         for name, (_, order) in self.reordered.items():
             if isinstance(kernel := functions[name], Kernel):
                 functions[name] = replace(kernel, params=tuple(kernel.params[i] for i in order))
-        self.builder.result = Module(functions, self.attrs, self.name)
+        module = Module(functions, self.attrs, self.name)
+        self.builder.result = checked(module) if self.check_well_formed else module
 
 
-def ir_module(name: str = "Module") -> ModuleFrame:
+def checked(module: Module) -> Module:
+    for problem in well_formed(module).problems:
+        raise ParseError(problem.message, problem.span, hint=problem.hint)
+    return module
+
+
+def ir_module(name: str = "Module", *, check_well_formed: bool = True) -> ModuleFrame:
     """Opens a module: `with I.ir_module():`."""
-    return ModuleFrame(name)
+    return ModuleFrame(name, check_well_formed)
 
 
 def decl_function(name: str, signature: Member) -> GlobalVar:
