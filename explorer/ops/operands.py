@@ -100,6 +100,8 @@ def static_view(operand: Value, kind: Kind) -> Any:
             return operand.expr if isinstance(operand, PrimValue) else operand
         case Kind.INTEGERS, _, Tuple(fields):
             return tuple(map(to_dim, fields))
+        case Kind.TENSOR_OR_SCALAR, TensorType(None, dtype, _, Var(type=ShapeType([*sizes]))), _:
+            return TensorType(tuple(sizes), dtype)  # as in `R.Tensor(s)`, where `s` is known
         case Kind.TENSOR_OR_SCALAR, _, _:
             tensor = static_view(operand, Kind.TENSOR)
             return static_view(operand, Kind.SCALAR) if tensor is None else tensor

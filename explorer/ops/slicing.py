@@ -87,6 +87,7 @@ class StridedSlice(TensorOperator):
         backward = bounds(stride).high < 0
         step = -stride if backward else stride
         check.at_least(step, 1, "a stride must not be 0, nor a symbolic one negative")
+        begin = size if isinstance(begin, int) and begin > BEYOND_ANY_SIZE else begin
         counts_from_end = any(isinstance(p, int) and p < 0 for p in (begin, end))
         if self.assume_inbound and not counts_from_end:
             first, last = (end + 1, begin + 1) if backward else (begin, end)

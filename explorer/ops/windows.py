@@ -8,7 +8,7 @@ from explorer.diagnostics import ShapeError
 from explorer.ops.check import ShapeCheck
 from explorer.ops.sizes import require_at_least
 from explorer.ops.values import Array
-from explorer.symbolic import Compound, Dim, maximum, minimum, spelled
+from explorer.symbolic import Compound, Dim, maximum, minimum, spelled, terms_of
 
 T = TypeVar("T")
 
@@ -77,7 +77,7 @@ def _steps(size: Dim, offset: Dim, stride: int) -> Dim:
             if stride > 1 and isinstance(offset, int):
                 return _steps(inner, (extra + offset) * first, first * stride)
             return spelled("+", spelled("//", inner, first), extra + offset + 1)
-    if stride == 1 or offset % stride == 0:
+    if terms_of(size + offset).get((), 0) % stride == 0:
         return (size + offset) // stride + 1
     return spelled("+", spelled("//", size + offset, stride), 1)
 

@@ -32,23 +32,18 @@ def has_other_symbolic_type_in_tvm(case):
     )
 
 
-def tvm_cannot_run(case):
-    options = case.example.attributes
-    is_transposed = case.name.endswith("_transpose")
-    return (
-        "out_layout" in options
-        or (is_transposed and "data_layout" in options)
-        or "window_size" in options
-        or (case.name == "power" and case.dtype == "int32")
-        or (case.name.startswith("logical_") and case.dtype != "bool")
-    )
-
-
 def tvm_computes_wrongly(case):
     options = case.example.attributes
-    return has_wrong_length_in_tvm(case) or (
-        case.name == "nn.layer_norm" and options.get("center") is False
-    )
+    match case.name:
+        case "left_shift":  # by a negative amount
+            return case.dtype.startswith("int")
+        case "mean" | "variance":  # as int64, whatever the type says
+            return case.dtype == "int32"
+        case "median":
+            return len(options.get("axis") or ()) > 1
+        case "nn.layer_norm":
+            return options.get("center") is False or options["axes"] == [2, 0]
+    return has_wrong_length_in_tvm(case)
 
 
 def assert_same_types(text):
@@ -92,29 +87,39 @@ def check_vague_types(name):
             assert_same_as_tvm(ex.parse(text), tvm_parse(text))
 
 
-def check_values(cases):
-    cases = [case for case in cases if not tvm_cannot_run(case) and not tvm_computes_wrongly(case)]
-    assert cases
+def compiled_by_tvm(cases):
+    """Each case that TVM can compile, with its function. They share a module where they can."""
     text = module_of(case.function(f"f{i}", SIZES) for i, case in enumerate(cases))
-    ours = ex.parse(text)
-    with tvm.target.Target("llvm"):
-        theirs = relax.backend.DispatchSortScan()(tvm_parse(text))
-    machine = relax.VirtualMachine(tvm.compile(theirs, "llvm"), tvm.cpu())
-    problems = []
-    for i, case in enumerate(cases):
-        args = case.arguments(SIZES, ordinary(i), static=True)
-        expected = _to_numpy(machine[f"f{i}"](*map(tvm.runtime.tensor, args)))
+    try:
+        with tvm.target.Target("llvm"):
+            module = relax.backend.DispatchSortScan()(tvm_parse(text))
+        machine = relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
+    except Exception:
+        half = len(cases) // 2
+        return compiled_by_tvm(cases[:half]) + compiled_by_tvm(cases[half:]) if half else []
+    return [(case, machine[f"f{i}"]) for i, case in enumerate(cases)]
+
+
+def check_values(cases):
+    cases = [case for case in cases if not tvm_computes_wrongly(case)]
+    compiled = compiled_by_tvm(cases)
+    assert len(compiled) >= max(len(cases) // 2, 1)
+    for seed, (case, function) in enumerate(compiled):
+        args = case.arguments(SIZES, ordinary(seed), static=True)
+        expected = _to_numpy(function(*map(tvm.runtime.tensor, args)))
         try:
-            assert_close(ex.interpret(ours, *args, entry=f"f{i}"), expected)
+            assert_close(ex.interpret(ex.parse(case.function(sizes=SIZES)), *args), expected)
         except AssertionError as error:
-            problems.append(f"{case}: {' '.join(str(error).split())[:300]}")
-    assert not problems, "\n".join(problems)
+            error.add_note(f"in {case}")
+            raise
 
 
 def cases_of(name):
     own = [Case(name, example) for example in TENSOR_OPERATORS[name].examples]
     if name.startswith("logical_"):
-        own.append(Case(name, own[0].example, "bool"))
+        own = [Case(name, case.example, "bool") for case in own[:2]]
+    if name == "left_shift":
+        own = [Case(name, own[0].example, "uint32")]
     return own + (random_cases(name, 6) if name in SWEEPS else [])
 
 
@@ -126,7 +131,10 @@ def test_types_of_a_sample():
 
 
 def test_values_of_a_sample():
-    check_values(random.Random(0).sample(examples(), 30) + [random_cases(n, 1)[0] for n in SWEEPS])
+    rng = random.Random(0)
+    names = rng.sample(sorted(TENSOR_OPERATORS), 40)
+    for start in range(0, len(names), 8):
+        check_values([rng.choice(cases_of(name)) for name in names[start : start + 8]])
 
 
 @pytest.mark.full

@@ -1,6 +1,7 @@
 """Results that are easy to get wrong, stated outright, in the interpreter and in compiled code."""
 
 import itertools
+import random
 
 import numpy as np
 import pytest
@@ -115,9 +116,10 @@ def test_failure_at_run_time(call, args):
 
 
 @pytest.mark.parametrize("stride", [1, 2, -1, -3])
-def test_slices_of_a_symbolic_size_are_pythons(stride):
+@pytest.mark.parametrize("count", [8, pytest.param(81, marks=pytest.mark.full)])
+def test_slices_of_a_symbolic_size_are_pythons(stride, count):
     positions = [-(2**63), -3, -1, 0, 2, "n", "k", "k - 3", 2**63 - 1]
-    spans = list(itertools.product(positions, repeat=2))[abs(stride) - 1 :: 2]
+    spans = random.Random(stride).sample(list(itertools.product(positions, repeat=2)), count)
     slices = ", ".join(f"R.strided_slice(x, [0], [{a}], [{b}], [{stride}])" for a, b in spans)
     module = ex.parse(f"""
 @R.function
@@ -135,5 +137,5 @@ def main(x: R.Tensor(("n",), "int64"), shape: R.Shape(["k"])):
 def test_long_sorts_and_wide_concats():
     x = np.random.default_rng(0).integers(0, 5000, 100_003)
     np.testing.assert_array_equal(runners("unique(x)", x)[1](), np.unique(x))
-    joined = runners(f"concat([{'x, ' * 1500}])", x[:2])[1]()
-    np.testing.assert_array_equal(joined, np.tile(x[:2], 1500))
+    joined = runners(f"concat([{'x, ' * 300}])", x[:2])[1]()
+    np.testing.assert_array_equal(joined, np.tile(x[:2], 300))

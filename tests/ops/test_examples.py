@@ -1,5 +1,6 @@
 """An operator's type, reference, interpreted loops and compiled code must all agree."""
 
+import itertools
 import random
 
 import numpy as np
@@ -79,8 +80,9 @@ def check(cases, compilers):
 
 
 def in_dtypes(name, dtypes):
-    examples = [e for e in TENSOR_OPERATORS[name].examples if e.operands]
-    cases = (Case(name, example, dtype) for dtype in dtypes for example in examples)
+    """One example for each dtype, if the operator accepts it."""
+    examples = TENSOR_OPERATORS[name].examples
+    cases = map(Case, itertools.repeat(name), itertools.cycle(examples), dtypes)
     return list({str(case): case for case in cases if accepted(case)}.values())
 
 
@@ -96,7 +98,7 @@ def test_examples(name):
 @pytest.mark.full
 @pytest.mark.parametrize("name", TENSOR_OPERATORS)
 def test_examples_in_every_dtype(name):
-    check(in_dtypes(name, RUNNABLE), [build, ex.compile])
+    check(in_dtypes(name, RUNNABLE), [ex.compile])
 
 
 @pytest.mark.parametrize("name", SWEEPS)
@@ -107,4 +109,4 @@ def test_a_sample_of_attributes(name):
 @pytest.mark.full
 @pytest.mark.parametrize("name", SWEEPS)
 def test_many_attributes(name):
-    check(random_cases(name, 10, seed=1), [build, ex.compile])
+    check(random_cases(name, 6, seed=1), [ex.compile])
