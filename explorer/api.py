@@ -14,39 +14,48 @@ from explorer.script import load, parse
 if TYPE_CHECKING:
     from explorer.runtime.executable import Executable
 
+Passes = Iterable[Callable[..., Any]] | Callable[..., Any]
 
-def explore(
-    program: Any, passes: Iterable[Callable[..., Any]] | None = None, target: str = "cpu"
-) -> Trace:
+
+def explore(program: Any, passes: Passes | None = None, target: str = "cpu") -> Trace:
     """Run passes over a program and keep every step. In a notebook, the result is the explorer.
 
     `program` is a module, a function, TVMScript text or a path. `passes` defaults to
     `passes.default_pipeline(target)`; any function from module to module may be among them.
     Given a `Schedule` and no passes, it shows one step for each primitive.
     """
-    check_target(target)
+    chosen = _chosen(passes, target)
     if passes is None and isinstance(program, Schedule):
         return record_schedule(program)
-    if passes is None:
-        passes = default_pipeline(target)
-    elif callable(passes):
-        passes = [passes]
-    elif isinstance(passes, str) or not isinstance(passes, Iterable):
-        hint = "Write passes=[explorer.passes.DeadCodeElimination()], for example."
-        raise ExplorerError(f"`passes` must be a list of passes, but is {passes!r}.", hint=hint)
-    return record(_read(program), passes, target)
+    return record(_read(program), chosen, target)
 
 
-def compile(mod: Any, target: str = "cpu", threads: int | None = None) -> "Executable":
+def compile(
+    mod: Any, target: str = "cpu", threads: int | None = None, *, passes: Passes | None = None
+) -> "Executable":
     """Optimise a program, at whatever stage it is, and turn it into native code.
 
     The result serves all values of the symbolic sizes. `threads` defaults to one for each core.
+    `passes=[]` compiles the program as it stands, as for timing a schedule of your own.
     """
     from explorer.pipeline.build import build  # LLVM is loaded only when it is needed
 
-    if threads is not None and (not isinstance(threads, int) or threads < 1):
-        raise ExplorerError(f"`threads` must be a positive integer, but is {threads!r}.")
-    return build(_read(mod), default_pipeline(target), threads).compile_kernels()
+    module, chosen = _read(mod), _chosen(passes, target)
+    if passes is None:
+        return build(module, chosen, threads).compile_kernels()
+    return build(record(module, chosen).last.after, threads=threads).compile_kernels()
+
+
+def _chosen(passes: Passes | None, target: str) -> list[Any]:
+    check_target(target)
+    if passes is None:
+        return default_pipeline(target)
+    if callable(passes):
+        return [passes]
+    if isinstance(passes, str) or not isinstance(passes, Iterable):
+        hint = "Write passes=[explorer.passes.DeadCodeElimination()], for example."
+        raise ExplorerError(f"`passes` must be a list of passes, but is {passes!r}.", hint=hint)
+    return list(passes)
 
 
 def _read(program: Any) -> Module:
