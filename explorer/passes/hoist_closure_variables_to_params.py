@@ -114,9 +114,9 @@ def make_plan(binding: Binding, captures: list[Name], names: Names) -> Plan:
     for var, param in zip(variables, params, strict=True):
         inside.bind(var, param)
     params += (Var(names.fresh(f"param_{s}"), inside.type(ShapeType((s,)))) for s in hidden)
-    args = (*variables, *(ShapeValue((size,)) for size in hidden))
+    args: list[Operand] = [*variables, *(ShapeValue((size,)) for size in hidden)]
     signature = inside.type(signature_of(replace(local, params=(*local.params, *params))))
-    return Plan(Var(binding.var.name, signature), tuple(params), args, inside, captures)
+    return Plan(Var(binding.var.name, signature), tuple(params), tuple(args), inside, captures)
 
 
 def used_as_values(function: Function) -> set[Name]:

@@ -48,7 +48,9 @@ def pattern_pass(pattern: Pattern) -> Callable[[Replacer], Pass]:
 def rewrite_call(pattern: Pattern, rewriter: Replacer, func: P) -> P:
     """The function or module with each match replaced by `rewriter(value, matches)`."""
     result = pattern_pass(pattern)(rewriter)(func)
-    return result if isinstance(func, Module) else cast(P, *result.functions.values())
+    if isinstance(func, Module):
+        return result
+    return next(iter(result.graphs.values()))
 
 
 def _rewrite(rw: Rewriter, pattern: Pattern, replacer: Replacer, rule: str) -> None:

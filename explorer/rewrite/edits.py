@@ -12,7 +12,8 @@ class Edits(Substitution):
     """Also knows new signatures, and the sizes and aliases that hold only for a while."""
 
     def __init__(self, given: Substitution | None, signatures: Mapping[str, GlobalVar]) -> None:
-        super().__init__(given and given.variables, given and given.symbols)
+        given = given or Substitution()
+        super().__init__(given.variables, given.symbols)
         self._signatures = signatures
         self._learned: dict[Symbol, Dim] = {}  # in order, so that a body ends by popping
         self.aliases: dict[Var, Var] = {}  # applied last, and only in the current function

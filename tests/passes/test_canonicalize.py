@@ -92,7 +92,9 @@ def test_known_sizes_are_substituted():
 
 
 def test_a_cast_stays_to_define_a_scalar():
-    body = CAST + 'b = R.ones(({},), "float32")\nc = R.call_pure_packed("f", k)\nreturn b'
+    body = (
+        CAST + 'b = R.ones(({},), "float32")\nc = R.call_pure_packed("f", k, ty_args=V)\nreturn b'
+    )
     check(PASS, main(body.format("k")), main(body.format(3)), ["kept a: scalar use"])
 
 

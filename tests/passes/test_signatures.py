@@ -41,6 +41,12 @@ def test_sizes_that_are_still_needed_are_passed_as_shapes():
     )
 
 
+def test_a_parameter_stays_if_a_caller_cannot_name_its_size():
+    callee = helper('n = T.int64()\nreturn R.zeros((n,), "float32")', 'a: R.Tensor(("n",))')
+    before = [callee, main("r = Module.helper(x)\nreturn r", "x: R.Tensor(ndim=1)")]
+    check(RemoveUnusedParameters(), before, None, ["kept a: size unknown"], like_tvm=False)
+
+
 def test_a_function_that_is_passed_around_keeps_its_parameters():
     caller = main("c = R.make_closure(Module.helper, (x,))\nreturn c", "x: V")
     before = [helper("return b", "a: V, b: V"), caller]
