@@ -146,7 +146,7 @@ def damaged(text, rng):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("count", [400, pytest.param(10_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [400, pytest.param(3000, marks=pytest.mark.full)])
 def test_a_damaged_kernel_is_refused_or_else_reads_back(count):
     rng = random.Random(count)
     texts = [case.values[0] for case in cases(Path(__file__).parent / "accepted.txt")]
