@@ -31,12 +31,12 @@ def _dividing(on_floats: Callable[..., Any], on_integers: Callable[..., Any]) ->
 divide = _dividing(np.divide, lambda a, b: (a - np.fmod(a, b)) // b)
 
 
-def maximum(a: Any, b: Any) -> Array:
+def maximum(a: Array, b: Array | int) -> Array:
     # Between 0.0 and -0.0, np.maximum's choice depends on the machine.
     return np.where((a > b) | (a != a), a, b)
 
 
-def minimum(a: Any, b: Any) -> Array:
+def minimum(a: Array, b: Array) -> Array:
     return np.where((a < b) | (a != a), a, b)
 
 

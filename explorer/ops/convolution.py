@@ -58,12 +58,12 @@ class Convolution(TensorOperator):
     def standard(self) -> str:
         return "NC" + self.space
 
-    def normalised(self: Any) -> Self:
+    def normalised(self) -> Self:
         rank = len(self.space)
         require_at_least("groups", self.groups, 1)
         checked_layout("data_layout", self.data_layout, self.standard)
         checked_layout("kernel_layout", self.kernel_layout, self.channels + self.space)
-        written_out: Self = replace(
+        return replace(  # type: ignore[type-var]  # every subclass is a dataclass
             self,
             strides=per_axis("strides", self.strides, rank),
             padding=both_sides(self.padding, rank),
@@ -72,7 +72,6 @@ class Convolution(TensorOperator):
                 "out_layout", self.out_layout or self.data_layout, self.standard
             ),
         )
-        return written_out
 
     def windows(self, taps: Sequence[Dim]) -> list[Window]:
         return windows_of(taps, self.strides, self.dilation, self.padding)
@@ -147,7 +146,7 @@ class Conv(Convolution):
         padded = np.pad(data, [(0, 0)] * 3 + [(w.before, w.after) for w in windows])
         result = np.zeros((len(data), *weight.shape[:2], *shape[2:]), data.dtype)
         for tap, visited in each_tap(windows, shape[2:]):
-            result += np.einsum("ngc...,goc->ngo...", padded[..., *visited], weight[..., *tap])
+            result += np.einsum("ngc...,goc->ngo...", padded[visited], weight[tap])
         return result
 
     def compute(self, data: te.Tensor, weight: te.Tensor) -> te.Tensor:
@@ -210,8 +209,8 @@ class ConvTranspose(Convolution):
         uncropped = (w.before + n + w.after for w, n in pairs)
         result = np.zeros((*data.shape[:2], weight.shape[2], *uncropped), data.dtype)
         for tap, visited in each_tap(windows, data.shape[3:]):
-            result[..., *visited] += np.einsum("ngc...,gco->ngo...", data, weight[..., *tap])
-        return result[..., *(slice(w.before, w.before + n) for w, n in pairs)]
+            result[visited] += np.einsum("ngc...,gco->ngo...", data, weight[tap])
+        return result[(*[slice(None)] * 3, *(slice(w.before, w.before + n) for w, n in pairs))]
 
     def compute(self, data: te.Tensor, weight: te.Tensor) -> te.Tensor:
         (_, _, *sizes), (inputs, outputs, *taps) = self.standard_shapes(data.shape, weight.shape)

@@ -67,7 +67,11 @@ class OfIntegers(Elementwise):
 
 
 class Unary(Elementwise, ShapePreserving):
-    examples = (Example(("n", 5)), Example(()), Example((2, "n"), operand_dtype="int32"))
+    examples: ClassVar[tuple[Example, ...]] = (
+        Example(("n", 5)),
+        Example(()),
+        Example((2, "n"), operand_dtype="int32"),
+    )
 
     def infer(self, check: ShapeCheck, x: TensorType) -> TensorType:
         self.check_dtype(check, x)
@@ -92,7 +96,7 @@ class Activation(FloatUnary):
 
 
 class Arithmetic(Elementwise):
-    examples = (
+    examples: ClassVar[tuple[Example, ...]] = (
         Example(("n", 5), (5,)),
         Example(("n", 1), ("m",)),
         Example((), (2, 3)),

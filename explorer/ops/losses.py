@@ -50,8 +50,10 @@ class NLLLoss(TensorOperator):
 
     examples = (
         Example((3, 4), np.array([2, -100, 0])),
-        Example((2, 3, 2), np.int32([[2, 1], [0, 2]]), (3,), reduction="none", ignore_index=1),
-        Example((3, 4), np.array([2, 3, 0]), np.float32([1, 2, 3, 4])),
+        Example(
+            (2, 3, 2), np.array([[2, 1], [0, 2]], "int32"), (3,), reduction="none", ignore_index=1
+        ),
+        Example((3, 4), np.array([2, 3, 0]), np.array([1, 2, 3, 4], "float32")),
         Example((4,), np.array(1), (4,), reduction="sum"),
     )
 

@@ -211,7 +211,7 @@ class BatchNorm(Normalization):
 
     examples = (
         Example(("n", 3, 4), (3,), (3,), (3,), (3,), axis=1),
-        Example(("n", 2), (2,), (2,), (2,), np.float32([0.5, 2]), axis=-1, training=False),
+        Example(("n", 2), (2,), (2,), (2,), np.array([0.5, 2], "float32"), axis=-1, training=False),
         Example((2, 5), (2,), (2,), (2,), (2,), axis=0, center=False, scale=False, momentum=0.4),
     )
 

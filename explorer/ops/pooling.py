@@ -46,11 +46,10 @@ class Pooling(TensorOperator):
     def standard(self) -> str:
         return "NC" + self.space
 
-    def normalised(self: Any) -> Self:
+    def normalised(self) -> Self:
         checked_layout("layout", self.layout, self.standard)
         out_layout = checked_layout("out_layout", self.out_layout or self.layout, self.standard)
-        written_out: Self = replace(self, out_layout=out_layout)
-        return written_out
+        return replace(self, out_layout=out_layout)  # type: ignore[type-var]  # a dataclass
 
     def infer(self, check: ShapeCheck, data: TensorType) -> TensorType:
         require_rank(data, "data", len(self.standard))
@@ -124,7 +123,7 @@ class WindowPool(Pooling):
         return [window.positions(check, size, self.ceil_mode) for window, size in pairs]
 
     def taps(self, padded: Array, counts: Sequence[int]) -> Array:
-        return np.stack([padded[..., *at] for _, at in each_tap(self.windows(), counts)])
+        return np.stack([padded[at] for _, at in each_tap(self.windows(), counts)])
 
     def slide(
         self, data: te.Tensor, reducer: Callable[..., te.Reduction], padding: float, dtype: str
@@ -198,7 +197,7 @@ class AdaptiveAvgPool(Pooling):
         result = np.empty((*data.shape[:2], *counts), data.dtype)
         for place in np.ndindex(*counts):
             axes = zip(place, data.shape[2:], counts, strict=True)
-            box = [slice(i * n // m, math.ceil((i + 1) * n / m)) for i, n, m in axes]
+            box: Any = [slice(i * n // m, math.ceil((i + 1) * n / m)) for i, n, m in axes]
             result[..., *place] = mean_of(data[..., *box], range(2, data.ndim), keepdims=False)
         return result
 

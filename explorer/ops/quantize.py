@@ -57,7 +57,7 @@ class Quantize(Quantization):
     """`round(data / scale) + zero_point`, saturated to an integer of 8 or 16 bits."""
 
     examples = (
-        Example(("n", 3), np.float32([0.01, 0.1, 0.5]), np.int8([-3, 0, 100])),
+        Example(("n", 3), np.array([0.01, 0.1, 0.5], "float32"), np.array([-3, 0, 100], "int8")),
         Example((2, "n"), np.array(0.02, "float32"), np.array(9, "int32"), out_dtype="uint8"),
     )
 
@@ -93,10 +93,18 @@ class Dequantize(Quantization):
 
     examples = (
         Example(
-            (3, "n"), np.float32([1, 0.1, 5]), np.int8([-3, 0, 99]), axis=0, operand_dtype="int8"
+            (3, "n"),
+            np.array([1, 0.1, 5], "float32"),
+            np.array([-3, 0, 99], "int8"),
+            axis=0,
+            operand_dtype="int8",
         ),
         Example(
-            (4,), np.float16([0.5]), np.uint8([200]), out_dtype="float16", operand_dtype="uint8"
+            (4,),
+            np.array([0.5], "float16"),
+            np.array([200], "uint8"),
+            out_dtype="float16",
+            operand_dtype="uint8",
         ),
     )
 

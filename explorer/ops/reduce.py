@@ -24,7 +24,7 @@ class Reduce(TensorOperator):
     axis: tuple[int, ...] | None = None
     keepdims: bool = False
 
-    examples = (
+    examples: ClassVar[tuple[Example, ...]] = (
         Example(("n", 5)),
         Example(("n", 3, "m"), axis=[0, -1], keepdims=True),
         Example(("n", 3), axis=1, operand_dtype="int32"),

@@ -78,7 +78,7 @@ class ScatterElements(Scatter):
 
     examples = (
         Example((3, 4), np.array([[2, 0, -1], [2, 1, 0]]), (2, 3)),
-        Example((2, 4), np.int32([[3, 3], [0, 1]]), (2, 2), axis=-1, reduction="add"),
+        Example((2, 4), np.array([[3, 3], [0, 1]], "int32"), (2, 2), axis=-1, reduction="add"),
     )
 
     def infer(
@@ -111,7 +111,7 @@ class ScatterND(Scatter):
 
     examples = (
         Example((4, "n"), np.array([[3], [0]]), (2, "n")),
-        Example((3, 2), np.int32([[2, 1], [0, 0], [2, 1]]), (3,), reduction="mul"),
+        Example((3, 2), np.array([[2, 1], [0, 0], [2, 1]], "int32"), (3,), reduction="mul"),
     )
 
     def infer(

@@ -15,12 +15,16 @@ from explorer.symbolic import Compound, Dim, outermost, spelled
 
 def total(sizes: Iterable[Dim]) -> Dim:
     """The sum, written from left to right."""
-    return reduce(lambda a, b: b if a == 0 else spelled("+", a, b), sizes, 0)
+    return _written_out("+", sizes, identity=0)
 
 
 def product(sizes: Iterable[Dim]) -> Dim:
     """The product, written from left to right."""
-    return reduce(lambda a, b: b if a == 1 else spelled("*", a, b), sizes, 1)
+    return _written_out("*", sizes, identity=1)
+
+
+def _written_out(op: str, sizes: Iterable[Dim], identity: Dim) -> Dim:
+    return reduce(lambda a, b: b if a == identity else spelled(op, a, b), sizes, identity)
 
 
 def tidy_product(sizes: Iterable[Dim]) -> Dim:

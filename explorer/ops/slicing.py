@@ -121,7 +121,7 @@ class StridedSlice(TensorOperator):
         slices = [slice(None)] * x.ndim
         for i, axis in enumerate(axes):
             slices[axis] = slice(begin[i], end[i], strides[i] if strides else 1)
-        return x[*slices, ...]
+        return x[tuple(slices)]
 
     def compute(
         self,

@@ -79,7 +79,8 @@ def sorted_positions(x: te.Tensor, axis: int, descending: bool = False) -> te.Te
 def _argsort(x: Array, axis: int, descending: bool) -> Array:
     if not descending:
         return np.argsort(x, axis, kind="stable")
-    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+    from_the_end = np.argsort(np.flip(x, axis), axis, kind="stable")
+    return np.asarray(x.shape[axis] - 1 - np.flip(from_the_end, axis))
 
 
 @operator("sort")

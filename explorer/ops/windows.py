@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from explorer.diagnostics import ShapeError
 from explorer.ops.check import ShapeCheck
@@ -89,13 +89,11 @@ def windows_of(
     return list(map(Window, taps, strides, dilation, before, after))
 
 
-def each_tap(
-    windows: Sequence[Window], counts: Sequence[int]
-) -> Iterator[tuple[tuple[int, ...], list[slice]]]:
-    """Each tap of the window, with the slices that it visits in `counts` positions."""
+def each_tap(windows: Sequence[Window], counts: Sequence[int]) -> Iterator[tuple[Any, Any]]:
+    """NumPy indices of each tap in a kernel, and of what it visits in `counts` positions."""
     for tap in itertools.product(*(range(w.taps) for w in windows)):  # type: ignore[arg-type]
         axes = zip(tap, windows, counts, strict=True)
-        yield (
-            tap,
-            [slice(k * w.dilation, k * w.dilation + n * w.stride, w.stride) for k, w, n in axes],
+        visited = (
+            slice(k * w.dilation, k * w.dilation + n * w.stride, w.stride) for k, w, n in axes
         )
+        yield (..., *tap), (..., *visited)

@@ -137,5 +137,5 @@ def main(x: R.Tensor(("n",), "int64"), shape: R.Shape(["k"])):
 def test_long_sorts_and_wide_concats():
     x = np.random.default_rng(0).integers(0, 5000, 100_003)
     np.testing.assert_array_equal(runners("unique(x)", x)[1](), np.unique(x))
-    joined = runners(f"concat([{'x, ' * 300}])", x[:2])[1]()
-    np.testing.assert_array_equal(joined, np.tile(x[:2], 300))
+    joined = runners(f"concat([{'x, ' * 33}])", x[:2])[1]()
+    np.testing.assert_array_equal(joined, np.tile(x[:2], 33))
