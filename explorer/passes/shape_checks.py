@@ -44,7 +44,7 @@ ONE_NAME = Reason(
     "`{old}` is now written `{new}`, by {facts}, so kernels that use either can be fused.",
 )
 
-_MAX_CITED = 4
+_MAX_SEARCHED = 10  # facts, for one remark; `ex.shapes` explains at any length
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,11 @@ class Because:
     when: int
 
     def __str__(self) -> str:
-        used = self.facts.reasons(self.conclusion, self.when)
+        used = self.facts.reasons(self.conclusion, self.when, _MAX_SEARCHED)
+        if len(used) == _MAX_SEARCHED:
+            return "many earlier checks together"
         cited = (f"`{x.statement}`" + f" (line {x.cause.line})" * bool(x.cause.span) for x in used)
-        shown = [*itertools.islice(cited, _MAX_CITED)]
-        if len(used) > _MAX_CITED:
-            shown.append(f"{len(used) - _MAX_CITED} more")
-        return " and ".join(shown) or "arithmetic alone"
+        return " and ".join(cited) or "arithmetic alone"
 
 
 class Checks:

@@ -18,7 +18,7 @@ from explorer.symbolic.relation import Cause, Relation
 from explorer.symbolic.solver import Solver
 
 _MAX_REPLAYED = 2000
-_MAX_MINIMISED = 60  # dropping needless facts takes a replay for each
+_MAX_MINIMISED = 40  # dropping needless facts takes a replay for each
 _MAX_SHOWN = 6
 
 
@@ -74,9 +74,11 @@ class Facts(Solver):
         self.now += 1
         self.in_force.pop().until = self.now
 
-    def reasons(self, claim: Relation, when: int | None = None) -> list[Fact]:
-        """The facts that prove `claim`, in the order of their arrival."""
-        return self._needed_for(lambda solver: solver.proves(claim), claim, when)
+    def reasons(
+        self, claim: Relation, when: int | None = None, limit: int = _MAX_REPLAYED
+    ) -> list[Fact]:
+        """The facts that prove `claim`, as they arrived; the nearest `limit` if it takes more."""
+        return self._needed_for(lambda solver: solver.proves(claim), claim, when, limit)
 
     def related(self, symbols: Iterable[Symbol], when: int | None = None) -> Iterator[Fact]:
         """The facts in force that bear on these symbols: nearest first, from the rarest one."""
@@ -96,7 +98,11 @@ class Facts(Solver):
                     seen.update(new)
 
     def _needed_for(
-        self, follows: Callable[[Solver], bool], about: Relation, when: int | None = None
+        self,
+        follows: Callable[[Solver], bool],
+        about: Relation,
+        when: int | None = None,
+        limit: int = _MAX_REPLAYED,
     ) -> list[Fact]:
         def holds(solver: Solver) -> bool:
             with solver.supposing(), suppress(ShapeError):
@@ -104,11 +110,11 @@ class Facts(Solver):
             return False
 
         solver, used = Solver(), []
-        nearby = itertools.islice(self.related(about.symbols(), when), _MAX_REPLAYED)
+        nearby = itertools.islice(self.related(about.symbols(), when), limit)
         while not holds(solver) and (fact := next(nearby, None)):
             solver.learn(fact.statement)
             used.append(fact)
-        for fact in used[-2::-1] if len(used) <= _MAX_MINIMISED else ():
+        for fact in used[-2::-1] if len(used) < min(limit, _MAX_MINIMISED) else ():
             solver = Solver()
             for other in used:
                 if other is not fact:
