@@ -14,9 +14,12 @@ from explorer.schedule.rules import Rule, Target
 
 MARKED = Reason("already scheduled", "It is marked `is_scheduled`, so it compiles as written.")
 NO_BLOCKS = Reason("no blocks", "It has no blocks to schedule, so it compiles as written.")
+TOO_LARGE = Reason("too large", "It has more than {limit} blocks, so it compiles as written.")
 GAVE_UP = Reason(
     "rule refused", "It compiles as written, as a step of the rule was refused. {reason}"
 )
+
+MOST_BLOCKS = 256  # each primitive looks at the whole kernel, so the time grows with the square
 
 
 @builtin_pass("Stage inlining", label="Inline", level="loops")
@@ -50,8 +53,9 @@ def apply_rule(rw: Rewriter, rule: Rule, target: Target | None) -> None:
         if kernel.attrs.get("tirx.is_scheduled") or kernel.attrs.get("tir.is_scheduled"):
             rw.remark("kept", name, MARKED)
             continue
-        if not any(isinstance(statement, Block) for statement in all_statements(kernel.body)):
-            rw.remark("kept", name, NO_BLOCKS)
+        blocks = sum(isinstance(statement, Block) for statement in all_statements(kernel.body))
+        if not 0 < blocks <= MOST_BLOCKS:
+            rw.remark("kept", name, TOO_LARGE(limit=MOST_BLOCKS) if blocks else NO_BLOCKS)
             continue
         sch = Schedule(Module({name: kernel}))
         try:

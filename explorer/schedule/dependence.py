@@ -55,8 +55,10 @@ def dependences(tree: Tree, band: Sequence[For]) -> Iterator[Dependence]:
         if buffer in tree.allocs and tree.is_under(tree.allocs[buffer], band[0]):
             continue  # each iteration has its own
         users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
-        loops = tuple(band) if buffer in aliased else carried(tree, band, buffer)
-        if loops:
+        if buffer in aliased:
+            words = f"`{buffer.name}` is written, and a view gives its elements a second name"
+            yield Dependence(tuple(band), None, users[0], words)
+        elif loops := carried(tree, band, buffer):
             culprit = next((user for user in users if user in tree.readers[buffer]), users[0])
             yield Dependence(loops, buffer, culprit, _describe(tree, loops[0], buffer, users))
 

@@ -11,7 +11,7 @@ import random
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 from explorer.diagnostics import ScheduleError, did_you_mean
 from explorer.ir.identity import Names, NodeId
@@ -26,6 +26,10 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Owner = TypeVar("Owner", bound="Recorder")
 Kind = TypeVar("Kind", bound=Handle)
+
+
+class UnknownPrimitiveError(ScheduleError, AttributeError):
+    """One of TVM's primitives that explorer lacks, or a slip of the finger."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +57,8 @@ class ScheduleStep:
 
 
 class Recorder:
+    """`seed` is for sampling. `debug_mask` is TVM's, and has no effect."""
+
     def __init__(self, mod: Program, *, seed: int | None = None, debug_mask: object = None) -> None:
         self.initial = as_module(mod)
         self._now = Snapshot(self.initial, {})
@@ -104,6 +110,13 @@ class Recorder:
     def get(self, handle: Handle) -> For | Block:
         """The loop or block as it now stands."""
         return self._loop(handle)[1] if isinstance(handle, LoopHandle) else self._block(handle)[1]
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            known = [known for known in dir(type(self)) if not known.startswith("_")]
+            message = f"A schedule has no primitive `{name}`."
+            raise UnknownPrimitiveError(message, hint=did_you_mean(name, known))
 
     def __repr__(self) -> str:
         return f"<Schedule of {', '.join(self.initial.kernels)}: {len(self._history)} calls>"

@@ -285,6 +285,24 @@ def test_a_refusal_says_why_and_changes_nothing(make, setup, refused, words):
     assert sch.mod is before and len(steps_of(sch)) == steps
 
 
+def test_a_view_hides_what_a_loop_touches():
+    view = "V = T.match_buffer(A[0:8], (8,))"
+    nest = stage("B", "i:4 j:2", "A[vi + vj] = A[vi + vj] + V[0]").replace("\n", "\n    ")
+    outer = f'with T.sblock("outer"):\n    {view}\n    {nest}'
+    sch = ex.Schedule(kernel({"A": "(8,)"}, {}, outer))
+    with pytest.raises(ex.ScheduleError, match="second name"):
+        sch.reorder(*sch.get_loops("B")[::-1])
+
+
+def test_limits_and_missing_primitives_are_plain_errors():
+    sch = ex.Schedule(matmul_relu(sizes=FIXED))
+    with pytest.raises(ex.ScheduleError, match="no primitive `bind`"):
+        sch.bind(sch.get_loops("C")[0], "threadIdx.x")
+    with pytest.raises(ex.ScheduleError, match="nested more than"):
+        for _ in range(100):
+            sch.split(sch.get_loops("C")[0], [None, 1, 1, 1, 1])
+
+
 def test_a_refusal_points_at_the_source():
     sch = ex.Schedule(awkward())
     with pytest.raises(ex.ScheduleError) as caught:

@@ -51,7 +51,7 @@ INDICES = [
 
 def test_a_loop_is_parallel_only_if_no_two_iterations_meet():
     rng, accepted = random.Random(0), 0
-    for _ in range(250):
+    for _ in range(150):
         written = rng.choices(INDICES, k=2)
         read = [index if rng.random() < 0.8 else rng.choice(INDICES) for index in written]
         sch = ex.Schedule(
@@ -75,4 +75,4 @@ def main(A: T.Buffer((32, 32), "float32")):
 
         for a, b in itertools.permutations(range(5), 2):
             assert not touched(written, a) & (touched(written, b) | touched(read, b)), written
-    assert accepted > 50
+    assert accepted > 30

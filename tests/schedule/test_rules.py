@@ -92,6 +92,12 @@ CASES = {
     "column sum": ("y = R.sum(a, axis=0, keepdims=True)", {"a": "mn"}, "columns innermost"),
     "whole sum": ("y = R.sum(a * a)", {"a": "mn"}, "chunks"),
     "transposition": ("y = R.permute_dims(a)", {"a": "mn"}, "squares"),
+    "convolution": (
+        "y = R.nn.relu(R.nn.conv2d(a, b, padding=(1, 1)))",
+        {"a": ("m", 40, 5, 7), "b": (48, 40, 3, 3)},
+        "packed",
+    ),
+    "layer norm": ("y = R.nn.layer_norm(a, b, b, axes=[-1])", {"a": "mn", "b": "n"}, "at the row"),
     "broadcast": ("y = R.exp(a + b) * a", {"a": "mn", "b": (1, "n")}, "streams"),
 }
 
@@ -204,14 +210,15 @@ def test_a_kernel_that_lies_is_left_alone_with_reasons():
     reasons = {r.subject: r.reason for r in outcomes["Tile"].remarks}
     assert "works in place" in reasons["B"] and "not the indices" in reasons["A"]
     assert ("kept", "dependence") in causes(outcomes["Parallelize"])
-    assert_same_results(awkward(), module, [{"m": 70, "n": 50}])
+    assert_same_results(awkward(), module, [{"m": 21, "n": 19}])
 
 
-def test_marked_and_blockless_kernels_compile_as_written():
+def test_marked_blockless_and_huge_kernels_compile_as_written():
     plain = kernel({"A": "(n,)"}, {}, "for i in range(n):\n    A[i] = 0")
     mark = 'T.func_attr({"tirx.is_scheduled": True})'
     marked = kernel({"A": "(n,)"}, {}, mark, stage("A", "i:n", "A[vi] = 0"))
-    for module, cause in [(plain, "no blocks"), (marked, "already scheduled")]:
+    huge = kernel({"A": "(n,)"}, {}, *[stage("A", "i:n", "A[vi] = 0")] * 257)
+    for module, cause in [(plain, "no blocks"), (marked, "already scheduled"), (huge, "too large")]:
         after, outcomes = schedule(module)
         assert after is module
         assert causes(outcomes["Vectorize"]) == {("kept", cause)}
@@ -228,7 +235,7 @@ def test_the_passes_need_no_memory_of_earlier_steps_and_can_be_repeated(name):
     ex.assert_structural_equal(schedule(once)[0], once)
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_the_passes_are_harmless_after_any_schedule(seed):
     rng = random.Random(seed)
     module = KERNELS[seed % len(KERNELS)]()

@@ -63,8 +63,18 @@ def assert_runs_in_tvm(module, scheduled, sizes):
         np.testing.assert_array_equal(actual.numpy(), wanted)
 
 
-@pytest.mark.parametrize("is_fixed", [True, False], ids=["fixed", "symbolic"])
-@pytest.mark.parametrize("make", [matmul_relu, rows, blur, shuffles])
+@pytest.mark.parametrize(
+    ("make", "is_fixed"),
+    [
+        *((make, True) for make in (matmul_relu, rows, blur, shuffles)),
+        (rows, False),
+        # TVM takes many seconds over each of these.
+        *(
+            pytest.param(make, False, marks=pytest.mark.full)
+            for make in (matmul_relu, blur, shuffles)
+        ),
+    ],
+)
 def test_tvm_runs_the_default_schedules(make, is_fixed):
     sizes = {"m": 37, "n": 131, "p": 67}
     module = make(sizes=sizes) if is_fixed else make()

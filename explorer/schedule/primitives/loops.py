@@ -20,6 +20,7 @@ from explorer.schedule.tree import Tree, loads_in, nest, new_loop, symbols_of
 from explorer.symbolic import Dim, Symbol, maximum, minimum
 
 TAILS = ("guard", "shorten", "pad")
+MOST_LEVELS = 48
 
 
 def split(
@@ -30,6 +31,8 @@ def split(
         raise ScheduleError(f"There is no tail {tail!r}.", hint=f"Use one of {', '.join(TAILS)}.")
     place, dtype, extent = tree.place(loop), loop.var.dtype, _serial_extent(tree, loop)
     sizes = _sizes(factors, extent, place)
+    if max(len(tree.path(s)) for s in all_statements((loop,))) + len(sizes) > MOST_LEVELS:
+        raise ScheduleError(f"Statements would be nested more than {MOST_LEVELS} deep.", loop.span)
     total = math.prod(sizes)
     exact = place.ranges.proves(extent - total)
     if tail == "pad" and not exact:

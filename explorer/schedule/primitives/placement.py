@@ -1,6 +1,5 @@
 """Moving a stage into another block's loops, so that values are used while still in cache."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
@@ -67,15 +66,10 @@ def compute_at(tree: Tree, block: Block, loop: For, preserve_unit_loops: bool) -
     # The buffer moves too: no value now passes from one iteration to the next.
     tree = tree.edit({block: [], alloc: []})
     loop = tree.loop(loop.id)
-    at = min(
-        i for i, s in enumerate(loop.body) if any(s in tree.path(r) for r in _now(tree, readers))
-    )
+    holders = {holder.id for reader in readers for holder in tree.path(reader)}
+    at = next(i for i, statement in enumerate(loop.body) if statement.id in holders)
     body = (alloc, *loop.body[:at], moved, *loop.body[at:])
     return tree.edit({loop: [replace(loop, body=body)]}).noting(alloc)
-
-
-def _now(tree: Tree, statements: Sequence[Statement]) -> list[Statement]:
-    return [tree.nodes[statement.id] for statement in statements]
 
 
 def _clipped(needed: Ends | None, last: Dim, ranges: Ranges) -> tuple[Dim, Dim]:

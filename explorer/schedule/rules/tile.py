@@ -45,8 +45,6 @@ def tile(sch: Schedule, target: Target) -> Iterator[Decision]:
         reason = why_not_stage(tree, node)
         arranged = reason is None or any(x.kind != "serial" for x in tree.loops_around(node))
         yield Decision("kept", node, BY_HAND() if arranged else NOT_A_STAGE(reason=reason))
-    if any(x.kind != "serial" for block in tree.blocks for x in tree.loops_around(block)):
-        return
 
     for block in waiting:
         if _is_waiting(sch, block) and _reuses_operands(stage_of(sch, block)):
