@@ -30,13 +30,16 @@ export function installKeyboard(app) {
   root.setAttribute("data-lm-suppress-shortcuts", "true");
   root.tabIndex = 0;
   root.addEventListener("keydown", (event) => {
-    const typing = event.target.matches("input, select");
     if (event.key === "Escape") {
       event.target.blur();
       root.closest(".jp-Cell")?.focus({ preventScroll: true });
-    } else if (!typing && !event.ctrlKey && !event.metaKey && !event.altKey && Object.hasOwn(actions, event.key)) {
+    } else if (event.ctrlKey || event.metaKey || event.altKey) {
+      return;
+    } else if (event.target.matches("input, select") || !Object.hasOwn(actions, event.key)) {
+      return event.stopPropagation(); // the notebook would cancel a slider's arrow keys
+    } else {
       actions[event.key]();
-    } else return;
+    }
     event.preventDefault();
     event.stopPropagation();
   });

@@ -3,11 +3,13 @@
 import { withKey } from "./dom.js";
 
 export function installSelection(app) {
-  app.root.addEventListener("click", (event) => {
+  const select = (event) => {
     const key = event.target.closest("[data-key]")?.dataset.key;
-    const dragged = !getSelection().isCollapsed && app.root.contains(getSelection().anchorNode);
-    if (key && !dragged) app.set({ selection: key });
-  });
+    if (key && event.button === 0) app.set({ selection: key });
+  };
+  // On the press, since the notebook may scroll a newly active cell before the button is released.
+  app.root.addEventListener("mousedown", select);
+  app.root.addEventListener("click", (event) => event.detail === 0 && select(event)); // by keyboard
   app.watch(["selection"], () => light(app));
 }
 
@@ -21,7 +23,7 @@ export function light({ root, state: { selection } }) {
   const key = selection && CSS.escape(selection);
   const related = selected && root.querySelector(`${selected}[data-related]`)?.dataset.related;
   mark("is-selected", selected && `${selected}, [data-head="${key}"], [data-tail="${key}"]`);
-  mark("is-related", selected && `[data-callee="${key}"]${related ? `, ${withKey(related)}` : ""}`);
+  mark("is-related", selected && `[data-callee="${key}"], [data-members~="${key}"]${related ? `, ${withKey(related)}` : ""}`);
 }
 
 /** Move the selection to the next or the previous line. */
