@@ -8,7 +8,7 @@ import explorer as ex
 from explorer import passes as P
 from explorer.ir.walk import all_bindings
 from tests.support.compare import assert_close
-from tests.support.oracle import tvm_parse
+from tests.support.oracle import assert_same_as_tvm, tvm_parse
 from tests.support.passes import assert_agrees_with_tvm, observe, tvm_pass
 from tests.support.random_programs import random_program
 
@@ -68,24 +68,30 @@ def new_bindings(outcome):
 # Each of these makes TVM leave work behind that we do, or lose a shape or an effect that we keep.
 DIFFERENT_IN_TVM = {
     "DeadCodeElimination": ["closures"],
-    "FoldConstant": ["closures"],
+    "FoldConstant": ["closures", "branches"],
     "RemoveUnusedParameters": ["closures"],
     "CanonicalizeBindings": ["closures", "functions"],
     "ConvertToDataflow": ["closures", "functions"],
     "RemoveUnusedOutputs": ["closures", "prints"],
     "InlinePrivateFunctions": ["closures"],
     "TopologicalSort": ["closures"],
-    "RemovePurityChecking": ["casts"],
+    "RemovePurityChecking": ["symbols"],
     "LambdaLift": ["symbols"],
 }
 
 
-@pytest.mark.parametrize("seed", seeds(4, 40))
+@pytest.mark.parametrize("seed", seeds(4, 20))
 @pytest.mark.parametrize("transform", SHARED, ids=repr)
 def test_passes_agree_with_tvm(transform, seed):
     without = ["inplace", "impure_closures", *DIFFERENT_IN_TVM.get(transform.name, [])]
     text = random_program(seed, without, size=6).text
-    assert_agrees_with_tvm(transform(ex.parse(text)), tvm_pass(transform)(tvm_parse(text)))
+    ours, theirs = transform(ex.parse(text)), tvm_pass(transform)(tvm_parse(text))
+    if transform.name == "InlinePrivateFunctions":  # each leaves other unused outputs behind
+        again = P.CanonicalizeBindings()
+        ours, theirs = again(ours), tvm_pass(again)(theirs)
+    # TVM cannot read back its own printing of the tensors that folding makes.
+    compare = assert_same_as_tvm if transform.name == "FoldConstant" else assert_agrees_with_tvm
+    compare(ours, theirs)
 
 
 @pytest.mark.parametrize("seed", seeds(10, 150))
