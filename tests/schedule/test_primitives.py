@@ -255,6 +255,12 @@ wraps = pair(COPY_IN, stage("C", "i:n", "C[T.Cast('uint8', vi)] = Y[vi]"))
             "sch.reverse_compute_inline(Y)",
             "only the part that it needs",
         ),
+        (
+            shuffles,
+            "copy = sch.cache_read(D, 'B', 'local')",
+            "sch.compute_at(copy, L(D)[1])",
+            "The `init` of `D` reads it",
+        ),
         (matmul_relu, "", "sch.permute_buffer(Y, [0, 0])", "each of [0, 1] once"),
         # Kernels that are not what their axes claim.
         (awkward, "", "sch.parallel(L(A)[0])", "`A` may read in another"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary, cast
 from explorer.ir.empty_reductions import conjunction
-from explorer.ir.loop_walk import rebuild
+from explorer.ir.loop_walk import all_statements, rebuild
 from explorer.ir.loops import Alloc, Assert, Axis, Block, For, Let, Statement
 from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import Place, hull, index_expr, normalised
@@ -21,7 +21,7 @@ from explorer.schedule.stages import (
     require_scratch,
     require_whole,
 )
-from explorer.schedule.tree import Tree, nest, new_loop
+from explorer.schedule.tree import Tree, nest, new_loop, symbols_of
 from explorer.symbolic import Dim, Symbol, maximum, minimum
 
 
@@ -40,6 +40,7 @@ def compute_at(tree: Tree, block: Block, loop: For, preserve_unit_loops: bool) -
                 reader.span,
                 hint="Move that block there first.",
             )
+        _require_outside_reduction(tree, reader, loop)
     require_ready(tree, stage, stage.inputs, loop)
     require_reads_within(tree, stage)
 
@@ -70,6 +71,16 @@ def compute_at(tree: Tree, block: Block, loop: For, preserve_unit_loops: bool) -
     at = next(i for i, statement in enumerate(loop.body) if statement.id in holders)
     body = (alloc, *loop.body[:at], moved, *loop.body[at:])
     return tree.edit({loop: [replace(loop, body=body)]}).noting(alloc)
+
+
+def _require_outside_reduction(tree: Tree, reader: Statement, loop: For) -> None:
+    """An `init` runs even if its reduction is empty, so its inputs must be there before."""
+    block = tree.block_of(reader)
+    if block and reader in all_statements(block.init):
+        stepping = symbols_of(*(axis.value for axis in block.axes if axis.kind == "reduce"))
+        if not stepping.isdisjoint(tree.inside(loop).ranges.loops):
+            message = f"The `init` of `{block.name}` reads it, before the reduction's loops begin."
+            raise ScheduleError(message, reader.span, hint="Choose a loop outside the reduction.")
 
 
 def _clipped(needed: Ends | None, last: Dim, ranges: Ranges) -> tuple[Dim, Dim]:
