@@ -13,7 +13,7 @@ export function scopeStrip(view, listing) {
 
   function mark() {
     for (const name of MARKS) {
-      for (const element of listing.querySelectorAll(`.${name}`)) element.classList.remove(name);
+      for (const element of listing.querySelectorAll(`.xp-listing .${name}`)) element.classList.remove(name);
     }
     if (!scope) return;
     const inside = new Set(scope.lines);

@@ -3,13 +3,11 @@
 import { withKey } from "./dom.js";
 
 export function installSelection(app) {
-  const select = (event) => {
+  app.root.addEventListener("click", (event) => {
     const key = event.target.closest("[data-key]")?.dataset.key;
-    if (key && event.button === 0) app.set({ selection: key });
-  };
-  // On the press, since the notebook may scroll a newly active cell before the button is released.
-  app.root.addEventListener("mousedown", select);
-  app.root.addEventListener("click", (event) => event.detail === 0 && select(event)); // by keyboard
+    const dragged = !getSelection().isCollapsed && app.root.contains(getSelection().anchorNode);
+    if (key && !dragged) app.set({ selection: key });
+  });
   app.watch(["selection"], () => light(app));
 }
 
