@@ -17,7 +17,7 @@ from explorer.rewrite.passes import purpose_of
 from explorer.rewrite.remarks import Why
 
 Replacer: TypeAlias = Callable[[Value, Matches], Value | None]
-P = TypeVar("P", Module, Function)
+P = TypeVar("P", bound=Module | Function)
 
 MATCHED = Reason("matched", "It matches the pattern of `{rule}`.")
 DECLINED = Reason("declined", "It matches the pattern, but `{rule}` left it as it is.")
@@ -48,9 +48,7 @@ def pattern_pass(pattern: Pattern) -> Callable[[Replacer], Pass]:
 def rewrite_call(pattern: Pattern, rewriter: Replacer, func: P) -> P:
     """The function or module with each match replaced by `rewriter(value, matches)`."""
     result = pattern_pass(pattern)(rewriter)(func)
-    if isinstance(func, Module):
-        return result
-    return next(iter(result.graphs.values()))
+    return cast(P, result if isinstance(func, Module) else next(iter(result.graphs.values())))
 
 
 def _rewrite(rw: Rewriter, pattern: Pattern, replacer: Replacer, rule: str) -> None:
