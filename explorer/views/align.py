@@ -29,8 +29,8 @@ def are_counterparts(old: Line, new: Line) -> bool:
         return True
     if _defined_name(old) or _defined_name(new):
         return _defined_name(old) == _defined_name(new)
-    words = ([t.text for t in line.tokens[:200] if t.role != "text"] for line in (old, new))
-    return SequenceMatcher(None, *words).quick_ratio() > _ALIKE
+    a, b = ([t.text for t in line.tokens[:200] if t.role != "text"] for line in (old, new))
+    return SequenceMatcher(None, a, b).quick_ratio() > _ALIKE
 
 
 def _align(before: Sequence[Line], after: Sequence[Line], features: tuple[_Feature, ...]) -> Pairs:

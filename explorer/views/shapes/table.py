@@ -143,7 +143,13 @@ def _kernel_view(module: Module) -> Json:
         if isinstance(param, Buffer)
     ][:PAGE]
     dtypes = sorted({str(row["dtype"]) for row in rows})
-    nothing = {"function": None, "functions": [], "constraints": [], "needed": 0, "error": None}
+    nothing: Json = {
+        "function": None,
+        "functions": [],
+        "constraints": [],
+        "needed": 0,
+        "error": None,
+    }
     return nothing | {"dtypes": dtypes, "total": len(rows), "rows": rows}
 
 
