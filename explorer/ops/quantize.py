@@ -119,8 +119,8 @@ class Dequantize(Quantization):
         return np.asarray(offset * self.aligned(scale, data), self.out_dtype)
 
     def compute(self, data: te.Tensor, scale: te.Tensor, zero_point: te.Tensor) -> te.Tensor:
-        # Integers are subtracted first, since float32 cannot hold every int32.
-        exact = "int64" if is_integer(data.dtype) and is_integer(zero_point.dtype) else "float32"
+        # float32 cannot hold every int32, so wide values are subtracted as float64.
+        exact = "float32" if max(bits(data.dtype), bits(zero_point.dtype)) <= 16 else "float64"
 
         def element(*index: te.Index) -> te.Scalar:
             offset = data[index].astype(exact) - self.own(zero_point, index).astype(exact)

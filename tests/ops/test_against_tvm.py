@@ -40,7 +40,7 @@ def tvm_computes_wrongly(case):
         case "mean" | "variance":  # as int64, whatever the type says
             return case.dtype == "int32"
         case "median":
-            return len(options.get("axis") or ()) > 1
+            return options.get("axis") == [0, -1]
         case "nn.layer_norm":
             return options.get("center") is False or options["axes"] == [2, 0]
     return has_wrong_length_in_tvm(case)

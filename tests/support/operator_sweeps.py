@@ -249,7 +249,8 @@ def _(r, name):
 def _(r, name):
     axes = sorted(r.axes(shape := r.shape()), key=lambda axis: axis % len(shape))
     parameters = [tuple(shape[axis] for axis in axes)] * (1 + (name == "nn.layer_norm"))
-    return Example(shape, *parameters, axes=axes, epsilon=r.choice([1e-5, 0.1]))
+    axes = [axis + (axis >= 0) for axis in axes]
+    return Example((2, *shape), *parameters, axes=axes, epsilon=r.choice([1e-5, 0.1]))
 
 
 @sweep("nn.group_norm", "nn.instance_norm")
