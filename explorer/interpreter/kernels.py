@@ -24,7 +24,7 @@ MAX_CALL_DEPTH = 64
 _MAX_LANES = 1 << 22
 
 
-class _Returned(Exception):
+class Returned(Exception):
     """Carries a `return` out of the loops around it."""
 
 
@@ -50,13 +50,15 @@ def run_kernel(
     arrays = {param: value for param, value in pairs if isinstance(param, Buffer)}
     try:
         with np.errstate(all="ignore"):
-            _Frame(kernels, values, arrays, depth).run(with_empty_reductions(kernel).body)
-    except _Returned as returned:
+            Frame(kernels, values, arrays, depth).run(with_empty_reductions(kernel).body)
+    except Returned as returned:
         return returned.args[0] if kernel.return_dtype else None
     return None
 
 
-class _Frame:
+class Frame:
+    """One call of a kernel: the values of its variables, and the arrays behind its buffers."""
+
     def __init__(
         self,
         kernels: Mapping[str, Kernel],
@@ -111,7 +113,7 @@ class _Frame:
             case loops.Attribute(body=body):
                 self.run(body)
             case loops.Return(value):
-                raise _Returned(self.value(value))
+                raise Returned(self.value(value))
 
     def block(self, block: loops.Block) -> None:
         if block.where is not None and not self.value(block.where):

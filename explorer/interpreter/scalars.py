@@ -24,8 +24,14 @@ def numpy_type(dtype: str) -> Any:
 
 
 def evaluate(
-    expr: Expr, values: Mapping[Symbol, Any], arrays: Mapping[Buffer, Array], active: Any = True
+    expr: Expr,
+    values: Mapping[Symbol, Any],
+    arrays: Mapping[Buffer, Array],
+    active: Any = True,
+    on_load: Callable[[Load, tuple[Any, ...], Any], None] | None = None,
 ) -> Any:
+    """`on_load` is told of each load, with its index and the iterations that make it."""
+
     def visit(expr: Expr, active: Any) -> Any:
         match expr:
             case Symbol():
@@ -41,6 +47,8 @@ def evaluate(
             case Load(buffer, indices):
                 array = arrays[buffer]
                 index = checked_index(buffer, array, [visit(i, active) for i in indices], active)
+                if on_load:
+                    on_load(expr, index, active)
                 return array[index] if array.size else array.dtype.type()
             case Cast(dtype, operand):
                 return convert(visit(operand, active), dtype)

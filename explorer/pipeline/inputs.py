@@ -48,13 +48,13 @@ def seeded_inputs(
     def make(name: str, type: Type) -> Any:
         match type:
             case TensorType(shape, dtype, ndim):
-                return _random(rng, name, extents(shape, ndim), dtype or "float32")
+                return random_array(rng, name, extents(shape, ndim), dtype or "float32")
             case ShapeType(dims, ndim):
                 return Shape(extents(dims, ndim))
             case PrimType(dtype) if dtypes.is_integer(dtype):
                 return numpy_type(dtype)(chosen.get(name, DEFAULT_SIZE))
             case PrimType(dtype):
-                return _random(rng, name, [], dtype)[()]
+                return random_array(rng, name, [], dtype)[()]
             case TupleType(fields):
                 return tuple(make(name, field) for field in fields)
             case StringType():
@@ -77,7 +77,7 @@ def seeded_inputs(
     return {p.name: make(p.name, sized(p.name, t)) for p, t in zip(params, types, strict=True)}
 
 
-def _random(rng: np.random.Generator, name: str, shape: list[int], dtype: str) -> Any:
+def random_array(rng: np.random.Generator, name: str, shape: list[int], dtype: str) -> Any:
     if min(shape, default=0) < 0 or np.prod(shape, dtype=float) > MAX_ELEMENTS:
         hint = f"Choose sizes that give between 0 and {MAX_ELEMENTS:,} elements."
         raise RunError(f"`{name}` would have the shape {tuple(shape)}.", hint=hint)

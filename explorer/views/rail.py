@@ -38,7 +38,13 @@ def rail_view(trace: Trace) -> Json:
         stops.append(stop | {"purpose": prose(purpose), "summary": summary, "changed": True})
     about = f"{counted(len(trace), 'step')} · {machine}"
     large = sum(len(function.bindings) for function in module.graphs.values()) > LARGE
-    return {"title": module.name, "about": about, "stops": stops, "large": large}
+    return {
+        "title": module.name,
+        "about": about,
+        "stops": stops,
+        "large": large,
+        "timed": trace.is_schedule,
+    }
 
 
 def _stop(step: Step) -> Json:
@@ -51,4 +57,6 @@ def _stop(step: Step) -> Json:
         "level": step.level,
         "summary": step.summary,
         "changed": step.changed,
+        "kernels": bool(step.after.kernels),
+        "plans_memory": step.name == "StaticPlanBlockMemory",
     }

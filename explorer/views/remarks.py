@@ -31,7 +31,7 @@ class Badge(NamedTuple):
 def badges_of(step: Step) -> dict[NodeId, Badge]:
     """For each node, the first remark about it."""
     numbered = reversed([*enumerate(step.remarks, 1)])
-    return {r.node: _badge(number, r) for number, r in numbered if r.node is not None}
+    return {r.node: badge_of(number, r) for number, r in numbered if r.node is not None}
 
 
 def remarks_view(step: Step, start: int = 0, key: str | None = None) -> Json:
@@ -55,7 +55,7 @@ def prose(text: str) -> list[Token]:
     return [Token(piece, "code" if index % 2 else "text") for index, piece in pieces if piece]
 
 
-def _badge(number: int, remark: Remark) -> Badge:
+def badge_of(number: int, remark: Remark) -> Badge:
     return Badge(number, _TONES.get(remark.kind, "made"), remark.headline)
 
 
@@ -104,7 +104,7 @@ def _remark(step: Step, number: int, remark: Remark) -> Json:
     table = None
     if earlier and isinstance(first, Binding) and isinstance(second, Binding):
         table = compare(first, second, _replacements(step, remark.function))
-    return _badge(number, remark)._asdict() | {
+    return badge_of(number, remark)._asdict() | {
         "key": key,
         "related": related.key,
         "cause": None if remark.cause in ("note", remark.kind) else remark.cause,

@@ -10,12 +10,15 @@ from explorer.views import Json
 from explorer.views.code import code_view
 from explorer.views.diff import diff_view, rows_view
 from explorer.views.graph import graph_view
+from explorer.views.loops import loops_view
+from explorer.views.memory import memory_view
 from explorer.views.rail import step_at
 from explorer.views.remarks import remarks_view
 from explorer.views.run import run_view
 from explorer.views.scope import scope_view
 from explorer.views.shapes.sizes import sizes_view
 from explorer.views.shapes.table import explanation_view, shapes_view
+from explorer.views.timing import time_view, timing_plan_view
 
 
 def _of_step(view: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,12 +31,16 @@ ANSWERS: dict[str, Callable[..., Any]] = {
     "diff": _of_step(diff_view),
     "explanation": _of_step(explanation_view),
     "graph": _of_step(graph_view),
+    "loops": _of_step(loops_view),
+    "memory": memory_view,
     "remarks": _of_step(remarks_view),
     "rows": _of_step(rows_view),
     "run": run_view,
     "scope": _of_step(scope_view),
     "shapes": _of_step(shapes_view),
     "sizes": sizes_view,
+    "time": time_view,
+    "timing plan": timing_plan_view,
 }
 
 

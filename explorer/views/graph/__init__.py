@@ -4,6 +4,7 @@ from explorer.ir.graph import Function
 from explorer.pipeline.step import Step
 from explorer.views import Json
 from explorer.views.graph.drawing import draw
+from explorer.views.graph.fusion import fusion_graph
 from explorer.views.graph.layout import LayoutError, lay_out
 from explorer.views.graph.overlay import Graph, overlay
 from explorer.views.keys import function_of
@@ -29,7 +30,8 @@ def visible_graph(step: Step, around: str | None = None) -> Graph | None:
     if not functions:
         return None
     holder = function_of(around, step.after, step.before) if around else None
-    graph = overlay(step, holder if holder in functions else functions[0])
+    function = holder if holder is not None and holder in functions else functions[0]
+    graph = fusion_graph(step, function) or overlay(step, function)
     return graph if len(graph.nodes) <= NODE_LIMIT else graph.near(around, NEIGHBOURHOOD)
 
 

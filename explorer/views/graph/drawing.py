@@ -6,7 +6,7 @@ The picture holds both sides of the step. Its `data-mode` shows one of them, or 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from explorer.views.graph.labels import Label, labels_of
-from explorer.views.graph.layout import Box, Layout, Point
+from explorer.views.graph.layout import GROUP_LABEL, Box, Layout, Point
 from explorer.views.graph.overlay import Graph, Pair
 from explorer.views.graph.routes import ARROW, merge_route, smoothed
 from explorer.views.wording import one_line
@@ -26,10 +26,7 @@ def draw(graph: Graph, layout: Layout, css: str | None = None) -> str:
         SubElement(svg, "style").text = css
 
     for key, place in layout.groups.items():
-        group = _add(svg, "g", "xp-group", data_key=_key(key.removesuffix("/body")))
-        corner = _rectangle(group, place, radius=8)
-        title = _add(group, "text", x=corner.real + 8, y=corner.imag + 14)
-        title.text = one_line(graph.groups[key].label, 24)
+        _rectangle(_group(svg, graph, key), place, radius=8)
     for edge, route in sorted(
         smoothed(layout).items(), key=lambda item: item[0].status != "removed"
     ):
@@ -44,9 +41,21 @@ def draw(graph: Graph, layout: Layout, css: str | None = None) -> str:
                 key,
                 pair.survivor,
             )
+    for key, place in layout.groups.items():  # over the edges, which may cross a title
+        corner = place.centre - complex(place.width, place.height) / 2
+        title = _add(_group(svg, graph, key), "text", x=corner.real + 8, y=corner.imag + 14)
+        title.text = one_line(graph.groups[key].label, GROUP_LABEL)
     for key, pair in graph.nodes.items():
         _node(svg, pair, layout.nodes[key])
     return tostring(svg, encoding="unicode")
+
+
+def _group(svg: Element, graph: Graph, key: str) -> Element:
+    group = _add(svg, "g", "xp-group", data_key=_key(key.removesuffix("/body")))
+    if graph.groups[key].is_fusion:
+        members = (_key(member) for member, pair in graph.nodes.items() if pair.node.group == key)
+        _set(group, "xp-group is-fused", data_members=" ".join(members))
+    return group
 
 
 def _node(svg: Element, pair: Pair, box: Box) -> None:

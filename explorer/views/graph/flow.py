@@ -29,6 +29,7 @@ class Group:
     key: str
     label: str
     parent: str | None
+    is_fusion: bool = False  # rather than a branch or a local function
 
 
 @dataclass

@@ -21,6 +21,7 @@ from explorer.views.graph.overlay import Edge, Graph
 from explorer.views.wording import one_line
 
 EDGE_LIMIT = 600  # WebAssembly cannot be interrupted, so it is never given more
+GROUP_LABEL = 36  # characters
 _SECONDS = 10
 _POINTS_PER_INCH = 72
 
@@ -70,7 +71,7 @@ def to_dot(graph: Graph) -> str:
                 f"n{number[key]}", graphviz.nohtml(label), width=width, height=height, style=style
             )
         for child in children[group]:
-            label = graphviz.nohtml(_literal(one_line(child.label, 24)))
+            label = graphviz.nohtml(_literal(one_line(child.label, GROUP_LABEL)))
             look = {"label": label, "labeljust": "l", "margin": "10"}
             cluster = graphviz.Digraph(f"cluster{number[child.key]}", graph_attr=look)
             dot.subgraph(fill(cluster, child.key))

@@ -56,7 +56,9 @@ class Graph:
     @property
     def legend(self) -> list[str]:
         """The kinds of change that the picture holds."""
-        present = {item.status for item in (*self.nodes.values(), *self.edges)}
+        if any(group.is_fusion for group in self.groups.values()):
+            return ["fused", *["apart"] * any(pair.badge for pair in self.nodes.values())]
+        present = {edge.status for edge in self.edges}
         nodes = {pair.status for pair in self.nodes.values()}
         kinds = ("merged", "rewired", "removed", "added", "changed")
         return [kind for kind in kinds if kind in (present if kind == "rewired" else nodes)]
@@ -113,7 +115,11 @@ def overlay(step: Step, function: str) -> Graph:
         changed = step.before.functions.get(callee) is not step.after.functions.get(callee)
         badge = badges.get(id) if id else None
         nodes[key] = Pair(old, new, None if survivor == key else survivor, badge, changed)
+    return Graph(function, nodes, edges_of(nodes, renamed), before.groups | after.groups)
 
+
+def edges_of(nodes: dict[str, Pair], renamed: dict[str, str]) -> list[Edge]:
+    """`renamed` gives the key in `nodes` of each key from before the step."""
     edges = []
     for key, pair in nodes.items():
         was = _uses(renamed[tail] for tail in (pair.before.inputs if pair.before else ()))
@@ -121,7 +127,7 @@ def overlay(step: Step, function: str) -> Graph:
         fresh = "rewired" if pair.before else "added"
         edges += [Edge(use[0], key, "same" if use in now else "removed", use[1]) for use in was]
         edges += [Edge(use[0], key, fresh, use[1]) for use in now if use not in was]
-    return Graph(function, nodes, edges, before.groups | after.groups)
+    return edges
 
 
 def _uses(tails: Iterable[str]) -> dict[tuple[str, bool], None]:

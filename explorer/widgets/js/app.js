@@ -17,7 +17,7 @@ export function createApp(model, root, signal) {
       tab: null,
       types: false, // whether listings show types and default attributes
       graphMode: "overlay",
-      kernel: null, // whose native code is shown
+      kernel: null, // whose native code is shown, or whose loops are played
       sizes: {}, // those that the user has set
       seed: 0,
       trials: {}, // by stop: a run's view, or {running: true}, or {failure: message}

@@ -1,6 +1,6 @@
 // Requests to the kernel. Replies reach every view of a widget, so ids are unique to this one.
 
-const UNCACHED = new Set(["run", "sizes"]);
+const UNCACHED = new Set(["run", "sizes", "time"]);
 
 /** Returns ask(op, stop, arguments), which promises the view that Python's `ANSWERS[op]` makes. */
 export function connect(model, signal) {

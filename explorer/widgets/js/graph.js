@@ -5,7 +5,7 @@ import { latestOnly } from "./app.js";
 import { light } from "./selection.js";
 
 const MODES = { Before: "before", Overlay: "overlay", After: "after" };
-const LEGEND = { merged: "merged into", rewired: "rewired use", removed: "removed", added: "new", changed: "changed" };
+const LEGEND = { merged: "merged into", rewired: "rewired use", removed: "removed", added: "new", changed: "changed", fused: "fusion group", apart: "stayed apart from its user" };
 // Any smaller and the labels cannot be read, so the graph scrolls instead; more readily downwards.
 const SMALLEST_FIT = { across: 0.62, down: 0.72 };
 
@@ -44,15 +44,16 @@ export async function graphPanel(view) {
       app.set({ graphMode });
       svg.dataset.mode = panel.dataset.mode = graphMode;
     };
+    const hasSides = data.legend.length > 0 && !data.legend.includes("fused");
     if (svg) {
-      setMode(app.state.graphMode);
+      svg.dataset.mode = panel.dataset.mode = data.legend.includes("fused") ? "overlay" : app.state.graphMode;
       panel.style.setProperty("--natural", `${svg.viewBox.baseVal.height}px`);
     }
     const functions = picker("Function", data.functions, data.function, (around) => load({ around }));
     const legend = data.legend.map((kind) => h(`span.xp-key.is-${kind}`, LEGEND[kind]));
     fill(
       panel,
-      heading("Dataflow", functions, legend.length > 0 && segmented(MODES, app.state.graphMode, setMode)),
+      heading("Dataflow", functions, hasSides && segmented(MODES, app.state.graphMode, setMode)),
       data.note && h("p.xp-note", data.note),
       svg && h(".xp-frame", fill(canvas, svg)),
       svg && h(".xp-legend", legend, h("span.xp-zoom", zoomButton("−", "Zoom out", 0.8), zoomButton("+", "Zoom in", 1.25))),

@@ -8,6 +8,7 @@ import { railOf } from "./rail.js";
 import { installTrials } from "./run.js";
 import { installSelection, light } from "./selection.js";
 import { currentTab, PANES } from "./tabs.js";
+import { timingStrip } from "./timing.js";
 
 function render({ model, el }) {
   const life = new AbortController();
@@ -38,7 +39,8 @@ function render({ model, el }) {
   installTrials(app);
   installKeyboard(app);
   app.watch(["step", "tab"], show);
-  el.append(app.rail ? fill(root, topBar(app), railOf(app), stepHead(app), body, footer(app)) : fill(root, body));
+  const rail = app.rail && railOf(app);
+  el.append(app.rail ? fill(root, topBar(app), rail, app.rail.timed && timingStrip(app, rail), stepHead(app), body, footer(app)) : fill(root, body));
   show();
   return () => {
     life.abort();

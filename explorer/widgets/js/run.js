@@ -127,7 +127,7 @@ function drawChecks(app, current) {
   return h("table", h("tr", titles), trials.map(row));
 }
 
-function duration(seconds) {
+export function duration(seconds) {
   const [unit, factor] = seconds < 1e-3 ? ["µs", 1e6] : seconds < 1 ? ["ms", 1e3] : ["s", 1];
   return `${Number((seconds * factor).toPrecision(3))} ${unit}`;
 }

@@ -4,6 +4,18 @@ import { dim, fill, h } from "./dom.js";
 
 const LARGEST_SIZE = 2 ** 31 - 1;
 
+/** "for n = [10]": a box for each of `sizes`, which sets it in every panel. */
+export function sizeBoxes(app, sizes) {
+  return Object.entries(sizes).slice(0, 6).map(([name, value]) => {
+    const onchange = ({ target }) => app.set({ sizes: { ...app.state.sizes, [name]: sizeIn(target) } });
+    const width = `width: max(50px, ${String(value).length + 2}ch)`;
+    const box = h("input.xp-box", { type: "number", min: 0, value, onchange, style: width, "aria-label": name });
+    return h("label.xp-size-box", h("span.xp-token.is-symbol.xp-mono", name), dim("="), box);
+  });
+}
+
+const sizeIn = (box) => Math.min(Math.max(Math.round(Number(box.value)) || 0, 0), LARGEST_SIZE);
+
 /** Returns the row, and a function that brings it up to date without disturbing a drag. */
 export function sizeSlider(app, name, settle) {
   let notches = [];
@@ -16,7 +28,7 @@ export function sizeSlider(app, name, settle) {
     choose(notches[range.value]);
   };
   const typed = () => {
-    box.value = Math.min(Math.max(Math.round(Number(box.value)) || 0, 0), LARGEST_SIZE);
+    box.value = sizeIn(box);
     choose(Number(box.value));
     settle();
   };

@@ -6,7 +6,9 @@
 import { diffPanel } from "./diff.js";
 import { h } from "./dom.js";
 import { graphPanel } from "./graph.js";
+import { memoryPanel } from "./memory.js";
 import { nativePanel } from "./native.js";
+import { playerPanel } from "./player.js";
 import { remarksPanel } from "./remarks.js";
 import { runPanel } from "./run.js";
 import { scopeStrip } from "./scope.js";
@@ -18,14 +20,21 @@ async function changesTab(view, withGraph = true) {
   return h(".xp-changes", diff, remarks, graph);
 }
 
+/** The step that plans memory has a chart above, in place of the graph. */
+async function stepTab(view) {
+  if (!view.app.rail.stops[view.stop].plans_memory) return changesTab(view);
+  return h("div", await Promise.all([memoryPanel(view), changesTab(view, false)]));
+}
+
 async function runTab(view) {
   const run = runPanel(view);
   return h(".xp-halves", await shapesPanel(view, run.again), run.panel);
 }
 
 export const TABS = [
-  { id: "changes", label: "Changes", offered: (stop) => stop.level !== "native", render: changesTab },
+  { id: "changes", label: "Changes", offered: (stop) => stop.level !== "native", render: stepTab },
   { id: "code", label: "Codegen", offered: (stop) => stop.level === "native", render: nativePanel },
+  { id: "loops", label: "Loops", offered: (stop) => stop.kernels, render: playerPanel },
   { id: "run", label: "Shapes & run", offered: () => true, render: runTab },
 ];
 
