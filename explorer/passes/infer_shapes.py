@@ -22,7 +22,7 @@ from explorer.ops import TensorOperator
 from explorer.ops.calls import CallTIR
 from explorer.ops.lower import is_exact, lower_data_dependent
 from explorer.ops.shape_values import TensorToShape
-from explorer.passes.shape_checks import Checks
+from explorer.passes.shape_checks import Checks, assumptions
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.symbolic import Symbol, bounds
 
@@ -69,9 +69,7 @@ def is_operator(binding: Binding) -> bool:
 
 def wanted_shapes(found: Inference) -> set[Name]:
     """The variables whose shapes a kernel or a check needs, and the symbols in those shapes."""
-    wanted: set[Name] = {
-        x for c in found.constraints if not c.checked for x in c.statement.symbols()
-    }
+    wanted: set[Name] = {x for need in assumptions(found) for x in need.statement.symbols()}
     for binding in reversed(found.layout.bindings):
         var, minted = binding.var, found.origins[binding.var].minted
         if is_operator(binding):

@@ -12,23 +12,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from explorer.analysis.graph_rules import FORCE_PURE
-from explorer.analysis.purity import is_impure_call
+from explorer.analysis.purity import executed_values, is_impure_call
 from explorer.analysis.shapes.constraints import Constraint
 from explorer.analysis.shapes.inference import Inference
 from explorer.analysis.shapes.layout import mentions
 from explorer.analysis.shapes.records import symbols_of
 from explorer.analysis.shapes.typed import sharpened
-from explorer.ir.graph import Binding, BindingBlock, Body, Function, If, MatchCast, Value, Var
+from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, If, MatchCast, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.inference import body_type, type_of
 from explorer.ir.normal_form import make_body
 from explorer.ir.relations import Fit, fit
+from explorer.ir.types import ShapeType
 from explorer.ir.walk import (
     Name,
     Substitution,
     all_bindings,
     bodies_of,
     definable_symbols,
+    names_in,
 )
 from explorer.ops.effects import AssertOp
 from explorer.ops.lower import condition, message
@@ -63,6 +65,30 @@ class Because:
         return " and ".join(cited) or "arithmetic alone"
 
 
+def assumptions(found: Inference) -> list[Constraint]:
+    """The constraints that need an assertion.
+
+    A callee checks its own. But a call that is made only for its result's shape becomes dead once
+    that shape is written out, and would take its checks with it.
+    """
+    calls = (b for b in found.layout.bindings if isinstance(b.value, Call))
+    droppable = {b.id for b in calls if not is_impure_call(b.value)}
+    droppable.difference_update(b.id for b in _sure_to_stay(found.layout.body, set()))
+    return [c for c in found.constraints if not c.checked or c.binding in droppable]
+
+
+def _sure_to_stay(body: Body, read: set[Name]) -> Iterator[Binding]:
+    read.update(names_in(body.result))
+    for binding in reversed(body.bindings):
+        value, is_shape = binding.value, isinstance(binding.var.type, ShapeType)
+        has_effect = any(map(is_impure_call, executed_values(value)))
+        if has_effect or (binding.var in read and not is_shape):
+            yield binding
+            read.update(names_in(value))
+            for inner in bodies_of(value):
+                yield from _sure_to_stay(inner, read)
+
+
 class Checks:
     """Call `open`, then `visit` each binding during the walk, then `close`."""
 
@@ -73,9 +99,8 @@ class Checks:
         self._found, self._wanted = found, wanted
         self._names = names_of(function)
         self._needs: dict[NodeId | None, list[Constraint]] = {}
-        for constraint in found.constraints:
-            if not constraint.checked:
-                self._needs.setdefault(constraint.binding, []).append(constraint)
+        for constraint in assumptions(found):
+            self._needs.setdefault(constraint.binding, []).append(constraint)
         self._assertions: dict[NodeId, list[Binding]] = {}
         self._barriers = {b.id for b in found.layout.bindings if self._is_barrier(b)}
         self._naming: list[Binding] = []  # casts that the assertions at the top rely on
@@ -142,7 +167,7 @@ class Checks:
                 check = self._bind(
                     AssertOp.build(condition(need.statement), format=literal), "check", binding
                 )
-                self._assertions.setdefault(binding.id, []).append(check)
+                self._assertions.setdefault(binding.id, []).append(replace(check, span=need.span))
                 rw.remark("checked", binding, CHECKED(need=need.statement, rule=need.rule))
         for proved in self._found.proved.get(binding.var, ()):
             because = Because(self._found.facts, proved.statement, proved.when)

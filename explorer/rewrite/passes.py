@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
 
 from explorer.analysis.well_formed import well_formed
-from explorer.diagnostics import ExplorerError, PassError
+from explorer.diagnostics import ExplorerError, PassError, ShapeError
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module, Program, as_module
 from explorer.rewrite.record import Fixed
@@ -16,6 +16,10 @@ from explorer.rewrite.rewriter import Rewriter
 
 Level: TypeAlias = Literal["graph", "loops"]
 Options = ParamSpec("Options")
+
+
+class PassShapeError(PassError, ShapeError):
+    """A pass found shapes that cannot fit together. Catch it as either."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,8 @@ class Pass:
             rw.run(self.rewrite)
         except ExplorerError as error:
             message = f"{self.name}: {error.message}"
-            raise PassError(message, error.span, hint=error.hint, notes=error.notes) from None
+            kind = PassShapeError if isinstance(error, ShapeError) else PassError
+            raise kind(message, error.span, hint=error.hint, notes=error.notes) from None
         check_still_well_formed(self.name, before, rw.module)
         return Outcome(before, rw.module, tuple(rw.remarks), rw.parents, rw.summary, rw.fixed)
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from explorer.diagnostics import ShapeError, Span
+from explorer.symbolic.bounds import bounds
 from explorer.symbolic.dim import (
     Apply,
     Dim,
@@ -40,6 +42,11 @@ class Relation:
     def symbols(self) -> Iterator[Symbol]:
         yield from symbols_in(self.left)
         yield from symbols_in(self.right)
+
+    def presupposed(self) -> Iterator[Relation]:
+        """What must hold for both sides to have a value, innermost first."""
+        yield from _presupposed(self.left)
+        yield from _presupposed(self.right)
 
     def is_true(self, values: Mapping[Symbol, int]) -> bool:
         """False also if a side is undefined for these values."""
@@ -92,6 +99,18 @@ class Cause:
     def __str__(self) -> str:
         words = f"{self.operator}: {self.rule}" if self.operator else self.rule
         return f"{words} (line {self.line})" if self.span else words
+
+
+def _presupposed(dim: Dim) -> Iterator[Relation]:
+    for atom in atoms_of(dim):
+        if isinstance(atom, Apply):
+            for operand in atom.operands:
+                yield from _presupposed(operand)
+            if atom.op == "bcast":
+                for a, b in itertools.combinations(atom.operands, 2):
+                    yield Relation(a, "broadcasts with", b)
+            elif atom.op in ("//", "%") and bounds(atom.operands[1]).low == 0:
+                yield Relation(atom.operands[1], ">=", 1)
 
 
 def linear_parts(dim: Dim, positive: bool = False) -> tuple[int, Dim, int]:

@@ -32,6 +32,7 @@ def find_values(
             mentions.setdefault(symbol, []).append(relation)
     symbols = list(mentions)
     values: dict[Symbol, int] = {}
+    trials = _MAX_TRIALS + 8 * len(symbols)
 
     def choices(symbol: Symbol) -> Iterator[bool]:
         """Fixes the symbol to each value that seems possible, for as long as it is suspended."""
@@ -48,7 +49,6 @@ def find_values(
                         yield True
         values.pop(symbol, None)
 
-    trials = _MAX_TRIALS + 8 * len(symbols)
     stack: list[Iterator[bool]] = []
     while trials > 0:
         if len(stack) < len(symbols):

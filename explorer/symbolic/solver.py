@@ -290,11 +290,11 @@ def _require(possible: bool) -> None:
         raise _ImpossibleError
 
 
-def _priority(dim: Dim) -> tuple[int, int]:
+def _priority(dim: Dim) -> tuple[int, int, str, int]:
     """Of equal sizes, the least by this order stands for the others."""
-    if isinstance(dim, Symbol):
-        return int(isinstance(dim, FreshSymbol)), dim.serial
-    return 2, 0
+    if isinstance(dim, FreshSymbol):
+        return 1, len(dim.name), dim.name, dim.serial  # S2 before S10
+    return (0, 0, "", dim.serial) if isinstance(dim, Symbol) else (2, 0, "", 0)
 
 
 def _pivot(difference: Dim) -> Product | None:

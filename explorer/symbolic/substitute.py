@@ -79,7 +79,7 @@ def evaluate(dim: Dim, values: Mapping[Symbol, int]) -> int:
 
     def value_of(atom: Atom) -> int:
         if isinstance(atom, Apply):
-            return _ON_INTEGERS[atom.op](*(evaluate(x, values) for x in atom.operands))
+            return int(_ON_INTEGERS[atom.op](*(evaluate(x, values) for x in atom.operands)))
         if atom not in values:
             raise ShapeError(f"The size `{atom}` has no value.")
         return values[atom]

@@ -334,3 +334,32 @@ def test_a_contradiction_shows_both_lines(operand):
     assert caught.value.line == 4
     assert "R.concat([u, t])" in str(caught.value) and "R.matmul(" in str(caught.value)
     assert sa.simplify(j) == 64 and not sa.has("d")
+
+
+@pytest.mark.parametrize("result", [(1, 2), [(n,), (n,)]])
+def test_a_rule_must_agree_with_the_declared_type(monkeypatch, result):
+    monkeypatch.setitem(RULES, "my_op", lambda ctx, x: result)
+    with pytest.raises(ex.ShapeError, match="its shape rule gives") as caught:
+        analyse({"x": ("n",)}, f"a = {FOREIGN}", "return a").infer_all()
+    assert caught.value.line == 3
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda sa: DimSpec(n, [("x", 0)]),
+        lambda sa: DimSpec("batch", None),
+        lambda sa: DimSpec("batch", [("x", 0)], max=None),
+        lambda sa: sa.set_dim_specs(DimSpec("batch", [("x", 0)])),
+        lambda sa: sa.append_dim_specs(["batch"]),
+        lambda sa: sa.product("x", 0),
+        lambda sa: sa.import_constraints("x"),
+        lambda sa: sa.__setitem__("x", (-1, 3)),
+    ],
+)
+def test_misuse_is_a_shape_error_that_changes_nothing(misuse):
+    sa = analyse({"x": 2}, "return x")
+    before = sa.dump()
+    with pytest.raises(ex.ShapeError):
+        misuse(sa)
+    assert sa.dump() == before

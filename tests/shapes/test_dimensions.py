@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 import explorer as ex
@@ -53,7 +54,9 @@ def test_sizes_are_immutable_values():
         bool(n + 1)
 
 
-@pytest.mark.parametrize("make", [lambda: n // 0, lambda: n % 0, lambda: bcast(3, 4), minimum])
+@pytest.mark.parametrize(
+    "make", [lambda: n // 0, lambda: n % 0, lambda: bcast(3, 4), lambda: bcast(n, -1), minimum]
+)
 def test_undefined_sizes_raise(make):
     with pytest.raises(ex.ShapeError):
         make()
@@ -228,3 +231,36 @@ def test_verdicts():
     values = refuted.counterexample
     assert refuted.verdict == "refuted" and values[n] >= 2 and values["n"] * values["m"] < 2
     assert sa.explain("is_equal", (m * m + m) % 2, 0).verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        [("equal", bcast(n, m), k), ("equal", n, 3), ("equal", m, 4)],
+        [("greater_than_one", bcast(n, m) + j), ("equal", n, 0), ("equal", m, 2)],
+        [("equal", n // m, k), ("equal", n, 0), ("equal", m, 0)],
+    ],
+)
+def test_a_fact_says_that_its_sizes_are_defined_in_any_order(facts):
+    for order in itertools.permutations(facts):
+        with pytest.raises(ex.ShapeError):
+            given(*order)
+
+
+def test_generated_names_go_by_number_however_they_were_made():
+    later, earlier, named = symbols("S110 S92 zeta")
+    assert given(("equal", later, earlier)).simplify(later) == earlier
+    assert given(("equal", earlier, named)).simplify(earlier) == named
+
+
+@pytest.mark.parametrize("pick", [minimum, maximum, bcast])
+def test_operands_must_be_sizes(pick):
+    assert pick(n, np.int64(3)) == pick(n, 3)
+    for bad in (2.5, "m", None, [m]):
+        with pytest.raises(ex.ShapeError, match="Expected a size"):
+            pick(n, bad)
+
+
+def test_numpy_integers_are_sizes():
+    sa = given(("equal", n, np.int64(3)), ("range", m, np.int32(1), np.int64(8)))
+    assert sa.simplify(n) == 3 and sa.range(m) == (1, 8)

@@ -142,12 +142,17 @@ def test_a_check_stays_in_its_branch_and_after_effects(capsys):
 
 def test_equal_sizes_allow_fusion():
     lines = dataflow("a = R.matmul(u, v)", "s = R.add(R.exp(u), R.exp(v))", "y = R.multiply(s, a)")
-    trace = ex.explore(program({"u": ("n",), "v": ("m",)}, *lines))
+    trace = ex.explore(mod := program({"u": ("n",), "v": ("m",)}, *lines))
     assert any(
         "`n == m` (line 4)" in r.reason and "fused" in r.reason
         for r in trace["InferShapes"].remarks
     )
-    assert calls(trace["FuseTIR"].after).count("call_tir") == 2
+    without = [step for step in ex.passes.default_pipeline() if step.name != "InferShapes"]
+    fused, unfused = (calls(x["FuseTIR"].after) for x in (trace, ex.explore(mod, without)))
+    assert set(fused) == {"assert_op", "call_tir"}
+    assert fused.count("call_tir") < unfused.count("call_tir")
+    inputs = arrays((5,), (5,))
+    assert_close(trace["FuseTIR"].run(*inputs), ex.interpret(mod, *inputs))
 
 
 def test_a_shape_from_an_argument_may_hold_minus_one():
@@ -181,3 +186,48 @@ def test_every_step_shows_the_same_constraints():
         assert [c.line for c in summary.broken({"n": 5, "m": 2})] == [5]
         chosen = satisfying_sizes(step.after, "main", {"n": 5, "m": 2, "d": 8, "k": 7})
         assert chosen == {"n": 5, "m": 3, "d": 8, "k": 8}
+
+
+@pytest.mark.parametrize("entry_point", [ex.explore, ex.compile])
+def test_a_contradiction_is_a_shape_error_that_shows_both_lines(entry_point):
+    lines = ["y = R.matmul(x, a)", "z = R.matmul(x, b)", "return (y, z)"]
+    with pytest.raises(ex.ShapeError, match=r"(?s)InferShapes.*x, b\).*x, a\)") as caught:
+        entry_point(program({"x": (2, "k"), "a": (3, 2), "b": (4, 2)}, *lines))
+    assert isinstance(caught.value, ex.PassError) and caught.value.line == 4
+
+
+@pytest.mark.parametrize(
+    ("result", "checks"),
+    [('R.ones(R.shape_of(R.exp(joined(a, b))), "float32")', 2), ("R.exp(joined(a, b))", 1)],
+)
+def test_a_check_outlives_the_call_that_needed_it(result, checks):
+    mod = program(
+        {"a": ("n",), "b": ("m",)},
+        "@R.function",
+        'def joined(u: R.Tensor(("p",), "float32"), v: R.Tensor(("q",), "float32")):',
+        "    return R.multiply(R.concat([u, v]), R.matmul(u, v))",
+        f"return {result}",
+    )
+    inferred = InferShapes()(mod)
+    assert count_checks(inferred) == checks and InferShapes()(inferred) is inferred
+    run, inputs = ex.compile(mod)["main"], arrays((2,), (2,))
+    assert_close(run(*inputs), ex.interpret(mod, *inputs))
+    with pytest.raises(ex.RunError, match=r"= 1.*= 3") as caught:
+        run(*arrays((1,), (3,)))
+    assert caught.value.line == 5
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "(k, -1)",
+        'R.tensor_to_shape(R.concat([R.shape_to_tensor(R.shape_of(b)), R.const([-1], "int64")]))',
+    ],
+)
+def test_minus_one_beside_a_size_of_zero_is_refused_by_name(shape):
+    mod = program({"a": ("n",), "b": ("k",)}, "k = T.int64()", f"return R.reshape(a, {shape})")
+    with pytest.raises(ex.RunError):
+        ex.interpret(mod, *arrays((0,), (0,)))
+    with pytest.raises(ex.RunError, match="k = 0") as caught:
+        ex.compile(mod)["main"](*arrays((0,), (0,)))
+    assert caught.value.line == 4

@@ -50,7 +50,8 @@ def test_shapes_and_constraints_match_the_run(seed):
         verdicts = [c.holds(known) for c in summary.constraints if not c.conditional]
         if expected is None:
             is_decided = None not in verdicts and len(verdicts) == len(summary.constraints)
-            assert False in verdicts or not is_decided, (text, sizes)
+            # A branch that can never run is an error of its own, rather than a constraint.
+            assert False in verdicts or not is_decided or summary.error, (text, sizes)
             continue
         assert False not in verdicts, (text, sizes)
         assert_close(actual, expected)

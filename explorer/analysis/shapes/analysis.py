@@ -19,7 +19,7 @@ from explorer.analysis.shapes.records import (
     as_record,
     map_dims,
 )
-from explorer.analysis.shapes.rules import RULES, DimSpec
+from explorer.analysis.shapes.rules import RULES, DimSpec, listed_specs
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir.graph import Binding, Body, Call, Function, Tuple, Var
 from explorer.ir.module import Program, as_module
@@ -102,7 +102,7 @@ class Analysis(Queries):
 
     def set_dim_specs(self, specs: Iterable[DimSpec]) -> None:
         """Name input sizes, from the next `reset` or `infer_all` on."""
-        listed = list(specs)
+        listed = listed_specs(specs)
         params = {param.name: param.type for param in self._layout.params}
         for spec in listed:
             if [other.name for other in listed].count(spec.name) > 1:
@@ -117,7 +117,7 @@ class Analysis(Queries):
         self._specs = listed
 
     def append_dim_specs(self, specs: Iterable[DimSpec]) -> None:
-        self.set_dim_specs([*self._specs, *specs])
+        self.set_dim_specs([*self._specs, *listed_specs(specs)])
 
     def input_dims(self, input: object) -> list[tuple[int, Dim]]:
         """The axes of this input that have been named, each with its symbol."""
@@ -175,6 +175,9 @@ class Analysis(Queries):
     def import_constraints(self, other: "Analysis") -> None:
         """Start from the facts and cache of `other`, without its records."""
         found = self._found
+        if not isinstance(other, Analysis):
+            hint = "For a program, pass explorer.shapes.of(program)."
+            raise ShapeError(f"Expected an analysis, but got {type(other).__name__}.", hint=hint)
         if found.facts.in_force or any(var not in self._layout.params for var in found.records):
             raise ShapeError("Constraints can be imported only into an analysis that is unused.")
         found.forget_minted()

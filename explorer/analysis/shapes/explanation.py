@@ -111,6 +111,8 @@ def checked_axes(record: Record, name: object, axes: Iterable[int] | None) -> li
     """The sizes on these axes, or on all."""
     if not isinstance(record, TensorRecord) or record.shape is None:
         raise ShapeError(f"`{name}` is not a tensor of known rank.")
+    if not isinstance(axes, Iterable | None):
+        raise ShapeError(f"Expected a list or range of axes, but got {axes!r}.")
     shape = record.shape
     sizes = []
     for axis in range(len(shape)) if axes is None else axes:

@@ -218,6 +218,9 @@ class Inference(Ledger):
             cause = Cause("the size depends on the data, up to this limit", op.name, binding.span)
             self.grant(Relation(limit, ">=", size), cause)
         for need in derivation.requirements:
+            for first in need.presupposed():  # the operands' own broadcasts are known already
+                if first.relation == ">=" and not self.proves(first):
+                    self.require(first, Cause("a divisor must not be 0", op.name, binding.span))
             self.require(need, Cause(need.why, op.name, binding.span))
         return derivation.result
 
@@ -225,8 +228,8 @@ class Inference(Ledger):
         """An annotation may state more than inference finds. That is a claim, to be checked."""
         type = binding.var.type
         if not has_same_rank(type, result):
-            message = f"`{binding.var}` is {type}, but its operands give it {result}."
-            self.errors.append((ShapeError(message, binding.span), False))
+            message = f"`{binding.var}` is {type}, but its shape rule gives it {result}."
+            self.fail(ShapeError(message, binding.span), is_certain=False)
             return self.declared(type)
         stated = self.declared(type, result)
         differences = [(a, b) for a, b in paired_dims(stated, result) if a != b]

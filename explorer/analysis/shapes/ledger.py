@@ -88,7 +88,7 @@ class Ledger:
         var = self.binding.var if self.binding else None
         if statement.left == statement.right:
             return
-        if self._proves(statement):
+        if self.proves(statement):
             if var is not None and not checked:
                 self.proved.setdefault(var, []).append(Proved(statement, cause, self.facts.now))
             return
@@ -102,7 +102,7 @@ class Ledger:
         id, name = (self.binding.id, self.binding.var.name) if self.binding else (None, None)
         self.constraints.append(Constraint(statement, cause, id, name, self.depth > 0, checked))
 
-    def _proves(self, statement: Relation) -> bool:
+    def proves(self, statement: Relation) -> bool:
         try:
             return self.facts.proves(statement)
         except ShapeError:

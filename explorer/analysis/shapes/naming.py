@@ -5,17 +5,20 @@ Inside the compiler two symbols are the same only if they are one object. In a n
 is translated, by name, between the analysis's own symbols and one shared set.
 """
 
+import re
 from collections.abc import Iterable
+from numbers import Integral
 from weakref import WeakValueDictionary
 
 from explorer.diagnostics import ShapeError
-from explorer.symbolic import Dim, Symbol, is_dim, substitute, symbols_in
+from explorer.symbolic import Dim, FreshSymbol, Symbol, is_dim, substitute, symbols_in
 
 _SHARED: WeakValueDictionary[str, Symbol] = WeakValueDictionary()
 
 
 def shared(name: str) -> Symbol:
-    return _SHARED.setdefault(name, Symbol(name))
+    kind = FreshSymbol if re.fullmatch(r"S\d+", name) else Symbol
+    return _SHARED.setdefault(name, kind(name))
 
 
 def symbols(names: str) -> Symbol | tuple[Symbol, ...]:
@@ -27,6 +30,8 @@ def symbols(names: str) -> Symbol | tuple[Symbol, ...]:
 
 
 def checked_dim(dim: object) -> Dim:
+    if isinstance(dim, Integral):  # NumPy's too
+        return int(dim)
     if not is_dim(dim):
         raise ShapeError(f"Expected a size, but got {dim!r}.", hint='Make one with symbols("n").')
     return dim

@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 from explorer.analysis.shapes.constraints import Constraint
@@ -59,11 +60,11 @@ class Queries:
     def add_range(self, symbol: Dim, min: int, max: int) -> None:
         """Both ends are included. A symbol's range can be declared only once."""
         own = self._names.inward(symbol)
-        if not isinstance(own, Symbol) or not all(isinstance(end, int) for end in (min, max)):
+        if not isinstance(own, Symbol) or not all(isinstance(end, Integral) for end in (min, max)):
             raise ShapeError(f"A range needs a symbol and two integers, not {(symbol, min, max)}.")
         if own in self._ranged:
             raise ShapeError(f"The range of `{symbol}` is already declared.")
-        self._add([Relation(own, ">=", min), Relation(max, ">=", own)], "add_range")
+        self._add([Relation(own, ">=", int(min)), Relation(int(max), ">=", own)], "add_range")
         self._ranged.append(own)
 
     def has_range(self, symbol: Dim) -> bool:
@@ -84,7 +85,9 @@ class Queries:
     def _add(self, statements: list[Relation], method: str) -> None:
         with self._found.all_or_nothing():
             for statement in statements:
-                self._found.require(statement, self._cause or Cause(f"given by {method}"))
+                # Once `n` is 3, `bcast(n, m)` is 3 too, and no longer says anything of `m`.
+                for relation in (*statement.presupposed(), statement):
+                    self._found.require(relation, self._cause or Cause(f"given by {method}"))
 
     # Questions
 

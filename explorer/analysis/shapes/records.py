@@ -92,7 +92,12 @@ def as_record(given: object) -> Record:
         return given
     if not isinstance(given, tuple | list):
         raise ShapeError(f"Expected a record or a tuple of sizes, but got {given!r}.")
-    return TensorRecord(tuple(given)) if all(map(is_dim, given)) else ListRecord(tuple(given))
+    if not all(map(is_dim, given)):
+        return ListRecord(tuple(given))
+    if any(isinstance(size, int) and size < 0 for size in given):
+        hint = "For a size that is not known, use fresh()."
+        raise ShapeError(f"The shape {shape_text(tuple(given))} has a negative size.", hint=hint)
+    return TensorRecord(tuple(given))
 
 
 def map_dims(record: Record, change: Callable[[Dim], Dim]) -> Record:

@@ -63,6 +63,8 @@ def has_same_rank(type: Type, record: Record) -> bool:
             return ndim in (UNKNOWN_RANK, len(shape))
         case TupleType(fields), ListRecord(items):
             return len(fields) == len(items) and all(map(has_same_rank, fields, items))
+        case (TensorType(), ListRecord()) | (TupleType(), TensorRecord()):
+            return False
     return True
 
 
