@@ -7,18 +7,20 @@ walk over the IR follows a chain of dependences, and recursion is only as deep a
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from explorer.diagnostics import ShapeError
+from explorer.ir.arithmetic import as_expr
 from explorer.ir.identity import Node
 from explorer.ir.scalar import Expr
 from explorer.ir.scriptable import Scriptable
 from explorer.ir.types import FuncType, PrimType, Type
-from explorer.symbolic import Dim, Symbol
+from explorer.symbolic import Compound, Dim, Symbol
 
 
 class _Callable:
@@ -31,10 +33,37 @@ class _Callable:
 
 
 def _argument(value: Any) -> Any:
+    if isinstance(value, int | float | Compound | Symbol):
+        return prim_value(as_expr(value, "float64" if isinstance(value, float) else None))
     return Tuple(tuple(map(_argument, value))) if isinstance(value, tuple | list) else value
 
 
-class Var(_Callable):
+# What each of Python's operators builds. The operators live above the IR, and fill this in.
+INFIX: dict[str, Callable[..., Call]] = {}
+
+
+def _infix(sign: str) -> Any:
+    return lambda a, b: INFIX[sign](a, b) if isinstance(b, Value) else NotImplemented
+
+
+class _Arithmetic:
+    """Lets Python code write `x + y` and `t[0]`. Comparisons keep their meaning in Python."""
+
+    __slots__ = ()
+    __iter__ = None
+    __add__, __sub__, __mul__, __truediv__ = _infix("+"), _infix("-"), _infix("*"), _infix("/")
+    __floordiv__, __mod__, __pow__, __matmul__ = map(_infix, ("//", "%", "**", "@"))
+
+    def __neg__(self) -> Any:
+        return INFIX["unary -"](self)
+
+    def __getitem__(self: Any, index: int) -> GetItem:
+        if type(index) is not int:
+            raise ShapeError(f"The index into a tuple must be an integer, but is {index!r}.")
+        return GetItem(self, index)
+
+
+class Var(_Callable, _Arithmetic):
     """A name for a value. Two variables are the same only if they are one object."""
 
     def __new__(cls, name: str = "", type: Type | None = None) -> Var:
@@ -48,7 +77,7 @@ class Var(_Callable):
         return self.name
 
 
-class ScalarVar(Var, Symbol):
+class ScalarVar(Symbol, Var):
     """What `Var` makes for a scalar. It is a symbol too, so shapes and arithmetic can use it."""
 
     def __init__(self, name: str, type: PrimType) -> None:
@@ -76,7 +105,7 @@ class ExternFunc(_Callable):
     name: str
 
 
-class Constant:
+class Constant(_Arithmetic):
     """A read-only tensor. Constants are equal when their bits are, so `0.0` is not `-0.0`."""
 
     __slots__ = ("_digest", "array")
@@ -146,7 +175,7 @@ class Op(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Call(_Arithmetic):
     """`type_args` state the result of a call that could not otherwise be inferred."""
 
     callee: Op | Var | GlobalVar | ExternFunc
@@ -155,7 +184,7 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class GetItem:
+class GetItem(_Arithmetic):
     source: Operand
     index: int
 

@@ -3,6 +3,7 @@
 Importing a family registers it. `OPERATORS["nn.relu"].call(x)` is what `R.nn.relu(x)` means.
 """
 
+from explorer.ir.graph import INFIX
 from explorer.ops import (  # noqa: F401
     activations,
     attention,
@@ -36,3 +37,11 @@ from explorer.ops import (  # noqa: F401
 from explorer.ops.base import OPERATORS, Operator, TensorOperator
 
 __all__ = ["OPERATORS", "Operator", "TensorOperator"]
+
+_SIGNS = {
+    **{"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "floor_divide"},
+    **{"%": "mod", "**": "power", "@": "matmul", "unary -": "negative"},
+    **{"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"},
+    **{"==": "equal", "!=": "not_equal"},
+}
+INFIX.update({sign: OPERATORS[name].call for sign, name in _SIGNS.items()})

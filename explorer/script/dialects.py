@@ -59,6 +59,10 @@ class Dialect:
     def attribute(self, value: Any, name: str) -> Any:
         raise ParseError(f"`.{name}` cannot be read from {describe(value)}.")
 
+    def call_python(self, callee: Any, args: Any, keywords: Mapping[str, Any]) -> Any:
+        """Calls something that Python can call: one of the language's names, or a user's helper."""
+        return callee(*args, **keywords)
+
     def call(self, callee: Any, args: Any, keywords: Mapping[str, Any]) -> Any:
         raise ParseError(f"Cannot call {describe(callee)}.")
 

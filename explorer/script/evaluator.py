@@ -121,7 +121,7 @@ class Evaluator:
                 keywords[name] = item
         if callable(callee) and not isinstance(callee, _CALLEES):
             try:
-                return self._result(node, callee(*args, **keywords))
+                return self._result(node, self._parser.dialect.call_python(callee, args, keywords))
             except TypeError:
                 _explain_arguments(_quote(node.func), callee, args, keywords)
                 raise

@@ -5,6 +5,7 @@ import typing
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from explorer.diagnostics import ExplorerError, ParseError, ShapeError, Span, did_you_mean
@@ -20,6 +21,12 @@ from explorer.script.source import ParsedShapeError, Script
 from explorer.symbolic import Compound, Symbol
 
 T = TypeVar("T")
+
+_OFTEN_MISSING = {
+    "cls": "Begin the function with `cls = ` and the name of its module.",
+    "print": "A graph function prints with R.print, and must be marked pure=False.",
+    **dict.fromkeys(("np", "math"), "A program computes with R and T, as in R.exp and T.exp."),
+}
 
 
 @dataclass(frozen=True)
@@ -145,13 +152,18 @@ class Parser:
             if name in self.symbols:  # it was quoted earlier
                 return self.symbols[name]
             # Around the program this is routine, and the search for a hint would be wasted.
-            scopes = (*self._scopes, self.outside) if self.builder.frames else ()
-            known = [known for scope in scopes for known in scope]
-            raise ParseError(f"`{name}` is not defined.", hint=did_you_mean(name[:100], known))
+            hint = self._hint_for(name[:100]) if self.builder.frames else None
+            raise ParseError(f"`{name}` is not defined.", hint=hint)
         if type(value) is Unavailable:
             notes = [("It is set here:", value.place)] if value.place else []
             raise ParseError(value.message, hint=value.hint, notes=notes)
         return value
+
+    def _hint_for(self, name: str) -> str | None:
+        members = getattr(self.builder.frames[0], "globals", {})
+        known = [known for scope in (*self._scopes, self.outside, members) for known in scope]
+        alike = get_close_matches(name, known)
+        return _OFTEN_MISSING.get(name) or did_you_mean(name, alike)
 
     def symbol(self, name: str, dtype: str = "int64") -> Symbol:
         """The size of that name in the global function that is being read."""

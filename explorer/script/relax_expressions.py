@@ -6,6 +6,7 @@ from typing import Any
 
 from explorer.diagnostics import ParseError
 from explorer.ir.graph import (
+    INFIX,
     Call,
     Constant,
     ExternFunc,
@@ -29,13 +30,6 @@ from explorer.script.parser import Parser
 from explorer.script.relax_values import to_value, tuple_get_item
 from explorer.symbolic import Compound
 
-INFIX = {
-    **{"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "floor_divide"},
-    **{"%": "mod", "**": "power", "@": "matmul"},
-    **{"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"},
-    **{"==": "equal", "!=": "not_equal"},
-}
-
 
 class GraphExpressions(Dialect):
     def binary(self, op: str, a: Any, b: Any) -> Any:
@@ -43,7 +37,7 @@ class GraphExpressions(Dialect):
         if _is_scalar(a) and _is_scalar(b):
             return tir_scalars.binary(op, a, b)
         if op in INFIX and isinstance(a, Value) and isinstance(b, Value):
-            return OPERATORS[INFIX[op]].call(a, b)
+            return INFIX[op](a, b)
         if op in INFIX and (isinstance(a, int | float) or isinstance(b, int | float)):
             hint = "Write the number as R.const(value, dtype)."
             raise ParseError(f"`{op}` does not join a tensor and a Python number.", hint=hint)
@@ -53,7 +47,7 @@ class GraphExpressions(Dialect):
         if _is_scalar(a := _bare(a)):
             return tir_scalars.unary(op, a)
         if op == "-" and isinstance(a, Value):
-            return OPERATORS["negative"].call(a)
+            return INFIX["unary -"](a)
         return super().unary(op, a)
 
     def choose(self, condition: Any, a: Any, b: Any) -> Any:
@@ -67,6 +61,9 @@ class GraphExpressions(Dialect):
             return value.dims[index]
         if isinstance(value, Tuple) and isinstance(index, int | slice):
             return value.fields[index]
+        if isinstance(value, Value) and isinstance(type := type_of(value), TensorType):
+            hint = "Pick elements of a tensor with R.strided_slice or R.take."
+            raise ParseError(f"Only a tuple can be indexed, but this is {type}.", hint=hint)
         if isinstance(value, Value):
             return tuple_get_item(value, index)
         return super().subscript(value, index)
@@ -89,6 +86,9 @@ class GraphExpressions(Dialect):
             readable = name in ("dtype", "ndim", "values", "fields")
             if readable and hasattr(value, name):
                 return getattr(value, name)
+        if isinstance(value, TensorType):
+            hint = f"Operators are functions, as in R.{name if name in OPERATORS else 'exp'}(x)."
+            raise ParseError(f"`.{name}` cannot be read from a tensor.", hint=hint)
         return super().attribute(value, name)
 
     def call(self, callee: Any, args: Any, keywords: Mapping[str, Any]) -> Any:

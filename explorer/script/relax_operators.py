@@ -4,7 +4,8 @@ from functools import cache
 from typing import Any
 
 from explorer.diagnostics import ShapeError
-from explorer.ir.graph import Call, GlobalVar, ShapeValue, Tuple
+from explorer.ir.graph import Call, GetItem, GlobalVar, ShapeValue, Tuple, Var
+from explorer.ir.types import TupleType
 from explorer.ops import OPERATORS
 from explorer.ops.builtin import argument_tuple
 from explorer.ops.operands import to_operand
@@ -15,6 +16,10 @@ from explorer.script.relax_types import Tensor, to_types
 
 OLD_KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args", "type_args": "ty_args"}
 _TAKES_TYPES = ("call_", "invoke_", "vm.call_")
+_TAKES_ARGUMENTS = (
+    *("call_tir", "call_tir_inplace", "call_dps_packed", "vm.call_tir_dyn"),
+    *("make_closure", "invoke_closure", "invoke_pure_closure"),
+)
 _INFERS_ITS_TYPE = ("builtin.", "memory.", "vm.")  # though TVM's passes print `ty_args` on them
 
 
@@ -27,6 +32,8 @@ class OperatorCall:
 
     def __call__(self, *args: Any, **keywords: Any) -> Call:
         name = self.name
+        if name in _TAKES_ARGUMENTS and len(args) > 1:
+            args = (args[0], _spread(args[1]), *args[2:])
         if name.startswith(_TAKES_TYPES):
             args = tuple(int(a) if type(a) is bool else to_types(a) for a in args)  # as in TVM
             keywords = {OLD_KEYWORDS.get(key, key): to_types(v) for key, v in keywords.items()}
@@ -69,6 +76,13 @@ def lookup(name: str) -> OperatorCall | OperatorGroup:
 def names_under(prefix: str) -> list[str]:
     inside = (name.removeprefix(prefix) for name in OPERATORS if name.startswith(prefix))
     return sorted({name.partition(".")[0] for name in inside})
+
+
+def _spread(arguments: Any) -> Any:
+    """A variable that holds a tuple stands for its fields, and not for one argument."""
+    if isinstance(arguments, Var) and isinstance(arguments.type, TupleType):
+        return [GetItem(arguments, index) for index in range(len(arguments.type.fields))]
+    return arguments
 
 
 def _modern_kernel_call(

@@ -12,6 +12,7 @@ from explorer.diagnostics import ParseError, ShapeError, Source, Span
 from explorer.script import limits
 
 _FIRST_CODE = re.compile(r"^([ \t]*)[^#\s]", re.MULTILINE)
+_NOTEBOOK_LINE = re.compile(r"^(!|%%?)(?=[A-Za-z])", re.MULTILINE)  # `!pip`, `%timeit`
 _TYPE_PARAMETERS = '`def f[n]` needs Python 3.12. Write `n = TypeVar("n")` above the module.'
 
 
@@ -40,6 +41,8 @@ class Script:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(text)
         except SyntaxError as error:
+            if _NOTEBOOK_LINE.match(error.text or "") and _NOTEBOOK_LINE.search(text):
+                return self._parse(_NOTEBOOK_LINE.sub("#", text))
             line, column = (error.lineno or 1) - self._added_lines, max((error.offset or 1) - 1, 0)
             same_line = error.end_lineno == error.lineno
             end = (error.end_offset or 0) - 1 if same_line else column

@@ -39,11 +39,9 @@ def _packages() -> dict[str, Any]:
 
 def known_names() -> dict[str, Any]:
     """What needs no import. Printed programs have theirs commented out."""
-    packages = _packages()
-    script = packages["tvm"].script
     return {
         **BUILTINS,
-        **{"I": ir, "R": relax, "T": script.tir, "relax": relax, "tvm": packages["tvm"]},
+        **{"I": ir, "R": relax, "T": tir, "relax": relax, "tir": tir, "tvm": _packages()["tvm"]},
         **{"Tensor": relax.Tensor, "Tuple": relax.Tuple, "Shape": relax.Shape, "Object": relax.Any},
         "TypeVar": _size_variable,
         "metadata": Unavailable(

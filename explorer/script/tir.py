@@ -4,7 +4,7 @@ from typing import Any
 
 from explorer.script.dialects import register_dialect
 from explorer.script.ir import meta_var
-from explorer.script.ir_builder import tir as frames
+from explorer.script.ir_builder import tir_buffers, tir_statements
 from explorer.script.tir_parser import KernelDialect, LetType
 from explorer.script.tir_scalars import NAMES as SCALARS
 
@@ -19,15 +19,16 @@ _STATEMENTS = {
     "Blocks": ("sblock", "axis", "init", "where", "reads", "writes", "sblock_attr"),
     "Statements": ("evaluate", "attr", "bind", "buffer_store"),
 }
+_BUILDING = {**vars(tir_statements), **vars(tir_buffers), "Buffer": tir_buffers.buffer_type}
 _ALIASES = {
-    "block": frames.sblock,
-    "block_attr": frames.sblock_attr,
-    "ret": frames.Return,
-    "Bind": frames.bind,
+    "block": tir_statements.sblock,
+    "block_attr": tir_statements.sblock_attr,
+    "ret": tir_statements.Return,
+    "Bind": tir_statements.bind,
     "boolean": SCALARS["bool"],
 }
 _NAMES: dict[str, Any] = {
-    **{name: getattr(frames, name) for names in _STATEMENTS.values() for name in names},
+    **{name: _BUILDING[name] for names in _STATEMENTS.values() for name in names},
     **_ALIASES,
     **SCALARS,
     "let": LetType(),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import bisect
+import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -32,11 +33,16 @@ from explorer.script.ir_builder.tir_frames import (
     give_name,
 )
 from explorer.script.parser import Parser
+from explorer.script.python_values import BUILTINS
 from explorer.script.tir_scalars import ScalarType, to_expr
 from explorer.script.tir_signature import read_signature
 from explorer.symbolic import Compound, Symbol
 
 _SCALARS = Expr | Compound | int | float | np.number | np.bool_
+_BUILTINS = {
+    **{"max": "T.max(a, b)", "min": "T.min(a, b)", "abs": "T.abs(x)"},
+    **{"float": 'T.Cast("float32", x)', "int": 'T.Cast("int32", x)'},
+}
 _REFUSED = {
     ast.While: ("A `while` loop", "Write a `for` loop, with an `if` inside."),
     ast.Break: ("`break`", "Guard the rest of the loop with an `if`."),
@@ -103,6 +109,19 @@ class KernelDialect(Dialect):
             case _, "astype" if isinstance(value, Expr):
                 return partial(tir_scalars.cast, value)
         raise ParseError(f"`.{name}` is not supported here.")
+
+    def call_python(self, callee: Any, args: Any, keywords: Mapping[str, Any]) -> Any:
+        name = getattr(callee, "__name__", "")
+        is_python = inspect.isfunction(callee) or inspect.ismethod(callee)
+        if name in _BUILTINS and BUILTINS.get(name) is callee:
+            if any(isinstance(arg, Expr) for arg in args):
+                message = f"Python's `{name}` cannot work on a value that only running gives."
+                raise ParseError(message, hint=f"Write {_BUILTINS[name]}.")
+        elif is_python and not (callee.__module__ or "").startswith("explorer."):
+            keywords = {key: tir_scalars.with_operators(v) for key, v in keywords.items()}
+            result = callee(*tir_scalars.with_operators(args), **keywords)
+            return tir_scalars.without_operators(result)
+        return callee(*args, **keywords)
 
     def call(self, callee: Any, args: Any, keywords: Mapping[str, Any]) -> Any:
         if not isinstance(callee, GlobalVar) or keywords:
@@ -201,7 +220,7 @@ class _Reader:
             frame = self._loop_of(node.iter)
         with frame as variables, self.parser.scope():
             is_one = isinstance(node.target, ast.Name)
-            named = variables if is_one else frame.variables
+            named = tir_scalars.without_operators(variables) if is_one else frame.variables
             for target, var in self.parser.unpack(node.target, named):
                 self._bind(target.id, var)
             self._read_scope(node.body)

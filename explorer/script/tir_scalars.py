@@ -75,6 +75,19 @@ def to_expr(value: Any) -> Expr:
     return value
 
 
+def with_operators(value: Any) -> Any:
+    """Scalars as Python code must get them: on a bare one, `i == 0` would be plain `False`."""
+    if type(value) in (tuple, list):
+        return type(value)(map(with_operators, value))
+    return Scalar(value) if isinstance(value, Expr) else value
+
+
+def without_operators(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(map(without_operators, value))
+    return value.expr if isinstance(value, Scalar) else value
+
+
 def to_dtype(value: Any) -> str:
     """`"float32"` or `T.float32` as a dtype."""
     name = value.dtype if isinstance(value, ScalarType) else value
@@ -215,7 +228,7 @@ class ScalarType:
         return number(expr, self.dtype)
 
 
-def if_then_else(cond: Any, t: Any, f: Any, dtype: Any = None) -> Expr:
+def if_then_else(cond: Any, t: Any, f: Any, *, dtype: Any = None) -> Expr:
     """`t` if `cond` holds, else `f`. Only the chosen side is evaluated."""
     then, otherwise = promote(t, f)
     return Select(to_condition(cond), then, otherwise)
@@ -243,15 +256,17 @@ def _intrinsic(name: str, *operands: Any, dtype: Any = None) -> Expr:
     return cast(result, "int32") if name == "clz" else result
 
 
-def _nearbyint(x: Any, dtype: Any = None) -> Expr:
+def _nearbyint(x: Any, *, dtype: Any = None) -> Expr:
     expr = to_expr(x)
     is_float = dtypes.is_float(expr.dtype)
     return Intrinsic("round", (expr,), written_as="nearbyint") if is_float else expr
 
 
 def _truncmod(a: Any, b: Any) -> Expr:
-    on_floats = dtypes.is_float(promote(a, b)[0].dtype)
-    return _intrinsic("fmod", a, b) if on_floats else _apply("truncmod", a, b)
+    operands = tuple(promote(a, b))
+    if dtypes.is_float(operands[0].dtype):
+        return Intrinsic("fmod", operands, written_as="truncmod")
+    return _apply("truncmod", a, b)
 
 
 def _integer_abs(x: Expr) -> Expr:
@@ -271,7 +286,7 @@ def _extreme(sign: int, dtype: Any) -> Literal:
 
 
 def _function(op: str) -> Callable[..., Expr]:
-    return lambda a, b, dtype=None: _apply(op, a, b)
+    return lambda a, b, *, dtype=None: _apply(op, a, b)
 
 
 def _node(op: str) -> Callable[..., Expr]:
@@ -299,7 +314,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "ceildiv": lambda a, b: _apply("//", _apply("-", _apply("+", a, b), 1), b),
     "all": lambda first, *rest: reduce(_function("and"), rest, to_condition(first)),
     "any": lambda first, *rest: reduce(_function("or"), rest, to_condition(first)),
-    "likely": lambda cond, dtype=None: to_condition(cond),
+    "likely": lambda cond, *, dtype=None: to_condition(cond),
     "cast": cast,
     "if_then_else": if_then_else,
 }

@@ -10,6 +10,7 @@ from explorer.ir.graph import GlobalVar
 from explorer.ir.inference import signature_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Member, Module, named
+from explorer.ir.relations import Fit, fit
 from explorer.ir.types import PrimType
 from explorer.script.attributes import add_attributes
 from explorer.script.ir_builder.base import Frame, IRBuilder
@@ -47,9 +48,12 @@ class ModuleFrame(Frame):
             raise ParseError(f"The function `{name}` is defined, but not declared.", hint=hint)
         if name in self.functions:
             raise ParseError(f"The function `{name}` is defined twice.")
+        declared, actual = self.globals[name].type, signature_of(function)
+        if fit(replace(actual, pure=declared.pure), declared) is Fit.NEVER:
+            raise ParseError(f"`{name}` is declared as {declared}, but defined as {actual}.")
         self.functions[name] = named(function, name)
         # Calls made so far hold this very object, and should learn the exact result type too.
-        object.__setattr__(self.globals[name], "type", signature_of(function))
+        object.__setattr__(self.globals[name], "type", actual)
 
     def lookup(self, name: str) -> GlobalVar:
         if name not in self.globals:

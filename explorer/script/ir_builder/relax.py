@@ -172,6 +172,8 @@ def func_name(name: str) -> None:
 
 def arg(name: str, type: Any) -> Var:
     """Adds a parameter, and returns it."""
+    if not isinstance(name, str):
+        raise ParseError("R.arg takes the parameter's name, and then its type.")
     draft = _function("arg").draft
     return draft.add_param(draft.locals.variable(name, to_type(type)))
 

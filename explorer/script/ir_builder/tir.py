@@ -6,14 +6,16 @@
         with T.serial(4) as i:
             A[i] = A[i] * 2
 
-The scalar functions of scripts (`T.max`, `T.float32`, `T.LT`) are here too. Their results, and
-the elements of buffers, take Python's operators.
+The scalar functions of scripts (`T.max`, `T.float32`, `T.LT`) are here too. Their results, the
+elements of buffers, and the variables of loops and blocks take Python's operators.
 """
 
 from collections.abc import Callable
+from functools import wraps
+from types import SimpleNamespace
 from typing import Any
 
-from explorer.ir.scalar import Expr
+from explorer.script.ir_builder import tir_statements
 from explorer.script.ir_builder.tir_buffers import (
     alloc_buffer,
     buffer_store,
@@ -28,10 +30,7 @@ from explorer.script.ir_builder.tir_statements import (
     If,
     Return,
     Then,
-    arg,
     attr,
-    axis,
-    bind,
     call_kernel,
     evaluate,
     func_attr,
@@ -52,9 +51,7 @@ from explorer.script.ir_builder.tir_statements import (
     where,
     writes,
 )
-from explorer.script.tir_scalars import NAMES, ScalarType
-from explorer.symbolic import Symbol
-from explorer.te.scalar import Scalar
+from explorer.script.tir_scalars import NAMES, ScalarType, with_operators
 
 block, block_attr = sblock, sblock_attr
 
@@ -67,13 +64,18 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _with_operators(value: Expr) -> Any:
-    return value if isinstance(value, Symbol) else Scalar(value)
+def _for_python(function: Callable[..., Any]) -> Callable[..., Any]:
+    return wraps(function)(lambda *args, **keywords: with_operators(function(*args, **keywords)))
+
+
+arg, bind = _for_python(tir_statements.arg), _for_python(tir_statements.bind)
+axis = SimpleNamespace(**{name: _for_python(f) for name, f in vars(tir_statements.axis).items()})
 
 
 class _Type(ScalarType):
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return _with_operators(super().__call__(*args, **keywords))
+    def __call__(self, expr: Any = None, **keywords: Any) -> Any:
+        value = super().__call__(expr, **keywords)
+        return value if expr is None else with_operators(value)  # a size is for graphs too
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
@@ -82,7 +84,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
     function = NAMES[name]
     if isinstance(function, ScalarType):
         return _Type(function.dtype)
-    return lambda *args, **keywords: _with_operators(function(*args, **keywords))
+    return function if name == "var" else _for_python(function)
 
 
 def __dir__() -> list[str]:

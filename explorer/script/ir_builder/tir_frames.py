@@ -27,6 +27,7 @@ from explorer.script import limits
 from explorer.script.ir_builder.base import Frame, IRBuilder
 from explorer.script.ir_builder.ir import finish_function
 from explorer.symbolic import Symbol, symbols_in
+from explorer.te.scalar import Scalar
 
 Name = Symbol | Buffer
 
@@ -218,7 +219,8 @@ class LoopFrame(BodyFrame):
         self.statements += self.prelude
 
     def entered(self) -> Any:
-        return self.variables[0] if len(self.variables) == 1 else tuple(self.variables)
+        variables = tuple(map(Scalar, self.variables))
+        return variables[0] if len(variables) == 1 else variables
 
     def finish(self) -> None:
         body = tuple(self.statements)

@@ -40,6 +40,7 @@ from explorer.script.tir_scalars import (
     to_dtype,
     to_expr,
     to_integer,
+    without_operators,
 )
 from explorer.symbolic import Symbol
 
@@ -92,7 +93,7 @@ def func_ret(ret_type: Any) -> None:
     """States the dtype that the kernel returns."""
     if not isinstance(ret_type, ScalarType | str | None):
         raise ParseError("A kernel returns nothing, or a scalar such as T.int32.")
-    current_body().kernel.return_dtype = ret_type and to_dtype(ret_type)
+    current_body().kernel.return_dtype = None if ret_type is None else to_dtype(ret_type)
 
 
 def _text(value: Any, what: str) -> str:
@@ -131,7 +132,9 @@ def _loop(
     step: Any = None,
     dtype: Any = None,
 ) -> LoopFrame:
-    if (kind == "thread_binding") != isinstance(thread, str):
+    if not isinstance(thread, str | None):
+        raise ParseError("A loop takes a start and a stop.", hint="Give a step as `step=`.")
+    if (kind == "thread_binding") != (thread is not None):
         raise ParseError('T.thread_binding, and no other loop, takes thread="threadIdx.x" or such.')
     attrs: dict[str, Any] = {}
     add_attributes(attrs, annotations or {})
@@ -195,12 +198,18 @@ def _add_axis(kind: Any, start: Expr, extent: Expr, value: Expr) -> Symbol:
 
 
 def _axis(kind: str, dom: Any, binding: Any, dtype: Any = None) -> Symbol:
+    if not isinstance(dtype, str | ScalarType | None):
+        hint = "Write a range as a pair, as in T.axis.spatial((start, stop), value)."
+        raise ParseError("An axis takes an extent and a value.", hint=hint)
     return _add_axis(kind, *_domain(dom), to_integer(binding, "The value of an axis"))
 
 
 def _remap(kinds: str, bindings: Any, dtype: Any = None) -> Symbol | tuple[Symbol, ...]:
     """An axis for each loop variable, with the loop's range. S is spatial and R is a reduction."""
-    variables = tuple(bindings) if isinstance(bindings, tuple | list) else (bindings,)
+    if not isinstance(dtype, str | ScalarType | None):
+        raise ParseError('The loop variables go in one list, as in T.axis.remap("SS", [i, j]).')
+    listed = bindings if isinstance(bindings, tuple | list) else (bindings,)
+    variables = without_operators(listed)
     if not isinstance(kinds, str) or set(kinds) - set("SR"):
         raise ParseError('The kinds of axes are written with S and R, as in "SSR".')
     if len(kinds) != len(variables):

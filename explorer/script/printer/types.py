@@ -58,6 +58,13 @@ def write_declared_type(out: Writer, type: Type, dim: DimWriter = write_dim) -> 
         write_type(out, type, dim)
 
 
+def write_called_type(out: Writer, type: Type) -> None:
+    """Where a closure is invoked, TVM reads `R.Any()` but not `R.Any`."""
+    write_type(out, type)
+    if type in (AnyType(), TensorType(), TupleType(()), FuncType(None, AnyType(), False)):
+        out.text("()")
+
+
 def write_type(out: Writer, type: Type, dim: DimWriter = write_dim) -> None:
     def write_part(out: Writer, part: Type) -> None:
         write_type(out, part, dim)

@@ -25,9 +25,10 @@ from explorer.ir.identity import Node
 from explorer.ir.scalar import Expr, Literal
 from explorer.ir.types import Type
 from explorer.ops.base import Operator
+from explorer.ops.calls import InvokeClosure
 from explorer.script.printer.constants import write_constant
 from explorer.script.printer.scalars import write_dim, write_expr, write_literal
-from explorer.script.printer.types import write_type
+from explorer.script.printer.types import write_called_type, write_type
 from explorer.script.printer.writer import Writer, float_text
 from explorer.symbolic import Compound
 
@@ -174,7 +175,10 @@ def _write_call(out: Writer, call: Call) -> None:
             continue
         with out.folded("default" if not first and _is_default(callee, name, value) else None):
             out.key(name, first=first)
-            write_argument(out, value)
+            if name == "ty_args" and isinstance(callee, InvokeClosure):
+                out.as_tuple(value, write_called_type)
+            else:
+                write_argument(out, value)
         first = False
     out.text(")")
 
