@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from explorer.diagnostics import RunError
+from explorer.interpreter.scalars import numpy_type
 from explorer.interpreter.values import describe_values, match_types, size_of, type_of_value
 from explorer.ir.graph import Call, PrimValue
 from explorer.ir.inference import stated_result
@@ -28,7 +30,7 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
     op = call.callee
     assert isinstance(op, Operator)
     args = [machine.operand(arg, frame) for arg in call.args]
-    stated = stated_result(call.type_args)
+    stated = frame.exact(stated_result(call.type_args))
 
     match op.name, args:
         case "call_tir" | "call_tir_inplace" | "call_dps_packed", [callee, inputs]:
@@ -51,7 +53,7 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
             result = yield from machine.apply(closure, inputs, stated, frame.sizes)
             match_types([result], [stated], ["the closure's result"], dict(frame.sizes))
             return result
-        case "make_closure", [function, captured]:
+        case "make_closure", [function, captured] if hasattr(function, "captured"):
             return replace(function, captured=(*captured, *function.captured))
 
         case "print", [format, *values]:
@@ -71,22 +73,16 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
         case "null_value", []:
             return None
 
-        case "builtin.alloc_tensor", [tuple(shape), dtype, *_]:
-            return machine.allocate(shape, dtype)
-        case "vm.alloc_storage", [tuple(shape), _, dtype, _]:
-            return machine.allocate(
-                [math.prod(map(int, shape)) * np.dtype(dtype).itemsize], "uint8"
-            )
-        case "memory.alloc_storage", [tuple(shape), *_]:
-            return machine.allocate([math.prod(map(int, shape))], "uint8")
-        case "vm.alloc_tensor" | "memory.alloc_tensor", [
-            np.ndarray() as storage,
-            at,
-            shape,
-            dtype,
-            *_,
-        ]:
-            return machine.view(storage, int(at), shape, dtype)
+        case "builtin.alloc_tensor", [shape, dtype, *_]:
+            return machine.allocate(_sizes(shape), dtype)
+        case "vm.alloc_storage", [shape, _, dtype, _]:
+            element = np.dtype(numpy_type(dtype))
+            return machine.allocate([math.prod(_sizes(shape)) * element.itemsize], "uint8")
+        case "memory.alloc_storage", [shape, *_]:
+            return machine.allocate([math.prod(_sizes(shape))], "uint8")
+        case "vm.alloc_tensor" | "memory.alloc_tensor", [np.ndarray(), np.integer(), *_]:
+            storage, offset, shape, dtype, *_ = args
+            return machine.view(storage, int(offset), _sizes(shape), dtype)
         case "vm.kill_object" | "memory.kill_storage" | "memory.kill_tensor", _:
             return ()  # Python frees memory once nothing refers to it
         case "vm.call_tir_dyn", [callee, (*inputs, Shape() as sizes)]:
@@ -106,18 +102,25 @@ def truth(condition: Any) -> bool:
 
 def view(storage: Array, offset: int, shape: Sequence[int], dtype: str) -> Array:
     """A tensor inside a block of storage."""
-    try:
-        return np.ndarray(shape, dtype, storage, offset)
-    except (TypeError, ValueError, OverflowError):
-        tensor = f"A {dtype} tensor of shape {tuple(shape)} at offset {offset}"
-        raise RunError(f"{tensor} does not fit in a storage of {storage.nbytes} bytes.") from None
+    if offset >= 0:  # NumPy would reach in front of the storage
+        with suppress(TypeError, ValueError, OverflowError):
+            return np.ndarray(shape, numpy_type(dtype), storage, offset)
+    tensor = f"A {dtype} tensor of shape {tuple(shape)} at offset {offset}"
+    raise RunError(f"{tensor} does not fit in a storage of {storage.nbytes} bytes.")
+
+
+def _sizes(shape: Any) -> tuple[int, ...]:
+    """What to allocate is given by a shape, or by a tuple of integers."""
+    if isinstance(shape, tuple) and all(isinstance(n, int | np.integer) and n >= 0 for n in shape):
+        return tuple(map(int, shape))
+    raise RunError(f"Memory cannot be allocated for {type_of_value(shape)}, which is no shape.")
 
 
 def _output(machine: Machine, type: TensorType, frame: Frame) -> Array:
     if type.dtype is None:
         raise RunError(f"The output {type} cannot be allocated: it has no dtype.")
-    if type.shape_var is not None:
-        return machine.allocate(frame.values[type.shape_var], type.dtype)
+    if type.shape is None:
+        raise RunError(f"The output {type} cannot be allocated: it has no shape.")
     return machine.allocate([size_of(dim, frame.sizes) for dim in type.dims], type.dtype)
 
 

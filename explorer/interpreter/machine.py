@@ -26,7 +26,7 @@ from explorer.ir.graph import Binding, Body, Call, ExternFunc, Function, Operand
 from explorer.ir.inference import stated_result
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
-from explorer.ir.types import AnyType, Type
+from explorer.ir.types import AnyType, TensorType, TupleType, Type
 from explorer.ir.walk import leaves, names_in
 from explorer.ops import Operator, TensorOperator
 from explorer.ops.values import Array, Shape
@@ -51,6 +51,15 @@ class Frame:
         self.values[var] = value
         if isinstance(var, Symbol) and isinstance(value, np.generic):
             self.sizes[var] = value.item()
+
+    def exact(self, type: Type) -> Type:
+        """The type, with the sizes that `s` has now wherever it says `R.Tensor(s)`."""
+        match type:
+            case TensorType(shape_var=Var() as var) if isinstance(self.values.get(var), Shape):
+                return TensorType(tuple(self.values[var]), type.dtype)
+            case TupleType(fields):
+                return TupleType(tuple(map(self.exact, fields)))
+        return type
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,7 +153,7 @@ class Machine:
             for param, arg in zip(function.params, args, strict=True):
                 frame.define(param, arg)
             labels = [f"`{param.name}` of `{name}`" for param in function.params]
-            match_types(args, [param.type for param in function.params], labels, frame.sizes)
+            match_types(args, [frame.exact(p.type) for p in function.params], labels, frame.sizes)
             return (yield machine._function(name, function, frame))
         if isinstance(function, Kernel | ExternFunc) and name in machine.kernels:
             returned = machine.run_kernel(name, args)
@@ -190,6 +199,7 @@ class Machine:
                 result = stated_result(value.type_args) if value.type_args else binding.var.type
                 writable = (self.effects.may_write(arg) for arg in value.args)
                 target = self.operand(callee, frame)
+                result = frame.exact(result)
                 return (yield from self.apply(target, args, result, frame.sizes, writable))
             case graph.GetItem(source, index):
                 fields = self.operand(source, frame)
@@ -199,7 +209,7 @@ class Machine:
             case graph.MatchCast(source, target_type):
                 label = f"`{source}`" if isinstance(source, Var) else "the value"
                 checked = to_value(self.operand(source, frame), target_type, label)
-                match_types([checked], [target_type], [label], frame.sizes)
+                match_types([checked], [frame.exact(target_type)], [label], frame.sizes)
                 return checked
             case graph.If(condition, then, otherwise):
                 chosen = then if builtins.truth(self.operand(condition, frame)) else otherwise

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import RunError, ShapeError
+from explorer.interpreter.scalars import numpy_type
 from explorer.interpreter.values import Sizes, describe_values, type_of_value
 from explorer.ir.arithmetic import literal
 from explorer.ir.graph import Call, Operand, PrimValue, ShapeValue, Tuple, Var
-from explorer.ir.types import TensorType
+from explorer.ir.types import TensorType, TupleType
 from explorer.ir.walk import dims_in
 from explorer.ops import TensorOperator
 from explorer.ops.check import ShapeCheck
@@ -36,6 +37,9 @@ def check_operands(op: TensorOperator, call: Call, args: Sequence[Any], sizes: S
         result = op.checked_type(ShapeCheck(), tuple(map(as_operand, args)))
     except ShapeError as error:
         raise RunError(_in_symbols(op, call, sizes) or error.message, hint=error.hint) from None
+    for part in result.fields if isinstance(result, TupleType) else (result,):
+        if isinstance(part, TensorType) and part.dtype:
+            numpy_type(part.dtype)  # refuses one that NumPy lacks
     # NumPy reports a size that overflows as a ValueError, like any other fault.
     sizes_given = [dim for dim in dims_in(result) if isinstance(dim, int) and dim]
     if isinstance(result, TensorType) and math.prod(sizes_given) >= 2**59:
@@ -58,7 +62,7 @@ def _in_symbols(op: TensorOperator, call: Call, sizes: Sizes) -> str | None:
 def run_reference(op: TensorOperator, args: Sequence[Any]) -> Any:
     kinds = op.operand_kinds().values()
     views = (
-        tuple(map(int, arg)) if kind in (Kind.SHAPE, Kind.INTEGERS) else arg
+        tuple(map(int, arg)) if kind in (Kind.SHAPE, Kind.INTEGERS) else _native(arg)
         for arg, kind in zip(args, kinds, strict=False)
     )
     try:
@@ -75,6 +79,13 @@ def run_reference(op: TensorOperator, args: Sequence[Any]) -> Any:
     if isinstance(result, tuple | list):
         return tuple(map(_fresh, result))
     return result if isinstance(result, np.generic) and not has_tensors else _fresh(result)
+
+
+def _native(value: Any) -> Any:
+    """Arrays in this machine's byte order, which is the only one that references know."""
+    if type(value) is tuple:
+        return tuple(map(_native, value))
+    return value.astype(value.dtype.name, copy=False) if isinstance(value, np.ndarray) else value
 
 
 def _fresh(array: Array) -> Array:

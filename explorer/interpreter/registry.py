@@ -42,6 +42,8 @@ def register_func(name: Any, function: Any = None, *, override: bool = True) -> 
 def registered(name: str) -> Callable[..., Any]:
     if name not in _FUNCTIONS:
         nearest = did_you_mean(name, _FUNCTIONS) or ""
+        if name.startswith("vm.builtin."):
+            nearest = "The functions of TVM's own run time are not built in."
         hint = f'Register it with explorer.register_func("{name}", function). {nearest}'
         raise RunError(f'No function is registered as "{name}".', hint=hint.strip())
     return _FUNCTIONS[name]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
+import numpy as np
+
 from explorer.diagnostics import RunError
 from explorer.interpreter.machine import Machine
 from explorer.interpreter.operators import as_operand
@@ -12,7 +14,7 @@ from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, Opera
 from explorer.ir.inference import signature_of, type_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
-from explorer.ir.types import Type
+from explorer.ir.types import PrimType, Type
 from explorer.ops import TensorOperator
 from explorer.ops.values import Array
 from explorer.runtime.host_replay import Replayer, is_replayable
@@ -96,6 +98,10 @@ class NativeMachine(Machine):
         return self._library[name](*args)
 
     def run_operator(self, op: TensorOperator, args: Sequence[Any]) -> Any:
+        operands = tuple(map(as_operand, args))
+        on_scalars = all(isinstance(arg, np.generic) for arg in args)
+        if on_scalars and isinstance(type_of(Call(op, operands)), PrimType):
+            return super().run_operator(op, args)  # no tensor, so nothing for a kernel to do
         tensors: list[Any] = []
 
         def outline(value: Any, operand: Operand) -> Any:
@@ -106,7 +112,7 @@ class NativeMachine(Machine):
                 return operand.type
             return operand
 
-        outlines = tuple(outline(arg, as_operand(arg)) for arg in args)
+        outlines = tuple(map(outline, args, operands))
         return self._specialised(op, outlines)(*tensors)
 
     def _specialise(self, op: TensorOperator, outlines: tuple[Any, ...]) -> Callable[..., Any]:
