@@ -8,6 +8,8 @@ Names are loaded on first use, so importing explorer brings in neither LLVM nor 
 import importlib
 from typing import Any
 
+from explorer import diagnostics as _diagnostics
+
 # Each public name, and the module that defines it.
 _HOMES = {
     "ExplorerError": "diagnostics",
@@ -46,7 +48,8 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         value = globals()[name] = getattr(importlib.import_module(f"explorer.{_HOMES[name]}"), name)
         return value
-    raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+    hint = _diagnostics.did_you_mean(name, __all__)
+    raise _diagnostics.UnknownNameError(f"explorer has no `{name}`.", hint=hint)
 
 
 def __dir__() -> list[str]:

@@ -1,12 +1,15 @@
 """The two verbs that tie everything together: `explore` and `compile`."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from explorer.diagnostics import ExplorerError
+from explorer.diagnostics import ExplorerError, ParseError
+from explorer.diagnostics.cells import ends_cell_by_assignment
 from explorer.ir.module import Module, as_module
 from explorer.passes.default import check_target, default_pipeline
+from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace, record, record_schedule
 from explorer.schedule import Schedule
 from explorer.script import load, parse
@@ -18,7 +21,7 @@ Passes = Iterable[Callable[..., Any]] | Callable[..., Any]
 
 
 def explore(program: Any, passes: Passes | None = None, target: str = "cpu") -> Trace:
-    """Run passes over a program and keep every step. In a notebook, the result is the explorer.
+    """Run passes over a program and keep every step. As a cell's last line, it shows them.
 
     `program` is a module, a function, TVMScript text or a path. `passes` defaults to
     `passes.default_pipeline(target)`; any function from module to module may be among them.
@@ -26,8 +29,12 @@ def explore(program: Any, passes: Passes | None = None, target: str = "cpu") -> 
     """
     chosen = _chosen(passes, target)
     if passes is None and isinstance(program, Schedule):
-        return record_schedule(program)
-    return record(_read(program), chosen, target)
+        trace = record_schedule(program)
+    else:
+        trace = record(_read(program), chosen, target)
+    if ends_cell_by_assignment(sys._getframe(1)):  # where IPython itself would show nothing
+        trace._ipython_display_()
+    return trace
 
 
 def compile(
@@ -48,7 +55,7 @@ def compile(
 
 def _chosen(passes: Passes | None, target: str) -> list[Any]:
     check_target(target)
-    if passes is None:
+    if passes is None or passes is default_pipeline:
         return default_pipeline(target)
     if callable(passes):
         return [passes]
@@ -59,8 +66,17 @@ def _chosen(passes: Passes | None, target: str) -> list[Any]:
 
 
 def _read(program: Any) -> Module:
-    if isinstance(program, str) and ("\n" in program.strip() or "def " in program):
-        return parse(program)
-    if isinstance(program, Schedule):
-        return program.mod
-    return load(program) if isinstance(program, str | os.PathLike) else as_module(program)
+    match program:
+        case str() if not os.path.exists(program):
+            if "\n" in program.strip() or "def " in program:
+                return parse(program)
+            hint = "Give a file's path, or TVMScript with a whole @R.function or @T.prim_func."
+            raise ParseError(f"{program[:200]!r} is neither a file nor a program.", hint=hint)
+        case str() | os.PathLike():
+            return load(program)
+        case Schedule():
+            return program.mod
+        case Step() | Trace():
+            hint = "Pass the program of one step, such as trace[-1].after."
+            raise ExplorerError(f"A {type(program).__name__} is not a program.", hint=hint)
+    return as_module(program)

@@ -7,6 +7,7 @@ from explorer.diagnostics.errors import (
     RunError,
     ScheduleError,
     ShapeError,
+    UnknownNameError,
     did_you_mean,
     located,
 )
@@ -21,6 +22,7 @@ __all__ = [
     "ShapeError",
     "Source",
     "Span",
+    "UnknownNameError",
     "did_you_mean",
     "located",
 ]

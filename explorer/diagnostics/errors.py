@@ -44,8 +44,9 @@ class ExplorerError(Exception):
         return "\n".join(parts)
 
     def _render_traceback_(self) -> list[str]:
-        """IPython shows these lines in place of our frames."""
-        return f"\x1b[1;31m{type(self).__name__}\x1b[0m: {self}".split("\n")
+        """IPython shows these lines in place of our frames, under the public name of the error."""
+        public = [kind for kind in type(self).__mro__ if kind in _PUBLIC_KINDS] or [ExplorerError]
+        return f"\x1b[1;31m{public[-1].__name__}\x1b[0m: {self}".split("\n")
 
 
 class ParseError(ExplorerError):
@@ -70,6 +71,13 @@ class RunError(ExplorerError):
     """The program cannot run on these arguments."""
 
 
+_PUBLIC_KINDS = (ParseError, ShapeError, PassError, ScheduleError, RunError)
+
+
+class UnknownNameError(ExplorerError, AttributeError):
+    """For the `__getattr__` of a namespace, so that a typo gets a hint and `hasattr` works."""
+
+
 @contextmanager
 def located(span: Span | None) -> Iterator[None]:
     """Point errors at `span`, unless they already know a closer place."""
@@ -82,5 +90,7 @@ def located(span: Span | None) -> Iterator[None]:
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     """A hint that names the nearest of `known`, if there is any."""
-    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.0)
+    names = list(known)
+    nearest = [other for other in names if other.casefold() == name.casefold() and other != name]
+    nearest = nearest or difflib.get_close_matches(name, names, n=1, cutoff=0.0)
     return f"The nearest known name is `{nearest[0]}`." if nearest else None

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from explorer.diagnostics.cells import cell_name
+
 _EXCERPT_WIDTH = 100
 
 
@@ -29,7 +31,8 @@ class Span:
     end_column: int
 
     def __str__(self) -> str:
-        return f"{self.source.name}, line {self.line}, column {self.column + 1}"
+        name = cell_name(self.source.name) or self.source.name
+        return f"{name}, line {self.line}, column {self.column + 1}"
 
     def excerpt(self) -> str:
         """The span's first line, with the span underlined."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from types import MappingProxyType
+from types import FunctionType, MappingProxyType
 from typing import Any, TypeAlias
 
 from explorer.diagnostics import ExplorerError, did_you_mean
@@ -96,6 +96,10 @@ def as_module(program: object) -> Module:
         return program
     if isinstance(program, Function | Kernel):
         return Module({program.name or "main": program})
+    if isinstance(program, type | FunctionType):
+        decorator = "@I.ir_module" if isinstance(program, type) else "@R.function or @T.prim_func"
+        message = f"`{program.__name__}` is plain Python, not TVMScript."
+        raise ExplorerError(message, hint=f"Write {decorator} above it.")
     raise ExplorerError(
         f"Expected a module or a function, but got {type(program).__name__}.",
         hint="Read TVMScript text with explorer.parse(text), or a file with explorer.load(path).",

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -60,3 +61,13 @@ def test_exploring_loads_neither_jupyter_nor_tvm():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert result.stdout == "[]\n"
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="there is no make on PATH")
+def test_make_refuses_an_old_python_before_it_sets_anything_up(tmp_path):
+    for name in ("Makefile", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / "old.py").write_text("import sys\nsys.version_info = (3, 9)\nexec(sys.argv[2])")
+    command = ["make", "lab", f"PYTHON={sys.executable} old.py"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode != 0 and "Python 3.11 or later is needed" in result.stderr
