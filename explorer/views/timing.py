@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from explorer.analysis.purity import contains_impure_call
 from explorer.pipeline.step import Step
 from explorer.pipeline.timing import best_time, timing_sizes, work_of
 from explorer.pipeline.trace import Trace
@@ -15,7 +14,7 @@ def timing_plan_view(trace: Trace, step: Step, sizes: Mapping[str, int]) -> Json
     """The sizes to time every step at, and the reason, if any, not to start unasked."""
     source = trace.source.after
     used, wait = timing_sizes(source, sizes), None
-    if any(map(contains_impure_call, source.graphs.values())):
+    if not all(function.pure for function in source.graphs.values()):
         wait = "This program has effects, and timing runs it many times."
     elif work_of(source, used) > UNASKED:
         wait = "At this size, the first steps may take seconds each."

@@ -127,7 +127,7 @@ def _statement(module: Module, name: str, strides: Strides, first: Moment, key: 
     along = max(chosen or rolled or moving, default=None)
     outside = [depth + 1 for depth in tiles if along is not None and depth < along]
 
-    described = []
+    described: list[Json] = []
     for depth, loop in enumerate(loops):
         job = "reduction" if strides.reduces(first, depth) else "tiles" * (depth in tiles)
         role = ", ".join(filter(None, (job, role_of(loop))))

@@ -41,16 +41,17 @@ class Strides:
     def tile_depths(self, moment: Moment) -> list[int]:
         """The loops that go from tile to tile.
 
-        Either an inner loop moves along the same axis, or each turn writes fresh scratch.
+        Either an inner loop moves the store along the same axis, or each turn writes fresh scratch.
         """
-        written = {access.buffer for access in moment.accesses.values() if access.writes}
+        stores = {site: access for site, access in moment.accesses.items() if access.writes}
+        written = {access.buffer for access in stores.values()}
         tiles = {
             depth
             for depth, turn in enumerate(moment.turns)
             for s in all_statements(turn.loop.body)
             if isinstance(s, Alloc) and s.buffer in written and not s.is_variable
         }
-        for site, access in moment.accesses.items():
+        for site, access in stores.items():
             shape = self.shapes[access.buffer]
             seen = _axes_between(access.cells[0], access.cells[-1], shape)
             for depth in reversed(range(len(moment.turns))):

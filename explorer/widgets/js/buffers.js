@@ -12,7 +12,8 @@ const windowOf = ({ rows, columns }) => [rows.length > 32 ? 20 : rows.length, co
 export function cellSize(buffers, width) {
   const across = buffers.map((buffer) => windowOf(buffer)[1]);
   const down = Math.max(1, ...buffers.map((buffer) => windowOf(buffer)[0]));
-  const inOneRow = (width - 62 * buffers.length) / across.reduce((a, b) => a + b, 1);
+  const margins = buffers.map(({ shape }) => (shape.length > 2 || shape.some((size) => size > 32) ? 62 : 20)); // for labels
+  const inOneRow = (width - margins.reduce((a, b) => a + b, 0)) / across.reduce((a, b) => a + b, 1);
   return Math.floor(Math.max(Math.min(Math.max(inOneRow, across.length > 6 ? 7 : 8), 300 / down, (width - 80) / Math.max(1, ...across), 18), 6));
 }
 
