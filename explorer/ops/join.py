@@ -11,7 +11,7 @@ from explorer.ir.types import UNKNOWN_RANK, TensorType, TupleType, Type
 from explorer.ops import whole
 from explorer.ops.base import Example, TensorOperator, operator
 from explorer.ops.check import ShapeCheck
-from explorer.ops.sizes import require_at_least, total
+from explorer.ops.sizes import product, require_at_least, total
 from explorer.ops.values import Array
 from explorer.symbolic import Dim, maximum, minimum, spelled
 
@@ -70,10 +70,9 @@ class Concat(TensorOperator):
     def infer(self, check: ShapeCheck, tensors: tuple[TensorType, ...]) -> TensorType:
         kind = self.infer_unranked(check, tensors)
         axis = check.axis(self.axis or 0, kind.ndim)
-        shape = [
-            total(x.dims[d] for x in tensors) if d == axis else _common_size(check, tensors, d)
-            for d in range(kind.ndim)
-        ]
+        first, *rest = sizes = [x.dims[axis] for x in tensors]
+        joined = product([first, len(sizes)]) if set(rest) == {first} else total(sizes)
+        shape = [joined if d == axis else _common_size(check, tensors, d) for d in range(kind.ndim)]
         return TensorType(tuple(shape), kind.dtype)
 
     def infer_unranked(self, check: ShapeCheck, tensors: tuple[TensorType, ...]) -> TensorType:

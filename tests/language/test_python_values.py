@@ -162,3 +162,11 @@ def test_a_definition_must_fit_its_declaration():
     with pytest.raises(ex.ParseError, match="is declared as"), IRBuilder(), I.ir_module():
         I.decl_function("f", four)
         I.def_function("f", five)
+
+
+@pytest.mark.parametrize("size", ["n", "n + 1", "n * 2", 1, 0])
+@pytest.mark.parametrize("tensors", ["x", "x, x", "x, x, x"])
+def test_equal_sizes_are_joined_as_tvm_spells_it(size, tensors):
+    params = f"s: R.Shape(['n']), x: {tensor(size)}"
+    text = f"@R.function\ndef main({params}):\n    return R.concat([{tensors}])"
+    assert_same_as_tvm(ex.parse(text), tvm_parse(text))
