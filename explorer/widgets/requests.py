@@ -40,7 +40,7 @@ ANSWERS: dict[str, Callable[..., Any]] = {
     "shapes": _of_step(shapes_view),
     "sizes": sizes_view,
     "time": time_view,
-    "timing plan": timing_plan_view,
+    "timing_plan": timing_plan_view,
 }
 
 

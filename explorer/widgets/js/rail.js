@@ -21,7 +21,7 @@ export function railOf(app) {
 
   function arrange() {
     if (!rail.clientWidth) return;
-    rail.replaceChildren(...buttons);
+    for (const title of rail.querySelectorAll(".xp-level")) title.remove(); // the buttons stay, and so keep the focus
     let columns = stops.length;
     for (let rows = 1; rows <= stops.length; rows++) {
       columns = Math.ceil(stops.length / rows);

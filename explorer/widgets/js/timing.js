@@ -26,7 +26,7 @@ export function timingStrip(app, rail) {
     const current = () => job === mine && !app.signal.aborted;
     [times, remark] = [[], null];
     draw();
-    const plan = await app.ask("timing plan", 0, { sizes: app.state.sizes }).catch((error) => ({ wait: error.message }));
+    const plan = await app.ask("timing_plan", 0, { sizes: app.state.sizes }).catch((error) => ({ wait: error.message }));
     if (!current()) return;
     fill(boxes, sizeBoxes(app, plan.sizes ?? {}));
     remark = plan.sizes && asked ? null : plan.wait;
