@@ -191,7 +191,10 @@ class Machine:
             case Call(TensorOperator() as op):
                 args = [self.operand(arg, frame) for arg in value.args]
                 check_operands(op, value, args, frame.sizes)
-                return self.run_operator(op, args)
+                computed = self.run_operator(op, args)
+                # An annotation may claim more than the operator's own rule can promise.
+                match_types([computed], [binding.var.type], [f"`{binding.var}`"], frame.sizes)
+                return computed
             case Call(Operator()):
                 return (yield from builtins.run(self, value, frame))
             case Call(Var() | graph.GlobalVar() | ExternFunc() as callee):

@@ -37,7 +37,8 @@ def check_operands(op: TensorOperator, call: Call, args: Sequence[Any], sizes: S
         result = op.checked_type(ShapeCheck(), tuple(map(as_operand, args)))
     except ShapeError as error:
         raise RunError(_in_symbols(op, call, sizes) or error.message, hint=error.hint) from None
-    for part in result.fields if isinstance(result, TupleType) else (result,):
+    results = result.fields if isinstance(result, TupleType) else (result,)
+    for part in (*map(type_of_value, args), *results):
         if isinstance(part, TensorType) and part.dtype:
             numpy_type(part.dtype)  # refuses one that NumPy lacks
     # NumPy reports a size that overflows as a ValueError, like any other fault.

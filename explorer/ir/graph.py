@@ -113,7 +113,9 @@ class Constant(_Arithmetic):
     def __init__(self, data: ArrayLike, dtype: str | None = None) -> None:
         self.array: NDArray[Any] = np.array(data, dtype=dtype, order="C")
         self.array.flags.writeable = False
-        content = hashlib.blake2b(self.array.data, digest_size=24).digest()
+        content = hashlib.blake2b(
+            self.array.reshape(-1).view("uint8").data, digest_size=24
+        ).digest()
         self._digest = (self.array.dtype.name, self.array.shape, content)
 
     def __eq__(self, other: object) -> bool:

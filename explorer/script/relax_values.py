@@ -27,7 +27,7 @@ def const(value: Any = None, dtype: Any = None, *, shape: Any = None, b64: Any =
     """A constant tensor, from a number, nested lists or an array; or from raw bytes in base 64."""
     dtype = None if dtype is None else to_dtype(dtype)
     if dtype == "bfloat16":
-        raise ShapeError("Constants of bfloat16 are not supported.", hint="Use float16 or float32.")
+        import ml_dtypes  # noqa: F401  (teaches NumPy the name)
     if value is Ellipsis:
         hint = "Take the text from `module.script()`, which holds every number."
         raise ShapeError("The data of this constant was left out when it was shown.", hint=hint)
@@ -45,7 +45,7 @@ def const(value: Any = None, dtype: Any = None, *, shape: Any = None, b64: Any =
 
 def _array(value: Any, dtype: str | None) -> Any:
     array = np.asarray(value)
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
         raise ShapeError("R.const takes a number, nested lists of numbers, or an array.")
     narrowed = {"float64": "float32", "int64": "int32"}
     dtype = dtype or narrowed.get(array.dtype.name, array.dtype.name)

@@ -283,3 +283,18 @@ def test_threads_may_run_one_module_at_once(run):
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         for a, result in zip(arrays, pool.map(lambda a: run(module, a), arrays), strict=True):
             assert_close(result, a.T @ a)
+
+
+def test_an_annotation_that_claims_too_much_fails_at_its_own_line(run):
+    lines = "n = T.int64()", "y: R.Tensor((n,), 'float32') = R.add(x, z)", "return R.sum(y)"
+    with pytest.raises(ex.RunError) as caught:
+        run(graph(f"{X}, z: {tensor('m')}", *lines), floats(1), floats(0))
+    assert caught.value.line == 8
+
+
+def test_bfloat16_constants_are_read_and_printed_but_not_run(run):
+    module = graph("", "return R.astype(R.const([1.1, -0.0], 'bfloat16'), 'float32')")
+    assert 'R.const([1.1015625, -0.0], "bfloat16")' in module.script()
+    ex.assert_structural_equal(ex.parse(module.script()), module)
+    with pytest.raises(ex.RunError, match="bfloat16"):
+        run(module)

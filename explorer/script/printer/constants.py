@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from explorer.ir.dtypes import is_float
 from explorer.script.printer.writer import Writer, float_text
 
 _SHORT = 16  # elements that a view always shows
@@ -40,7 +41,7 @@ def write_constant(out: Writer, array: NDArray[Any]) -> None:
 
 def _has_unusual_nan(array: NDArray[Any]) -> bool:
     """Whether a NaN has other bits than `float("nan")` and its negative."""
-    if array.dtype.kind != "f":
+    if not is_float(array.dtype.name):
         return False
     nans = array[np.isnan(array)]
     return bool(np.copysign(np.full_like(nans, np.nan), nans).tobytes() != nans.tobytes())
@@ -50,6 +51,8 @@ def _decimals(array: NDArray[Any]) -> NDArray[Any]:
     """Each float as the shortest decimal that rounds back to it: 0.1, not 0.100000001."""
     if 0 in array.shape[:-1]:
         return array.ravel()
+    if array.dtype.name == "bfloat16":
+        return array.astype(np.float64)
     if array.dtype.kind != "f" or array.dtype == np.float64:
         return array
     short = array.astype(str).astype(np.float64)
