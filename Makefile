@@ -7,11 +7,13 @@ BIN := .venv/bin
 lab: .venv/.installed
 	$(BIN)/explorer lab $(ARGS)
 
+# The browser tests run alone, because a page that is starved of time drops its widgets.
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+	$(BIN)/pytest -m browser $(ARGS)
+	$(BIN)/pytest -m "not browser" -n auto --dist loadfile $(ARGS)
 
-test-full: .venv/.installed-dev
-	$(BIN)/pytest -n auto --dist loadfile --full $(ARGS)
+test-full:
+	$(MAKE) test ARGS="--full $(ARGS)"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -20,7 +22,8 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/.installed-dev
-	for benchmark in benchmarks/[a-z]*.py; do $(BIN)/python $$benchmark || exit 1; done
+	for name in matmul network codegen parse shape_inference; do \
+	  $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

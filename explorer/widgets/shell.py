@@ -12,6 +12,8 @@ from explorer.views.rail import stop_names
 from explorer.widgets.assets import script, styles
 from explorer.widgets.requests import answer
 
+_REMEMBERED_REPLIES = 64
+
 
 class Shell(anywidget.AnyWidget):
     """`step` is a position on the rail, where 0 is the source; it may be set to a step's name.
@@ -31,6 +33,7 @@ class Shell(anywidget.AnyWidget):
 
     def __init__(self, trace: Trace, step: int, **setup: Any) -> None:
         self.trace = trace
+        self._replies: dict[str, Json] = {}
         answers = {op: answer(trace, op, step, {}) for op in self.first_requests}
         super().__init__(step=step, _setup=setup | {"first": {"stop": step, "answers": answers}})
         self.on_msg(self._reply)
@@ -49,8 +52,15 @@ class Shell(anywidget.AnyWidget):
         raise traitlets.TraitError(f"There is no step {wanted!r}. The steps are {known}.")
 
     def _reply(self, _widget: object, request: Json, _buffers: object) -> None:
-        reply = answer(self.trace, request["op"], request["stop"], request["arguments"])
-        self.send({"id": request["id"], **reply})
+        # The page sends a request again if it hears nothing, and a run must not happen twice.
+        id = request["id"]
+        if id not in self._replies:
+            self._replies[id] = answer(
+                self.trace, request["op"], request["stop"], request["arguments"]
+            )
+        self.send({"id": id, **self._replies[id]})
+        if len(self._replies) > _REMEMBERED_REPLIES:
+            del self._replies[next(iter(self._replies))]
 
     def _ipython_display_(self) -> None:
         # Two outputs, because a trusted notebook shows only an error for a widget whose kernel
