@@ -1,5 +1,6 @@
 """The stops on the rail: the source, each pass, and then the native code."""
 
+from explorer.ir.module import Module
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
@@ -31,7 +32,7 @@ def rail_view(trace: Trace) -> Json:
 
     module, machine = trace.source.after, host().name
     source = _stop(trace.source) | {"kind": "source", "summary": size_of(module).split(" · ")[0]}
-    stops = [source | {"level": "graph" if module.graphs else "loops"}, *map(_stop, trace.steps)]
+    stops = [source, *map(_stop, trace.steps)]
     for kind, label, title, purpose in _NATIVE:
         stop = {"kind": kind, "name": label, "label": label, "title": title, "level": "native"}
         summary = "IR" if kind == "llvm" else machine.split()[-1]
@@ -39,12 +40,18 @@ def rail_view(trace: Trace) -> Json:
     about = f"{counted(len(trace), 'step')} · {machine}"
     large = sum(len(function.bindings) for function in module.graphs.values()) > LARGE
     return {
-        "title": module.name,
+        "title": _title(module),
         "about": about,
         "stops": stops,
         "large": large,
         "timed": trace.is_schedule,
     }
+
+
+def _title(module: Module) -> str:
+    """A lone function is held in a module with no name of its own, so it lends it one."""
+    is_lone = module.name == Module.name and len(module.functions) == 1
+    return next(iter(module)) if is_lone else module.name
 
 
 def _stop(step: Step) -> Json:
@@ -54,7 +61,7 @@ def _stop(step: Step) -> Json:
         "label": step.label,
         "title": step.title,
         "purpose": prose(step.purpose),
-        "level": step.level,
+        "level": step.level if step.after.graphs else "loops",
         "summary": step.summary,
         "changed": step.changed,
         "kernels": bool(step.after.kernels),

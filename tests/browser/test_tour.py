@@ -93,6 +93,20 @@ def test_the_keyboard_steps_and_selects_without_disturbing_the_notebook(lab, tou
     assert lab.page.evaluate("document.activeElement.matches('.jp-Cell')")
 
 
+def test_the_keys_still_work_after_the_window_is_resized(lab, tour):
+    go_to(tour, "CSE")
+    title = tour.locator(".xp-level").first.element_handle()
+    lab.page.set_viewport_size({"width": 1300, "height": 1200})
+    lab.page.wait_for_function("title => !title.isConnected", arg=title)  # the rail was rearranged
+    lab.page.keyboard.press("ArrowRight")
+    expect(tour).to_have_attribute("data-step", "2")
+
+
+def test_the_look_alikes_have_one_pair_that_merges(lab, tour):
+    causes = ["swapped", "attribute", "again replaced by xy", "impure", "input changed"]
+    expect(lab.explorer(1).locator(".xp-remark")).to_contain_text(causes)
+
+
 @pytest.mark.parametrize("width", [780, 1500])
 def test_the_rail_fits(lab, tour, width):
     lab.page.set_viewport_size({"width": width, "height": 1200})

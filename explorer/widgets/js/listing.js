@@ -7,7 +7,7 @@ export const tokens = (list) => list.map(token);
 function token([text, role, key, changed], index, list) {
   if (list[index + 1]?.[1] === "fold") text = text.replace(/ $/, "\u00a0"); // never wrap before a fold
   if (role === "fold") return h("span.xp-fold", { title: key }, text);
-  if (role === "text" && !changed) return text;
+  if (role === "text" && !changed) return text.includes("->") ? h("span.xp-unbroken", text) : text;
   const [, space, name] = role === "operator" ? text.match(/^([RTI]\.)?(.*)$/s) : [null, null, text];
   const classes = `span.xp-token.is-${role}${changed ? ".is-changed" : ""}`;
   return h(classes, { "data-key": key }, space && h("span.xp-dim", space), name);

@@ -6,6 +6,8 @@ import { code, tick, tokens } from "./listing.js";
 import { light } from "./selection.js";
 import { sizeSlider } from "./sizes.js";
 
+const PATIENCE = 400; // milliseconds
+
 /** `settle` is called when the user lets go of a slider. */
 export async function shapesPanel(view, settle = () => {}) {
   const { app } = view;
@@ -101,7 +103,8 @@ export async function shapesPanel(view, settle = () => {}) {
       h(".xp-size-block", heading("Sizes", "drag to try other sizes"), fill(sizes)),
     );
     light(app);
-    await showNumbers();
+    // The numbers come from the kernel, which may be busy with a cell. The table need not wait.
+    await Promise.race([showNumbers(), new Promise((resolve) => setTimeout(resolve, PATIENCE))]);
   }
 
   await load({});
