@@ -17,7 +17,7 @@ from explorer.analysis.purity import executed_values, is_impure_call
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
-from explorer.ir.walk import all_bindings, bodies_of, leaves
+from explorer.ir.walk import Name, all_bindings, bodies_of, leaves
 from explorer.ops.base import Operator, TensorOperator
 from explorer.ops.calls import CallDPSPacked, CallTIR, CallTIRInplace, InvokeClosure, arguments_of
 
@@ -88,6 +88,33 @@ class Effects:
         read-only, which is what lets passes merge them.
         """
         return not self._writable.isdisjoint(_variables(operand))
+
+    def private_storage(self) -> dict[Name, Hashable]:
+        """Groups the variables that may share an overwritten tensor, if nothing else can see it.
+
+        Parameters, closures and impure calls all let a tensor be seen from elsewhere.
+        """
+        neighbours: dict[Hashable, list[Hashable]] = defaultdict(list)
+        for holder, origins in self._shares.items():
+            for origin in () if isinstance(holder, str) and holder in self._module else origins:
+                neighbours[holder].append(origin)
+                neighbours[origin].append(holder)
+        plain = {b.var for b in self._bindings.values() if self._only_shares(b)}
+        groups: dict[Name, Hashable] = {}
+        seen: set[Hashable] = set()
+        for id in self._writers:
+            if (var := self._bindings[id].var) not in seen:
+                seen |= (group := reachable([var], neighbours))
+                if group <= plain:
+                    groups.update(dict.fromkeys(plain & group, id))
+        return groups
+
+    def _only_shares(self, binding: Binding) -> bool:
+        """Whether all that the binding can do to other tensors is to share them with its result."""
+        value = binding.value
+        if isinstance(value, Function) or is_impure_call(value) or _calls_function(value):
+            return False
+        return set(self._written(value)) <= set(self._shares[binding.var])
 
     def _written(self, value: Value, assume_writable: bool = False) -> list[Var]:
         """The variables that this call itself writes through."""
@@ -169,6 +196,9 @@ class Effects:
         match value:
             case Call(TensorOperator() | CallTIR() | CallDPSPacked()):
                 pass  # the result is new storage
+            case Call(CallTIRInplace(inplace_indices=reused)):
+                args = arguments_of(value)
+                self._shares[var] += (v for i in reused if i >= 0 for v in _variables(args[i]))
             case Call(GlobalVar(name), args) if isinstance(target := graphs.get(name), Function):
                 self._shares[var].append(name)
                 for param, arg in zip(target.params, args, strict=False):

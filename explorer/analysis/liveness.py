@@ -1,32 +1,43 @@
 """Which bindings are needed, and which are needed beyond their own dataflow block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from explorer.analysis.variables import names_read
-from explorer.ir.graph import Binding, Body, Function
+from explorer.ir.graph import Binding, Body, Call, Function, If
 from explorer.ir.identity import NodeId
 from explorer.ir.walk import Name, bodies_of, names_in
 
 
-def unused_bindings(body: Body, must_run: Callable[[Binding], object]) -> set[NodeId]:
-    """The bindings whose value feeds neither the result nor a binding that must run.
+def unused_bindings(
+    body: Body, must_run: Callable[[Binding], object], private: Mapping[Name, Hashable] = {}
+) -> dict[NodeId, bool]:
+    """The bindings whose value feeds no result and no binding that runs, and if each still runs.
 
-    Uses follow definitions, so one backward sweep meets every user before what it uses. It does
-    not enter a branch or function that is unused as a whole.
+    Uses follow definitions, so one backward sweep meets every user before what it uses. As in
+    TVM, the result of a local function counts even if nothing calls it. `private` gives the
+    storage that only its own variables can see: a write to it runs only if one is read later.
     """
-    live: set[Name] = set()
-    unused: set[NodeId] = set()
+    live: set[Hashable] = {None}  # None stands for all storage that is not private
+    unused: dict[NodeId, bool] = {}
+
+    def read(names: Iterable[Name]) -> None:
+        for name in names:
+            live.update((name, private.get(name)))
 
     def sweep(body: Body) -> None:
-        live.update(names_in(body.result))
+        read(names_in(body.result))
         for binding in reversed(body.bindings):
+            if isinstance(binding.value, Function):
+                sweep(binding.value.body)
             if binding.var not in live:
-                unused.add(binding.id)
-                if not must_run(binding):
+                unseen = isinstance(binding.value, Call) and private.get(binding.var) not in live
+                unused[binding.id] = bool(must_run(binding)) and not unseen
+                if not unused[binding.id]:
                     continue
-            live.update(names_read(binding))
-            for inner in bodies_of(binding.value):
-                sweep(inner)
+            read(names_read(binding))
+            if isinstance(binding.value, If):
+                sweep(binding.value.then)
+                sweep(binding.value.otherwise)
 
     sweep(body)
     return unused

@@ -25,6 +25,7 @@ from explorer.ir.graph import (
     Operand,
     PrimValue,
     Tuple,
+    Value,
     Var,
 )
 from explorer.ir.identity import NodeId
@@ -38,6 +39,9 @@ ALIAS = Reason("alias", "It is only another name for `{source}`.")
 TRIVIAL_CAST = Reason("trivial cast", "It casts `{source}` to the type that it already has.")
 KNOWN_FIELD = Reason("known field", "It takes `{source}` back out of a tuple that was built here.")
 SAME_TUPLE = Reason("same tuple", "It rebuilds `{source}` from its fields, all of them in order.")
+COMPUTED_TUPLE = Reason(
+    "computed tuple", "It rebuilds `{source}`, but as in TVM only a parameter is put back together."
+)
 CONSTANT = Reason("constant", "It is a constant, so its uses now hold the constant itself.")
 OVERWRITTEN = Reason("overwritten", "It is a constant, but one that is overwritten in place.")
 JUST_MOVED = Reason(
@@ -74,6 +78,8 @@ def remove_renamings(rw: Rewriter, name: str) -> set[Var]:
                 rw.forward(binding, survivor, reason(source=survivor))
             case PrimValue(Symbol() as size) as scalar, reason:
                 rw.forward(binding, scalar, reason(source=size))
+            case None if whole := tuple_rebuilt_by(binding.value, rw):
+                rw.keep(binding, COMPUTED_TUPLE(source=whole))
         if binding.id in escaping:
             outputs.add(survivor)
     return outputs
@@ -88,7 +94,7 @@ def original_of(binding: Binding, rw: Rewriter) -> tuple[Operand, Reason] | None
             return source, TRIVIAL_CAST
         case GetItem(source, index) if (known := known_tuple(source, rw)) is not None:
             return known.fields[index], KNOWN_FIELD
-        case Tuple(fields) if fields and (whole := tuple_rebuilt_from(fields, rw)):
+        case Tuple() if (whole := tuple_rebuilt_by(binding.value, rw)) and not rw.definition(whole):
             return whole, SAME_TUPLE
     return None
 
@@ -101,15 +107,21 @@ def known_tuple(operand: Operand, rw: Rewriter) -> Tuple | None:
     return value if isinstance(value, Tuple) else None
 
 
-def tuple_rebuilt_from(fields: tuple[Operand, ...], rw: Rewriter) -> Operand | None:
-    """`t`, if the fields are `t[0]`, `t[1]` and so on to its end."""
-    first = rw.definition(fields[0])
-    if not isinstance(first, GetItem):
+def tuple_rebuilt_by(value: Value | None, rw: Rewriter) -> Operand | None:
+    """`t`, if the value is `(t[0], t[1], ...)` to the end of `t`."""
+    if not isinstance(value, Tuple) or not value.fields:
+        return None
+
+    def origin(field: Operand) -> Value | None:  # a field may itself be a rebuilt tuple
+        inner = tuple_rebuilt_by(definition := rw.definition(field), rw)
+        return rw.definition(inner) if inner else definition
+
+    if not isinstance(first := origin(value.fields[0]), GetItem) or first.index != 0:
         return None
     whole = type_of(first.source)
-    complete = isinstance(whole, TupleType) and len(whole.fields) == len(fields)
-    in_order = all(rw.definition(f) == GetItem(first.source, i) for i, f in enumerate(fields))
-    return first.source if complete and in_order else None
+    complete = isinstance(whole, TupleType) and len(whole.fields) == len(value.fields)
+    rest = (origin(f) == GetItem(first.source, i) for i, f in enumerate(value.fields) if i)
+    return first.source if complete and all(rest) else None
 
 
 def update_outputs(rw: Rewriter, name: str, outputs: set[Var], was_output: set[NodeId]) -> None:

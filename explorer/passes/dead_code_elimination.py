@@ -5,9 +5,9 @@
     y = R.add(x, x)             y = R.add(x, x)
     return y                    return y
 
-A binding is live if the result needs it, if it has an effect, or if a live binding reads it. One
-backward sweep finds them all, and a forward walk erases the rest. Then the same idea is applied to
-whole functions, starting from the public ones. Linear time.
+A binding is live if a result needs it, if it has an effect that can be seen, or if a live binding
+reads it. One backward sweep finds them all, and a forward walk erases the rest. Then the same idea
+is applied to whole functions, starting from the public ones. Linear time.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,9 @@ from explorer.rewrite import Reason, Rewriter, builtin_pass
 
 UNUSED = Reason("unused", "Neither the result nor any effect depends on it.")
 IMPURE = Reason("impure", "Nothing reads its value, but it is impure, so it must still run.")
-OVERWRITES = Reason("overwrites", "Nothing reads its value, but it overwrites a tensor in place.")
+OVERWRITES = Reason(
+    "overwrites", "Nothing reads its value, but it overwrites a tensor that is used."
+)
 CHECKS = Reason("checks", "Nothing reads its value, but it checks a shape and may define sizes.")
 HOLDS_EFFECTS = Reason("holds effects", "Nothing calls it, but impure calls are never removed.")
 UNREACHABLE = Reason("unreachable", "It is private, and no entry function can reach it.")
@@ -44,15 +46,15 @@ def DeadCodeElimination(rw: Rewriter, entry_functions: Sequence[str] | None = No
 
 def remove_unused_bindings(rw: Rewriter, explain_kept: bool = False) -> None:
     effects = Effects(rw.module)
+    private = effects.private_storage()
     for name in rw.module.graphs:
-        unused = unused_bindings(rw.graph(name).body, lambda binding: must_run(binding, effects))
+        unused = unused_bindings(rw.graph(name).body, lambda b: must_run(b, effects), private)
         for binding in rw.bindings(name) if unused else ():
             if binding.id not in unused:
                 continue
-            why = must_run(binding, effects)
-            if why is None:
+            if not unused[binding.id]:
                 rw.erase(binding, UNUSED)
-            elif explain_kept:
+            elif explain_kept and (why := must_run(binding, effects)):
                 rw.keep(binding, why)
 
 

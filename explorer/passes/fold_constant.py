@@ -23,13 +23,16 @@ from explorer.ir.graph import (
     PrimValue,
     ShapeValue,
     Tuple,
+    Var,
 )
 from explorer.ir.inference import type_of
 from explorer.ir.module import Module
-from explorer.ir.types import TensorType, TupleType, Type
+from explorer.ir.types import ShapeType, TensorType, TupleType, Type
 from explorer.ir.walk import leaves, names_in
 from explorer.ops import Operator, TensorOperator
 from explorer.ops.calls import CallTIR
+from explorer.ops.create import Arange, FilledLike, Full, FullLike
+from explorer.ops.reduce import CollapseSumLike, CollapseSumTo
 from explorer.ops.shape_values import ShapeToTensor, TensorToShape
 from explorer.ops.values import Shape
 from explorer.passes.dead_code_elimination import remove_unused_bindings
@@ -37,6 +40,7 @@ from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.remarks import Why
 
 LARGEST_CREATED = 1024
+LARGEST_FOLDED = 2**28
 
 FOLDED = Reason("folded", "Its operands are all constants, so its value was computed now.")
 CONSTANT = Reason("constant", "It is a constant, so its uses now hold the constant itself.")
@@ -49,6 +53,8 @@ SCALAR_ARGUMENT = Reason("scalar argument", "A kernel folds only if it takes not
 TOO_LARGE = Reason(
     "too large", "It makes {count} elements from none, which is cheaper to do than to store."
 )
+TOO_LARGE_TO_KEEP = Reason("too large", "Its {count} elements are too many to keep in a program.")
+RANGE = Reason("range", "Its operands are constants, but as in TVM a range is left to LegalizeOps.")
 OVERWRITTEN = Reason("overwritten", "It is overwritten in place, so each run needs its own copy.")
 OVERWRITES = Reason("overwrites", "Its kernel writes to an operand, which must happen in the run.")
 WOULD_FAIL = Reason("would fail", "It is left for the run, which may never reach it. {error}")
@@ -64,7 +70,7 @@ def FoldConstant(rw: Rewriter) -> None:
                 rw.redirect(binding, binding.value)
                 rw.remark("inlined", binding, CONSTANT)
         elif isinstance(binding.value, Call) and isinstance(binding.value.callee, Operator):
-            call = with_known_shapes(binding, binding.value, rw)
+            call = without_variables(with_known_shapes(binding, binding.value, rw), rw)
             if is_candidate(call):
                 fold(binding, call, module, rw)
     remove_unused_bindings(rw)
@@ -95,6 +101,24 @@ def with_known_shapes(binding: Binding, call: Call, rw: Rewriter) -> Call:
     return call
 
 
+def without_variables(call: Call, rw: Rewriter) -> Call:
+    """The same computation, less the variables whose type or definition tells all that it reads."""
+    match call.callee, call.args, [type_of(arg) for arg in call.args]:
+        case ShapeToTensor(), _, [ShapeType(tuple(dims))]:
+            return replace(call, args=(ShapeValue(dims),))
+        case FilledLike() as op, (Var(),), [TensorType(tuple(dims), str(dtype))]:
+            return Call(op.filled(op.dtype or dtype), (ShapeValue(dims),))
+        case FullLike() as op, (Var(), fill), [TensorType(tuple(dims), str(dtype)), _]:
+            return Call(Full(op.dtype or dtype), (ShapeValue(dims), fill))
+        case CollapseSumLike(), (data, Var()), [_, TensorType(tuple(dims))]:
+            return Call(CollapseSumTo(), (data, ShapeValue(dims)))
+        case TensorOperator(), (first, *rest), _ if isinstance(
+            known := rw.definition(first), Tuple
+        ):
+            return replace(call, args=(known, *rest))
+    return call
+
+
 def is_candidate(call: Call) -> bool:
     """Whether the call computes a value from constants alone."""
     if not isinstance(call.callee, TensorOperator | CallTIR | ShapeToTensor | TensorToShape):
@@ -109,6 +133,8 @@ def obstacle(binding: Binding, call: Call, rw: Rewriter) -> Why | Reason | None:
             return SCALAR_ARGUMENT
     elif not rw.in_dataflow:
         return OUTSIDE_DATAFLOW
+    if isinstance(call.callee, Arange):
+        return RANGE
     if rw.effects.of(binding) is Effect.OVERWRITES:
         return OVERWRITES
     if rw.effects.is_overwritten(binding):
@@ -120,7 +146,7 @@ def obstacle(binding: Binding, call: Call, rw: Rewriter) -> Why | Reason | None:
         return SYMBOLIC(type=type)
     if count > LARGEST_CREATED and not any(isinstance(x, Constant) for x in operands):
         return TOO_LARGE(count=f"{count:,}")
-    return None
+    return TOO_LARGE_TO_KEEP(count=f"{count:,}") if count > LARGEST_FOLDED else None
 
 
 def element_count(type: Type) -> int | None:

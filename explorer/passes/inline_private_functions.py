@@ -7,6 +7,8 @@ Each call gets a fresh copy of the body, with the caller's sizes put in. The wal
 copy, and so inlines the calls that it holds. The cost is linear in the size of the result.
 """
 
+from collections.abc import Iterator
+
 from explorer.analysis.call_graph import (
     call_graph,
     callees_first,
@@ -22,14 +24,13 @@ from explorer.ir.graph import (
     Function,
     GlobalVar,
     MatchCast,
-    PrimValue,
     Value,
     Var,
 )
 from explorer.ir.inference import type_of
 from explorer.ir.module import Module
 from explorer.ir.relations import Fit, fit, match_sizes
-from explorer.ir.walk import bodies_of
+from explorer.ir.walk import Name, Substitution, bodies_of, definable_symbols, names_in_type
 from explorer.passes.canonicalize_bindings import canonicalize
 from explorer.passes.dead_code_elimination import remove_unused_bindings
 from explorer.rewrite import Reason, Rewriter, builtin_pass
@@ -87,19 +88,46 @@ def inline(binding: Binding, call: Call, callee: Function, rw: Rewriter) -> None
     """A call checks its arguments and its result. What types cannot prove becomes a cast."""
     copy = Copier(rw, binding.id).function(callee)
     given = match_sizes(tuple(p.type for p in copy.params), tuple(map(type_of, call.args)))
-    casts = []
+    aliases, casts = [], []
     for param, arg in zip(copy.params, call.args, strict=True):
-        if isinstance(arg, Var | PrimValue) and type_of(arg) == given.type(param.type):
+        if fit(type_of(arg), given.type(param.type)) is not Fit.ALWAYS:
+            casts.append(Binding(param, MatchCast(arg, param.type), span=binding.span))
+        elif param in given.symbols:  # a scalar that the other parameters use as a size
             given.bind(param, arg)
         else:
-            casts.append(Binding(param, MatchCast(arg, param.type), span=binding.span))
-            rw.made(casts[-1], binding.id)
+            given.bind(param, alias := Var(param.name, type_of(arg)))
+            aliases.append(Binding(alias, arg, span=binding.span))
+    for new in aliases + casts:
+        rw.made(new, binding.id)
 
     result: Value = copy.body.result
     if fit(given.type(type_of(result)), binding.var.type) is not Fit.ALWAYS:
         result = MatchCast(copy.body.result, binding.var.type)
-    blocks = [BindingBlock(tuple(casts), rw.in_dataflow), *copy.body.blocks]
+    blocks = [
+        BindingBlock(tuple(aliases), True, tuple(alias.var for alias in aliases)),
+        BindingBlock(tuple(definitions_first(casts, given)), rw.in_dataflow),
+        *copy.body.blocks,
+    ]
     rw.expand(binding, blocks, result, INLINED(callee=callee.name), given)
+
+
+def definitions_first(casts: list[Binding], given: Substitution) -> Iterator[Binding]:
+    """A call matches all its arguments at once, but a cast to `(n * 2,)` has to wait for `n`."""
+    unknown: set[Name] = {*definable_symbols(c.var.type for c in casts)} - given.symbols.keys()
+    unknown.update(cast.var for cast in casts)
+    while casts:
+        waiting = []
+        for cast in casts:
+            defined = {cast.var, *definable_symbols([cast.var.type])}
+            if unknown.isdisjoint(set(names_in_type(cast.var.type)) - defined):
+                unknown -= defined
+                yield cast
+            else:
+                waiting.append(cast)
+        if len(waiting) == len(casts):
+            message = "The sizes of this call's arguments can only be checked all at once."
+            raise PassError(message, casts[0].span, hint="State one's shape with R.match_cast.")
+        casts = waiting
 
 
 def check_size(module: Module, inlined: set[str]) -> None:

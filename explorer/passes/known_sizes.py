@@ -23,6 +23,7 @@ from explorer.ir.walk import (
     definable_symbols,
     leaves,
     names_in,
+    names_in_type,
 )
 from explorer.rewrite import Reason, Rewriter
 from explorer.symbolic import Symbol
@@ -67,8 +68,12 @@ def learn_from(
         rw.keep(binding, REAL_CHECK(sizes=words))
         return
     rw.substitute_sizes(sizes)
+    stated = type_of(rw.original(binding).value)
     if scalars.isdisjoint(sizes):
         rw.replace(binding, MatchCast(cast.source, narrowed), KNOWN_SIZE(sizes=words))
+    elif stated != cast.type and all(n in rw.scope or n in sizes for n in names_in_type(stated)):
+        # A cast that stays does so as it was written, if its other sizes are still defined.
+        rw.replace(binding, MatchCast(cast.source, stated), SCALAR_USE(sizes=words), kind="kept")
     else:
         rw.keep(binding, SCALAR_USE(sizes=words))
 

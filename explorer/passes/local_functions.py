@@ -17,9 +17,9 @@ def local_functions(
 ) -> Iterator[tuple[Binding, tuple[str, ...]]]:
     """Each binding of a function, outermost first, with the names that lead to it."""
     for binding in body.bindings:
-        is_function = isinstance(binding.value, Function)
-        inside = (*path, binding.var.name) if is_function else path
-        if is_function:
+        inside = path
+        if isinstance(binding.value, Function):
+            inside = (*path, binding.value.name or binding.var.name)
             yield binding, inside
         for inner in bodies_of(binding.value):
             yield from local_functions(inner, inside)

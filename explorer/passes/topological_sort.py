@@ -15,9 +15,9 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import TypeAlias
 
 from explorer.analysis.effects import Effect, Effects
-from explorer.analysis.variables import dataflow_blocks, names_needed
+from explorer.analysis.variables import free_vars, names_needed, values_in
 from explorer.diagnostics import PassError
-from explorer.ir.graph import Binding, Function, Value, Var
+from explorer.ir.graph import Binding, BindingBlock, Body, Function, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.walk import Name, bodies_of, names_in
 from explorer.rewrite import Reason, Rewriter, builtin_pass
@@ -48,10 +48,11 @@ def TopologicalSort(
     new_sizes = {binding.id: rw.new_sizes(binding) for binding in rw.bindings()}
     moves: dict[NodeId, tuple[int, int]] = {}
     held_back: dict[NodeId, Why] = {}
-    for function in rw.module.graphs.values():
+    values = (value for outer in rw.module.graphs.values() for value in values_in(outer))
+    for function in (value for value in values if isinstance(value, Function)):
         nodes = traverse(edges_of(function), order == "depth-first", direction == "from-inputs")
         rank = {node: position for position, node in enumerate(nodes)}
-        for block in dataflow_blocks(function):
+        for block in own_blocks(function.body):
             rules = constraints(block.bindings, new_sizes, rw.effects)
             for new, old in enumerate(arrange(block.bindings, rank, rules, held_back)):
                 moves[block.bindings[old].id] = (old, new)
@@ -63,6 +64,15 @@ def TopologicalSort(
             rw.move(binding, new, why if new != old else None)
         if binding.id in held_back:
             rw.keep(binding, held_back[binding.id])
+
+
+def own_blocks(body: Body) -> Iterator[BindingBlock]:
+    """The dataflow blocks of a body and its branches. A local function is sorted by itself."""
+    yield from (block for block in body.blocks if block.is_dataflow)
+    for binding in body.bindings:
+        if isinstance(binding.value, If):
+            yield from own_blocks(binding.value.then)
+            yield from own_blocks(binding.value.otherwise)
 
 
 def edges_of(function: Function) -> list[tuple[Hashable, Hashable]]:
@@ -83,6 +93,8 @@ def edges_of(function: Function) -> list[tuple[Hashable, Hashable]]:
             visit(body.result, user)
 
     visit(function, OUTPUTS)
+    captured = set(free_vars(function))  # they are there from the start, like constants
+    edges = [(a, b) for a, b in edges if a not in captured]
     # A recursive function would wait for itself, so its own calls do not count.
     edges = [(a, b) for a, b in edges if finished.get(a, -1) < finished.get(b, len(defined))]
     used, users = {a for a, _ in edges}, {b for _, b in edges}

@@ -74,9 +74,27 @@ class Pattern:
         def fits(value: Value, look: Definitions, way: Matches) -> bool:
             op = call.callee if isinstance(call := look(value), Call) else None
             actual = op.attributes() if isinstance(op, Operator) else {}
-            return all(key in actual and actual[key] == wanted[key] for key in wanted)
+            # One axis is kept as a list of one, however it was written.
+            return all(k in actual and actual[k] in (v, (v,)) for k, v in wanted.items())
 
         return self._narrowed(f"{self}.has_attr({attrs!r})", fits)
+
+    def __add__(self, other: Pattern) -> Pattern:
+        return is_op("add")(self, other)
+
+    def __sub__(self, other: Pattern) -> Pattern:
+        return is_op("subtract")(self, other)
+
+    def __mul__(self, other: Pattern) -> Pattern:
+        return is_op("multiply")(self, other)
+
+    def __truediv__(self, other: Pattern) -> Pattern:
+        return is_op("divide")(self, other)
+
+    def __getitem__(self, index: int) -> Pattern:
+        return is_tuple_get_item(self, index)
+
+    __iter__ = None  # or Python would unpack a pattern by indexing it for ever
 
     def __or__(self, other: Pattern) -> Pattern:
         both = self, as_pattern(other)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from explorer.ir.graph import GlobalVar, Operand, Var
-from explorer.ir.walk import Substitution, map_tuple
+from explorer.ir.types import Type
+from explorer.ir.walk import Substitution, map_tuple, names_in_type
 from explorer.symbolic import Dim, Symbol, substitute
 
 
@@ -21,6 +22,13 @@ class Edits(Substitution):
     def learn(self, sizes: Mapping[Symbol, Dim]) -> None:
         """Substitute these sizes in shapes, but not in scalars, until the current body ends."""
         self._learned.update({s: dim for s, dim in sizes.items() if s not in self._learned})
+
+    def with_learned(self, type: Type) -> Type:
+        """A type that was inferred from scalars may still mention a size that we have learned."""
+        if not self._learned:
+            return type
+        sizes = (s for s in names_in_type(type) if isinstance(s, Symbol) and s in self._learned)
+        return Substitution(symbols={s: self._learned[s] for s in sizes}).type(type)
 
     @contextmanager
     def body(self) -> Iterator[None]:

@@ -120,7 +120,7 @@ def builtin_pass(
                 options,
             )
 
-        vars(make).update(__signature__=signature, makes_pass=True)
+        vars(make).update(__signature__=signature, makes_pass=True, label=label)
         return make
 
     return decorate

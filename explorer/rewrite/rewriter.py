@@ -109,7 +109,7 @@ class Rewriter(ModuleEditor):
 
     def keep(self, binding: Binding, why: Because) -> None:
         """Leave a candidate as it is, and say why."""
-        self.remark("kept", binding, why)
+        self.remark("kept", _checked_binding(binding), why)
 
     def replace(self, binding: Binding, value: Value, why: Because, kind: str = "rewritten") -> Var:
         """Give the binding a new value. Calls nested in it get bindings of their own."""
@@ -140,6 +140,9 @@ class Rewriter(ModuleEditor):
         Inside a dataflow block that lasts until the block ends, as `earlier` may not outlive it.
         Local functions go on reading what they captured.
         """
+        if not isinstance(earlier, Var):
+            hint = "Pass a binding's .var. For a constant or a tuple, use rw.forward."
+            raise PassError(f"Expected a variable, but got {type(earlier).__name__}.", hint=hint)
         walker = self._deciding(binding)
         walker.decide(alias := walker.rebound(binding, earlier))
         walker.substitution.aliases[alias.var] = earlier
@@ -278,16 +281,20 @@ class Rewriter(ModuleEditor):
         return self._walker
 
     def _deciding(self, binding: Binding) -> Walker:
-        if not isinstance(binding, Binding):
-            raise PassError(f"Expected the binding, but got {type(binding).__name__}.")
-        current = self._active.current
-        if current is None or current.id != binding.id:
+        wanted, current = _checked_binding(binding), self._active.current
+        if current is None or current.id != wanted.id:
             raise PassError(
                 f"`{binding.var}` is not the binding being visited, or is already removed.",
                 binding.span,
                 hint="Decide on each binding inside the loop, when `rw.bindings()` yields it.",
             )
         return self._active
+
+
+def _checked_binding(binding: Binding) -> Binding:
+    if not isinstance(binding, Binding):
+        raise PassError(f"Expected the binding, but got {type(binding).__name__}.")
+    return binding
 
 
 def _checked(value: Value) -> Value:

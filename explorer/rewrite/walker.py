@@ -137,7 +137,9 @@ class Walker:
         if afresh or value is not binding.value:
             with located(binding.span):
                 inferred = type_of(value, self.scope)
-            type = self._sharper(inferred, type) if isinstance(value, Call) else inferred
+            if isinstance(value, Call):
+                inferred = self._sharper(self.substitution.with_learned(inferred), type)
+            type = inferred
         var = self.retyped(binding.var, type)
         if var is binding.var and value is binding.value:
             return binding

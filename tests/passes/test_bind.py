@@ -46,6 +46,15 @@ def test_sizes_are_bound_in_signatures_casts_and_shapes():
     assert outcome.fixed["main"].sizes == {"m": 4}
 
 
+def test_a_size_can_be_bound_to_arithmetic_on_others():
+    before = ex.parse(module(main(SIZES + "return R.reshape(x, (n * m,))", PARAMS)))
+    m = next(size for size in ex.analysis.bound_vars(before["main"]) if size.name == "m")
+    after = main(
+        "m = T.int64()\nreturn R.reshape(x, (m * m * 2,))", PARAMS.replace('"n"', '"m * 2"')
+    )
+    ex.assert_structural_equal(BindSymbolicVars({"n": m * 2})(before), ex.parse(module(after)))
+
+
 @pytest.mark.parametrize(("only", "other_size"), [(None, 3), ("main", '"n"')])
 def test_one_function_or_all(only, other_size):
     def both(size, other):

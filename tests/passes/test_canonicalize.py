@@ -28,6 +28,7 @@ PASS = CanonicalizeBindings()
             "a = p[0]\nb = p[1]\nreturn p",
             ["replaced t: same tuple"],
         ),
+        ("s = R.split(x, 3)\nt = (s[0], s[1], s[2])\nreturn t", None, ["kept t: computed tuple"]),
         ("a = p[0]\nb = p[1]\nt = (b, a)\nu = (a,)\nreturn (t, u)", None, []),
         (
             "c = R.const(1.0)\na = R.add(x, c)\nreturn (a, c)",
@@ -96,6 +97,21 @@ def test_a_cast_stays_to_define_a_scalar():
         CAST + 'b = R.ones(({},), "float32")\nc = R.call_pure_packed("f", k, ty_args=V)\nreturn b'
     )
     check(PASS, main(body.format("k")), main(body.format(3)), ["kept a: scalar use"])
+
+
+def test_sizes_that_stay_as_scalars_still_leave_the_types():
+    body = """
+        i, j, k = T.int64(), T.int64(), T.int64()
+        a = R.match_cast(x, R.Tensor((i, k), "float32"))
+        b = R.match_cast(x, R.Tensor((j, k), "float32"))
+        c = R.concat((a, b))
+        d = R.strided_slice(c, [0], [i], [i + j])
+        return d
+    """
+    text = module(main(body, 'x: R.Tensor((4, 2), "float32")'))
+    after = PASS(ex.parse(text))
+    assert after["main"].return_type.shape == (4, 2)
+    assert_agrees_with_tvm(after, tvm_pass(PASS)(tvm_parse(text)))
 
 
 def test_contradictory_casts_are_an_error():

@@ -1,5 +1,7 @@
 """DeadCodeElimination."""
 
+import re
+
 import pytest
 
 import explorer as ex
@@ -42,9 +44,21 @@ def test_bindings(before, after, remarks):
     check(DCE, whole(before), whole(after), remarks)
 
 
-def test_what_only_a_dead_function_captures_is_dead_too():
-    before = main("a = R.exp(x)\n@R.function\ndef f() -> V:\n r = f()\n return a\nreturn x")
-    check(DCE, before, main("return x"), ["removed a: unused", "removed f: unused"], like_tvm=False)
+@pytest.mark.parametrize(
+    ("inside", "after", "remarks"),
+    [
+        ("return a", "a = R.exp(x)\nreturn x", ["removed f: unused"]),
+        (
+            "r = R.exp(a)\n return x",
+            "return x",
+            ["removed a: unused", "removed r: unused", "removed f: unused"],
+        ),
+        ("r = f()\n return r", "@R.function\ndef f() -> V:\n r = f()\n return r\nreturn x", None),
+    ],
+)
+def test_the_result_of_a_local_function_counts_as_a_use(inside, after, remarks):
+    before = main(f"a = R.exp(x)\n@R.function\ndef f() -> V:\n {inside}\nreturn x")
+    check(DCE, before, main(after), remarks or ["removed a: unused"])
 
 
 def test_a_variable_that_only_a_type_mentions_is_live():
@@ -52,9 +66,32 @@ def test_a_variable_that_only_a_type_mentions_is_live():
     check(DCE, main(body, "x: R.Tensor(ndim=1)"), like_tvm=False)
 
 
-def test_a_write_in_place_stays():
-    body = "a = R.exp(x)\nb = R.call_tir_inplace(Module.bump, (a,), [0], V)\nreturn a"
-    check(DCE, [BUMP, main(body)], None, ["kept b: overwrites"], like_tvm=False)
+def bumping(body):
+    body = re.sub(r"BUMP\((\w+)\)", r"R.call_tir_inplace(Module.bump, (\1,), [0], V)", body)
+    return [BUMP, main(f"a = R.exp(x)\n{body}", options="pure=False")]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "b = BUMP(a)\nreturn a",
+        "b = BUMP(x)\nreturn a",
+        "t = (a, a)\nb = BUMP(a)\nreturn t",
+        "c = a\nb = BUMP(c)\nd = R.exp(a)\nreturn d",
+        "c = BUMP(a)\nb = BUMP(c)\nreturn a",
+        'c = R.call_packed("keep", a)\nb = BUMP(a)\nreturn c',
+        "@R.function\ndef f() -> V:\n return a\nb = BUMP(a)\nc = f()\nreturn c",
+        "if R.const(True):\n c = a\nelse:\n c = x\nb = BUMP(c)\nreturn y",
+    ],
+)
+def test_a_write_that_can_be_seen_stays(body):
+    check(DCE, bumping(body), None, ["kept b: overwrites"], like_tvm=False)
+
+
+def test_a_write_that_nothing_can_see_goes():
+    before = bumping("d = R.exp(a)\nb = BUMP(a)\nc = BUMP(b)\nreturn d")
+    remarks = ["removed b: unused", "removed c: unused", "removed bump: unreachable"]
+    check(DCE, before, bumping("d = R.exp(a)\nreturn d")[1], remarks)
 
 
 def test_functions_go_once_their_last_call_has():

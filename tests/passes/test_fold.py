@@ -2,8 +2,10 @@
 
 import pytest
 
+import explorer as ex
 from explorer.passes import FoldConstant
-from tests.support.passes import BUMP, COPY, check, main
+from tests.support.oracle import assert_same_as_tvm, tvm_parse
+from tests.support.passes import BUMP, COPY, check, main, module, tvm_pass
 
 FOLD = FoldConstant()
 VECTOR = "R.const([1.0, 2.0, 3.0])"
@@ -107,3 +109,25 @@ def test_writes_in_place_block_folding():
     writes_input = COPY.replace("b[i] = a[i]", "a[i] = b[i]")
     before = dataflow(f"c = {VECTOR}", "r = R.call_tir(Module.copy, (c,), V)")
     check(FOLD, [writes_input, before], like_tvm=False)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["r = R.zeros_like(x)"],
+        ['r = R.ones_like(x, "int32")'],
+        ["r = R.full_like(x, R.const(2))"],
+        ["s = R.shape_of(x)", "r = R.shape_to_tensor(s)"],
+        [f"t = ({VECTOR}, {VECTOR})", "r = R.concat(t)"],
+        ["r = R.collapse_sum_like(R.const([[1.0, 2.0, 3.0]]), x)"],
+        ["r = R.arange(5)"],
+    ],
+)
+def test_operands_known_by_their_type_or_definition(lines):
+    text = module(dataflow(*lines).replace(PARAMS, "x: V"))
+    assert_same_as_tvm(FOLD(ex.parse(text)), tvm_pass(FOLD)(tvm_parse(text)))
+
+
+def test_a_result_that_would_fill_the_memory_stays():
+    before = dataflow("r = R.full((100000, 100000), R.const(1.0))")
+    check(FOLD, before, None, ["kept r: too large"], like_tvm=False)

@@ -1,10 +1,12 @@
 """InlinePrivateFunctions."""
 
+import numpy as np
 import pytest
 
 import explorer as ex
 from explorer.passes import InlinePrivateFunctions
-from tests.support.passes import check, main, module
+from tests.support.oracle import tvm_parse
+from tests.support.passes import assert_agrees_with_tvm, check, main, module, tvm_pass
 
 INLINE = InlinePrivateFunctions()
 DOUBLE = """
@@ -102,3 +104,41 @@ def test_exponential_growth_is_refused():
     program = ex.parse(module([*map(level, range(40)), main("return Module.f39(x)")]))
     with pytest.raises(ex.PassError, match="would grow past"):
         INLINE(program)
+
+
+@pytest.mark.parametrize(
+    ("param", "argument", "body"),
+    [
+        ("R.Tensor", "x", "R.add(v, v)"),
+        ('R.Tensor((), "float32")', "R.const(1.0)", "R.add(v, v)"),
+        ("R.Tuple(V, V)", "(x, y)", "R.add(v[0], v[1])"),
+        ("R.Shape([3])", "R.shape([3])", 'R.call_pure_packed("g", v, ty_args=V)'),
+        ('R.Prim("int64")', "R.prim_value(2)", 'R.call_pure_packed("g", v, ty_args=V)'),
+    ],
+)
+def test_an_argument_that_fits_needs_no_cast(param, argument, body):
+    callee = f"@R.function(private=True)\ndef f(v: {param}):\n    return {body}"
+    text = module([callee, main(f"return Module.f({argument})")])
+    assert_agrees_with_tvm(INLINE(ex.parse(text)), tvm_pass(INLINE)(tvm_parse(text)))
+
+
+def with_unknown_arguments(p, q, ndim):
+    callee = f"""
+        @R.function(private=True)
+        def f(p: R.Tensor({p}, "float32"), q: R.Tensor({q}, "float32")):
+            return R.concat((p, q))
+    """
+    params = ", ".join(f'{name}: R.Tensor(dtype="float32", ndim={ndim})' for name in "xy")
+    return ex.parse(module([callee, main("return Module.f(x, y)", params)]))
+
+
+def test_a_size_is_defined_before_an_earlier_argument_is_checked_against_it():
+    after = INLINE(with_unknown_arguments(["n * 2"], ["n"], 1))
+    assert ex.interpret(after, np.ones(4, "float32"), np.ones(2, "float32")).shape == (6,)
+    with pytest.raises(ex.RunError):
+        ex.interpret(after, np.ones(5, "float32"), np.ones(2, "float32"))
+
+
+def test_arguments_that_define_each_others_sizes_are_refused():
+    with pytest.raises(ex.PassError, match="all at once"):
+        INLINE(with_unknown_arguments(["n", "m * 2"], ["m", "n * 2"], 2))

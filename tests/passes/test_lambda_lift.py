@@ -213,3 +213,10 @@ def test_hoisting_in_two_steps_with_cse_between(name):
     after = ex.parse(HOIST(EliminateCommonSubexpr()(ex.parse(explicit.after.script()))).script())
     assert len(local_functions(after)) == len(kept)
     assert_close(ex.interpret(after, *INPUTS), ex.interpret(program(name), *INPUTS))
+
+
+def test_functions_of_one_name_are_numbered():
+    branch = " @R.function\n def f() -> V:\n  return {}\n r = f()\n"
+    body = f"if R.const(True):\n{branch.format('x')}else:\n{branch.format('y')}return r"
+    lifted = ex.passes.LambdaLift()(ex.parse(module(main(body))))
+    assert set(lifted.functions) == {"main", "main_f_0", "main_f_1"}

@@ -4,6 +4,7 @@ import pytest
 
 import explorer as ex
 from explorer.ir import Call
+from explorer.passes.by_name import passes_named
 from explorer.script import relax as R
 from tests.support.passes import check, main, module
 
@@ -28,6 +29,8 @@ def test_a_pass_matches_on_the_ir_and_builds_with_the_script_operators():
         (lambda rw, b: rw.erase(b, "No."), "made the module ill-formed"),
         (lambda rw, b: rw.replace(b, 3, "No."), "Expected a graph value"),
         (lambda rw, b: rw.replace(b.var, b.value, "No."), "Expected the binding"),
+        (lambda rw, b: rw.keep(b.var, "No."), "Expected the binding"),
+        (lambda rw, b: rw.alias(b, R.const(1.0), "No."), "Expected a variable"),
         (lambda rw, b: rw.forward(b, b.value, "No."), "only be forwarded to an operand"),
         (lambda rw, b: rw.replace(b, R.shape([1]), "No."), "R.exp"),
         (lambda rw, b: (rw.erase(b, "No."), rw.erase(b, "No.")), "already removed"),
@@ -40,3 +43,8 @@ def test_mistakes_are_pass_errors_that_name_the_pass(mistake, words):
 
     with pytest.raises(ex.PassError, match=f"faulty.*{words}"):
         faulty(ex.parse(module(main("a = R.abs(x)\nb = R.exp(a)\nreturn b"))))
+
+
+def test_passes_are_found_by_name_or_by_label():
+    found = passes_named("CSE, DeadCodeElimination")
+    assert found == [ex.passes.EliminateCommonSubexpr, ex.passes.DeadCodeElimination]

@@ -67,14 +67,7 @@ def new_bindings(outcome):
 
 # Each of these makes TVM leave work behind that we do, or lose a shape or an effect that we keep.
 DIFFERENT_IN_TVM = {
-    "DeadCodeElimination": ["closures"],
-    "FoldConstant": ["closures", "branches"],
-    "RemoveUnusedParameters": ["closures"],
-    "CanonicalizeBindings": ["closures", "functions"],
-    "ConvertToDataflow": ["closures", "functions"],
-    "RemoveUnusedOutputs": ["closures", "prints"],
-    "InlinePrivateFunctions": ["closures"],
-    "TopologicalSort": ["closures"],
+    "RemoveUnusedOutputs": ["prints"],
     "RemovePurityChecking": ["symbols"],
     "LambdaLift": ["symbols"],
 }
@@ -86,9 +79,6 @@ def test_passes_agree_with_tvm(transform, seed):
     without = ["inplace", "impure_closures", *DIFFERENT_IN_TVM.get(transform.name, [])]
     text = random_program(seed, without, size=6).text
     ours, theirs = transform(ex.parse(text)), tvm_pass(transform)(tvm_parse(text))
-    if transform.name == "InlinePrivateFunctions":  # each leaves other unused outputs behind
-        again = P.CanonicalizeBindings()
-        ours, theirs = again(ours), tvm_pass(again)(theirs)
     # TVM cannot read back its own printing of the tensors that folding makes.
     compare = assert_same_as_tvm if transform.name == "FoldConstant" else assert_agrees_with_tvm
     compare(ours, theirs)
