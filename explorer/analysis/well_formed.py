@@ -15,6 +15,7 @@ from explorer.ir.inference import signature_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Member, Module, Program, as_module
 from explorer.ir.relations import Fit, fit
+from explorer.ir.scalar import Buffer, Expr
 
 __all__ = ["Problem", "Report", "well_formed"]
 
@@ -61,6 +62,18 @@ def _problems(name: str, member: Member, module: Module | None) -> Iterator[Prob
             elif len(callee.params) != len(call.args):
                 counts = f"{len(callee.params)} arguments, but got {len(call.args)}"
                 yield Problem(f"`{call.callee}` takes {counts}.", call.span)
+            else:
+                for param, arg in zip(callee.params, call.args, strict=True):
+                    if _kind(param) != _kind(arg):
+                        wanted = f"`{call.callee}` takes {_kind(param)} as `{param.name}`"
+                        yield Problem(f"{wanted}, but is given {_kind(arg)}.", call.span)
+
+
+def _kind(item: Buffer | Expr) -> str:
+    """What a kernel's argument must have in common with its parameter. Sizes wait for the run."""
+    if isinstance(item, Buffer):
+        return f"a buffer of {item.dtype} with {len(item.shape)} dimensions"
+    return "a scalar"
 
 
 def _mismatch(reference: GlobalVar, module: Module) -> str | None:

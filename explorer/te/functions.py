@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from explorer.ir.dtypes import is_float
-from explorer.te.scalar import Scalar, ScalarLike, const, if_then_else, intrinsic
+from explorer.te.scalar import Scalar, ScalarLike, const, intrinsic
 
 
 def _function(name: str) -> Callable[..., Scalar]:
@@ -24,5 +23,4 @@ isnan, isinf, isfinite = map(_function, ("isnan", "isinf", "isfinite"))
 
 
 def abs(x: ScalarLike) -> Scalar:
-    value = const(x)
-    return intrinsic("fabs", x) if is_float(value.dtype) else if_then_else(value < 0, -value, value)
+    return const(x).__abs__()

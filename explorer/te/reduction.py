@@ -4,13 +4,14 @@ import builtins
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NoReturn
 
 from explorer.diagnostics import ExplorerError, ShapeError
 from explorer.ir import dtypes
 from explorer.ir.scalar import Expr
-from explorer.symbolic import Dim, Symbol
-from explorer.te.scalar import Scalar, ScalarLike, binary, const, extent_of
+from explorer.symbolic import Dim, Symbol, symbols_in
+from explorer.te.scalar import Scalar, ScalarLike, as_condition, binary, const, extent_of
 
 
 class AxisVariable(Symbol):
@@ -52,7 +53,7 @@ class Reduction:
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = as_element
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = as_element
     __lt__ = __le__ = __gt__ = __ge__ = __and__ = __rand__ = __or__ = __ror__ = as_element
-    __invert__ = astype = as_element
+    __pow__ = __rpow__ = __abs__ = __invert__ = astype = as_element
 
 
 Axes = Index | Sequence[Index]
@@ -63,6 +64,12 @@ def reduce_axis(dom: tuple[Dim, Dim], name: str = "rv") -> Index:
     if not isinstance(dom, list | tuple) or len(dom) != 2:
         raise ShapeError(f"A reduction axis needs a range such as (0, n), but got {dom!r}.")
     start, end = map(extent_of, dom)
+    for symbol in (*symbols_in(start), *symbols_in(end)):
+        if isinstance(symbol, AxisVariable):
+            raise ShapeError(
+                f"The range of `{name}` depends on the axis `{symbol}`, but may hold only sizes.",
+                hint="Reduce over the whole range, and mask the rest with te.if_then_else.",
+            )
     return Index(name, end - start, start, is_reduction=True)
 
 
@@ -86,22 +93,24 @@ def min(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = Non
     return _reduce_or_pair("min", expr, axis, _limits(expr)[1] if init is None else init)
 
 
-def all(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = None) -> Any:
+def all(expr: ScalarLike, axis: Any, *more: ScalarLike, init: ScalarLike | None = None) -> Any:
     """Whether `expr` holds all over `axis`; or, as in TVM, whether the conditions all hold."""
-    return _logical("and", expr, axis, init)
+    return _logical("and", expr, axis, *more, *([] if init is None else [init]))
 
 
-def any(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = None) -> Any:
+def any(expr: ScalarLike, axis: Any, *more: ScalarLike, init: ScalarLike | None = None) -> Any:
     """Whether `expr` holds anywhere over `axis`; or, as in TVM, whether any condition holds."""
-    return _logical("or", expr, axis, init)
+    return _logical("or", expr, axis, *more, *([] if init is None else [init]))
 
 
-def _logical(op: str, expr: ScalarLike, axis: Any, init: ScalarLike | None) -> Reduction | Scalar:
+def _logical(op: str, expr: ScalarLike, axis: Any, *more: ScalarLike) -> Reduction | Scalar:
     if (dtype := const(expr).dtype) != "bool":
         raise ShapeError(f"te.all and te.any need booleans, but got {dtype}.")
-    if _is_axes(axis):
-        return _reduce(op, expr, axis, op == "and" if init is None else init)
-    return binary(op, expr, axis if init is None else binary(op, axis, init))
+    if not _is_axes(axis):
+        return reduce(lambda a, b: binary(op, a, b), map(as_condition, (expr, axis, *more)))
+    if len(more) > 1:
+        raise ExplorerError("After `axis`, te.all and te.any take only `init`.")
+    return _reduce(op, expr, axis, more[0] if more else op == "and")
 
 
 def _is_axes(axis: object) -> bool:
@@ -120,6 +129,12 @@ def _reduce(op: str, expr: ScalarLike, axis: Axes, init: ScalarLike) -> Reductio
             "`axis` must be one axis made by te.reduce_axis, or a list of distinct ones."
         )
     element = const(expr)
+    if op == "+" and element.dtype == "bool":
+        hint = 'To count them, convert each with .astype("int32").'
+        raise ShapeError("te.sum needs numbers, but got booleans.", hint=hint)
+    if dtypes.is_float(const(init).dtype) and not dtypes.is_float(element.dtype):
+        hint = "Convert the elements with .astype, or start from an integer."
+        raise ShapeError(f"`init` is a float, but the elements are {element.dtype}.", hint=hint)
     return Reduction(op, element.expr, axes, const(init, element.dtype).expr)
 
 

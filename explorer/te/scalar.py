@@ -47,6 +47,7 @@ class Scalar:
     __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
     __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
     __lshift__, __rshift__, __xor__ = map(_operator, ("<<", ">>", "^"))
+    __rlshift__, __rrshift__, __rxor__ = (_operator(op, reflected=True) for op in ("<<", ">>", "^"))
     __hash__ = object.__hash__
     __array_ufunc__ = None  # so that a NumPy number on the left defers to us
 
@@ -55,6 +56,19 @@ class Scalar:
 
     def __or__(self, other: ScalarLike) -> Scalar:
         return binary("or" if self.dtype == "bool" else "|", self, other)
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __pow__(self, other: ScalarLike) -> Scalar:
+        return intrinsic("pow", self, other)
+
+    def __rpow__(self, other: ScalarLike) -> Scalar:
+        return intrinsic("pow", other, self)
+
+    def __abs__(self) -> Scalar:
+        if is_float(self.dtype):
+            return intrinsic("fabs", self)
+        return if_then_else(self < 0, -self, self)
 
     def __invert__(self) -> Scalar:
         return Scalar(Not(self.expr)) if self.dtype == "bool" else intrinsic("bitwise_not", self)
@@ -111,7 +125,19 @@ def intrinsic(name: str, *operands: ScalarLike) -> Scalar:
 
 def if_then_else(condition: ScalarLike, then: ScalarLike, otherwise: ScalarLike) -> Scalar:
     """Evaluates only the chosen side, so the other may index out of bounds."""
-    return Scalar(arithmetic.select(unwrap(condition), unwrap(then), unwrap(otherwise)))
+    return Scalar(
+        arithmetic.select(unwrap(as_condition(condition)), unwrap(then), unwrap(otherwise))
+    )
+
+
+def as_condition(value: ScalarLike) -> Scalar:
+    """Refuses Python's own booleans, since `n == 2` on a bare size is False whatever `n` is."""
+    if isinstance(value, bool):
+        raise ExplorerError(
+            f"The condition is Python's {value}, so it cannot depend on anything at run time.",
+            hint="To compare a size, make it an element first: te.const(n) == 2.",
+        )
+    return const(value)
 
 
 def every(conditions: Iterable[Scalar]) -> Scalar:

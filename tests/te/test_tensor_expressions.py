@@ -320,3 +320,38 @@ def test_emit_te():
         y = builder.emit_te(lambda t: te.compute(t.shape, lambda *i: te.sqrt(t(*i))), x)
         builder.emit_func_output(y)
     assert_close(ex.compile(builder.get())(a), np.sqrt(a))
+
+
+def test_elements_have_all_of_pythons_operators():
+    V = te.placeholder((2,), "int32", name="V")
+    formulas = [
+        (lambda i: A[0, i] ** 2, [1, 4]),
+        (lambda i: 3 ** A[0, i], [3, 9]),
+        (lambda i: abs(1.5 - A[0, i]) + abs(-V[i]), [1.5, 2.5]),
+        (lambda i: (1 << V[i]) + (8 >> V[i]), [6, 6]),
+        (lambda i: (1 & V[i]) + (4 | V[i]) + (3 ^ V[i]), [8, 7]),
+        (lambda i: te.all(i >= 0, i < 2, i != 5, i != 1), [True, False]),
+    ]
+    outputs = [te.compute((2,), formula) for formula, _ in formulas]
+    results = run([A, V], outputs, a, np.array([1, 2], "int32"))
+    assert results == [pytest.approx(expected) for _, expected in formulas]
+
+
+def test_a_size_is_compared_as_an_element():
+    first = te.compute((n,), lambda i: te.if_then_else(te.const(n) == 1, A[i, 2], 0))
+    assert run([A], [first], a) == [[3]]
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        (lambda i, k: te.if_then_else(n == 1, A[i, 0], 0), "Python's False"),
+        (lambda i, k: te.all(i > 0, n != 1), "Python's True"),
+        (lambda i, k: te.sum(A[i, k] > 0, k), "got booleans"),
+        (lambda i, k: te.sum(k, k, init=0.5), "`init` is a float"),
+        (lambda i, k: te.reduce_axis((0, i + 1), "r"), "depends on the axis `i`"),
+    ],
+)
+def test_what_would_silently_mean_something_else_is_refused(formula, message):
+    with pytest.raises(ex.ExplorerError, match=message):
+        te.compute((n,), lambda i: formula(i, te.reduce_axis((0, 3))))
