@@ -64,6 +64,9 @@ class Literal:
     def __hash__(self) -> int:
         return hash((self.dtype, repr(self.value)))
 
+    def __int__(self) -> int:
+        return int(self.value)
+
 
 @dataclass(frozen=True, slots=True)
 class Load:

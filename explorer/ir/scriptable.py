@@ -1,6 +1,8 @@
 """The conveniences that modules and functions share. They are the IR's only upward import."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
 
 
 class Scriptable:
@@ -17,6 +19,12 @@ class Scriptable:
         from explorer.script.printer import show
 
         show(self)
+
+    def with_attr(self, key: str | Mapping[str, Any], value: Any = None) -> Self:
+        """A copy with one more attribute, or several. `global_symbol` names the function too."""
+        added = {key: value} if isinstance(key, str) else dict(key)
+        name = {"name": added["global_symbol"]} if "global_symbol" in added else {}
+        return replace(self, attrs={**self.attrs, **added}, **name)  # type: ignore[type-var, attr-defined]
 
     def __repr__(self) -> str:
         from explorer.script.printer import listing

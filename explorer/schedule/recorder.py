@@ -27,6 +27,13 @@ Result = TypeVar("Result")
 Owner = TypeVar("Owner", bound="Recorder")
 Kind = TypeVar("Kind", bound=Handle)
 
+_INSTEAD = {
+    "bind": "On a CPU, share a loop among threads with `parallel`.",
+    "blockize": "`unroll` and `vectorize` keep a small tile in registers.",
+    "tensorize": "`unroll` and `vectorize` keep a small tile in registers.",
+    "annotate": "Mark loops with `unroll`, `vectorize` or `parallel`.",
+}
+
 
 class UnknownPrimitiveError(ScheduleError, AttributeError):
     """One of TVM's primitives that explorer lacks, or a slip of the finger."""
@@ -116,7 +123,8 @@ class Recorder:
         def __getattr__(self, name: str) -> Any:
             known = [known for known in dir(type(self)) if not known.startswith("_")]
             message = f"A schedule has no primitive `{name}`."
-            raise UnknownPrimitiveError(message, hint=did_you_mean(name, known))
+            hint = _INSTEAD.get(name) or did_you_mean(name, known)
+            raise UnknownPrimitiveError(message, hint=hint)
 
     def __repr__(self) -> str:
         return f"<Schedule of {', '.join(self.initial.kernels)}: {len(self._history)} calls>"

@@ -102,6 +102,7 @@ class Schedule(Recorder):
         loop: LoopHandle,
         factors: Sequence[int | None],
         preserve_unit_iters: bool = True,
+        disable_predication: bool = False,
         *,
         tail: str = "guard",
     ) -> list[LoopHandle]:
@@ -109,6 +110,7 @@ class Schedule(Recorder):
 
         If they overshoot, `tail` says what to do: "guard" tests each iteration, "shorten" ends
         the inner loops early, and "pad" enlarges the scratch buffer that the loop writes.
+        `disable_predication` is TVM's, and has no effect: a guard that is needed stays.
         """
         function, node = self._loop(loop)
         tree, parts = loops.split(self._tree(function), node, factors, tail)
@@ -160,9 +162,14 @@ class Schedule(Recorder):
 
     @recorded
     def compute_at(
-        self, block: BlockHandle | str, loop: LoopHandle, preserve_unit_loops: bool = False
+        self,
+        block: BlockHandle | str,
+        loop: LoopHandle,
+        preserve_unit_loops: bool = False,
+        index: int = -1,
     ) -> None:
         """Moves a producer under a loop, to compute only what each iteration is about to read."""
+        _require_default_index(index)
         function, node = self._block(block)
         _, (target,) = self._loops([loop], function)
         tree = self._tree(function)
@@ -170,9 +177,14 @@ class Schedule(Recorder):
 
     @recorded
     def reverse_compute_at(
-        self, block: BlockHandle | str, loop: LoopHandle, preserve_unit_loops: bool = False
+        self,
+        block: BlockHandle | str,
+        loop: LoopHandle,
+        preserve_unit_loops: bool = False,
+        index: int = -1,
     ) -> None:
         """Moves a consumer under a loop, to use each tile as soon as it is finished."""
+        _require_default_index(index)
         function, node = self._block(block)
         _, (target,) = self._loops([loop], function)
         tree = placement.reverse_compute_at(self._tree(function), node, target, preserve_unit_loops)
@@ -257,3 +269,8 @@ class Schedule(Recorder):
         tree = self._tree(function)
         holders = {tree.block_of(statement) for statement in found} - {own}
         return [self._block_handle(function, block) for block in tree.blocks if block in holders]
+
+
+def _require_default_index(index: int) -> None:
+    if index != -1:
+        raise ScheduleError("`index` must be -1: the block's place in the loop is worked out.")
