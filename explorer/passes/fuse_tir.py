@@ -7,12 +7,18 @@ between them. That is plainly the same computation. The saving comes next, when 
 merges the loops and the scratch buffers disappear.
 """
 
+from collections.abc import Hashable
+
 from explorer.analysis import all_global_vars
 from explorer.analysis.call_graph import call_graph
 from explorer.analysis.variables import values_in
+from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar, ShapeValue
 from explorer.ir.inference import signature_of, type_of
+from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
+from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
+from explorer.ir.scalar import Load
 from explorer.ir.types import ShapeType
 from explorer.ir.walk import leaves
 from explorer.ops.calls import CallTIR
@@ -20,6 +26,7 @@ from explorer.passes.fusion_merge import can_merge, merge
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 
 MERGED = Reason("merged", "The loops of `{kernels}` now stand in one kernel.")
+SAME = Reason("shared kernel", "It does the same work as `{kernel}`, so one kernel serves both.")
 CALLS_KERNEL = Reason("calls the kernel", "`{kernel}` is now a kernel, so `R.call_tir` calls it.")
 UNUSED = Reason("absorbed", "Its loops were copied into fused kernels, and nothing else calls it.")
 NOT_A_GROUP = Reason(
@@ -32,7 +39,9 @@ def FuseTIR(rw: Rewriter) -> None:
     """Merges the kernels of each group into one."""
     module = rw.module
     used_otherwise = not_plainly_called(module)
+    gathers = {name for name, kernel in module.kernels.items() if reads_an_index(kernel)}
     merged: dict[str, GlobalVar] = {}
+    by_work: dict[Hashable, GlobalVar] = {}
     absorbed: dict[str, None] = {}
     for name, function in module.graphs.items():
         if "Primitive" not in function.attrs:
@@ -40,10 +49,16 @@ def FuseTIR(rw: Rewriter) -> None:
         if name in used_otherwise or not can_merge(function, module):
             rw.remark("kept", name, NOT_A_GROUP)
             continue
+        # The layers of a model repeat, and each kernel takes time to schedule and compile.
+        # One that may fail is not shared, since its error has to name the right line.
         parts = [callee.name for callee in all_global_vars(function)]
+        work = name if gathers.intersection(parts) else fingerprint(function)
+        if work in by_work:
+            merged[name] = by_work[work]
+            continue
         kernel = merge(function, module, rw.parents)
         rw.replace_function(name, kernel, MERGED(kernels=", ".join(parts)), kind="merged")
-        merged[name] = GlobalVar(name, signature_of(kernel))
+        merged[name] = by_work[work] = GlobalVar(name, signature_of(kernel))
         absorbed.update(dict.fromkeys(parts))
     if not merged:
         return
@@ -54,13 +69,24 @@ def FuseTIR(rw: Rewriter) -> None:
                 # Each size in a shape argument is a scalar parameter of the kernel.
                 given = [x for a in args for x in (a.dims if isinstance(a, ShapeValue) else [a])]
                 call = CallTIR.build(merged[name], given, type_of(binding.value))
-                rw.replace(binding, call, CALLS_KERNEL(kernel=name))
+                rw.replace(binding, call, CALLS_KERNEL(kernel=merged[name].name))
+    for name, shared in merged.items():
+        if shared.name != name:
+            rw.remove_function(name, SAME(kernel=shared.name))
 
     still_called = {name for callees in call_graph(rw.module).values() for name in callees}
     for name in absorbed:
         if name not in still_called and not module.kernels[name].is_public:
             rw.remove_function(name, UNUSED)
     rw.summary = f"{len(merged)} merged"
+
+
+def reads_an_index(kernel: Kernel) -> bool:
+    """Whether an index comes from memory, so that the data can put it out of bounds."""
+    exprs = (expr for s in all_statements(kernel.body) for expr in expressions_in(s))
+    loads = (part for expr in exprs for part in subexpressions(expr) if isinstance(part, Load))
+    indices = (index for load in loads for index in load.indices)
+    return any(isinstance(part, Load) for index in indices for part in subexpressions(index))
 
 
 def not_plainly_called(module: Module) -> set[str]:

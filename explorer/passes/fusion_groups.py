@@ -172,8 +172,22 @@ class Partition:
             return None
         if site.rows is None:
             return NOT_ROWS(user=user)
-        same_rows = group.rows in (None, site.rows) and _lines_up(site, group)
+        same_rows = group.rows in (None, site.rows) and self._lines_up(site, group)
         return None if same_rows and group.follows_rows else OTHER_ROWS(user=user)
+
+    def _lines_up(self, site: Site, group: Group) -> bool:
+        """Whether the rows of `site` stay the leading axes, all the way to the group's result."""
+        assert site.rows is not None
+        reached = {site}
+        for user in reversed(group.members):  # in the order of the program
+            for source in reached.intersection(user.inputs):
+                # Broadcasting aligns on the right, so a value that lost axes would spread along
+                # columns, unless it first gets them back as axes of size 1.
+                padded = source.shape + (1,) * (len(user.shape) - len(source.shape))
+                if site.rows and len(user.shape) > len(source.shape) and user.shape != padded:
+                    return False
+                reached.add(user)
+        return group.last.shape[: len(site.rows)] == site.rows
 
     def _collect(self, body: Body) -> None:
         for block in body.blocks:
@@ -211,14 +225,6 @@ class Partition:
             self._sites[var] = Site(
                 binding, Pattern(label), result.dims, rows, self._stretch, inputs
             )
-
-
-def _lines_up(site: Site, group: Group) -> bool:
-    """Whether the group's result has the rows that `site` produces, as its leading axes."""
-    assert site.rows is not None
-    # Broadcasting aligns on the right, so a value that lost axes would spread along columns.
-    keeps_rank = len(site.shape) >= len(group.last.shape)
-    return keeps_rank and group.last.shape[: len(site.rows)] == site.rows
 
 
 def _variables(value: Value) -> Iterator[Var]:

@@ -28,7 +28,7 @@ ESCAPES = Reason(
     "escapes", "It is returned, or may be kept by what reads it, so it needs its own memory."
 )
 ALONE = Reason(
-    "alone", "No tensor that could share with it is born after it dies, or dies before it is born."
+    "alone", "No storage is free and fit for it when it is born, and no later tensor takes its own."
 )
 EFFECTS = Reason(
     "writes to storage",

@@ -100,10 +100,35 @@ LAYER_NORM = (
     "y = centred / spread * b + b",
 )
 
+RESTORED_AXES = (
+    "e = R.exp(x - R.expand_dims(R.max(x, axis=1), 1))",
+    "y = e * R.expand_dims(R.const(1.0) / R.sum(e, axis=1), 1)",
+)
+ONE_ROW = ("e = R.exp(b - R.max(b))", "y = e / R.sum(e)")
+RESHAPED = ("e = R.exp(w - R.reshape(R.max(w, axis=1), (4, 1)))", "y = e * e")
 
-@pytest.mark.parametrize("lines", [SOFTMAX, LAYER_NORM])
+
+@pytest.mark.parametrize("lines", [SOFTMAX, LAYER_NORM, RESTORED_AXES, ONE_ROW, RESHAPED])
 def test_row_reductions_fuse_with_their_consumers(lines):
-    assert len(fuse(*lines, "return y")[-1].after.kernels) == 1
+    fused = fuse(*lines, "return y")[-1].after
+    assert len(fused.kernels) == 1
+    assert_close(ex.compile(fused)(*INPUTS), ex.interpret(fused, *INPUTS))
+
+
+def test_groups_that_do_the_same_work_share_a_kernel():
+    layers = [f"x = R.matmul(x, w) * R.const({scale})" for scale in (2.0, 2.0, 3.0, 2.0)]
+    step = fuse(*layers, "return x")["FuseTIR"]
+    assert len(step.after.kernels) == 2
+    assert [remark.cause for remark in step.remarks].count("shared kernel") == 2
+
+
+def test_an_error_in_a_repeated_group_names_its_own_line():
+    params = 'b: R.Tensor((4,), "float32"), i: R.Tensor((1,), "int64"), j: R.Tensor((1,), "int64")'
+    lines = ["p = R.take(b, i)", "q = R.exp(p)", "r = R.take(b, j)", "s = R.exp(r)"]
+    module = graph(params, *lines, "return (q, s)")
+    with pytest.raises(ex.RunError, match="Index 9") as caught:
+        ex.compile(module, passes=FUSION)(floats(4), np.array([0]), np.array([9]))
+    assert caught.value.line == module["main"].bindings[2].span.line
 
 
 @pytest.mark.parametrize(
