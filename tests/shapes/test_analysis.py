@@ -363,3 +363,10 @@ def test_misuse_is_a_shape_error_that_changes_nothing(misuse):
     with pytest.raises(ex.ShapeError):
         misuse(sa)
     assert sa.dump() == before
+
+
+def test_an_instance_of_a_constraint_shows_what_is_divided():
+    sa = analyse({"x": ("n",)}, "y = R.reshape(x, (-1, 2))", "return y")
+    sa.infer_all()
+    (even,) = sa.constraints
+    assert (even.instance({"n": 13}), even.instance({})) == ("13 % 2 == 0", "n % 2 == 0")

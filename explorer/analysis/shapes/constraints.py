@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from explorer.diagnostics import ShapeError, Span
 from explorer.ir.identity import NodeId
 from explorer.symbolic import Cause, Dim, Relation, Symbol, evaluate
+from explorer.symbolic.dim import lone_apply
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,11 +66,13 @@ class Constraint:
         """The relation with numbers for its sides, as in `8 == 8`, where they are known."""
         values = self._values(sizes)
 
-        def side(dim: Dim) -> Dim:
+        def side(dim: Dim) -> str:
             try:
-                return evaluate(dim, values)
+                if (atom := lone_apply(dim)) and atom.op == "%":  # `13 % 2` says more than `1`
+                    return " % ".join(str(evaluate(x, values)) for x in atom.operands)
+                return str(evaluate(dim, values))
             except ShapeError:
-                return dim
+                return str(dim)
 
         a, b = side(self.left), side(self.right)
         if self.relation == ">=" and isinstance(self.left, int):
