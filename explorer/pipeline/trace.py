@@ -41,13 +41,13 @@ class Trace:
     def __getitem__(self, key: int | str | slice) -> Step | tuple[Step, ...]:
         """A step by position, or the first run of the pass with this name."""
         if isinstance(key, str):
-            for step in self.steps:
+            for step in (*self.steps, self.source):
                 if key in (step.name, step.label):
                     return step
             hint = did_you_mean(key, (step.name for step in self.steps))
             raise UnknownStepError(f"No step is called `{key}`.", hint=hint)
-        if not isinstance(key, slice) and not -len(self) <= key < len(self):
-            raise UnknownStepError(f"There is no step {key} in a trace of {len(self)} steps.")
+        if not isinstance(key, slice) and key not in range(-len(self), len(self)):
+            raise UnknownStepError(f"There is no step {key!r} in a trace of {len(self)} steps.")
         return self.steps[key]
 
     def widget(self) -> Any:

@@ -6,6 +6,7 @@
 import builtins
 import typing
 
+from explorer.diagnostics import UnknownNameError, did_you_mean
 from explorer.script import relax_operators, relax_values
 from explorer.script.dialects import register_dialect
 from explorer.script.ir_builder.relax import dataflow, emit, func_attr, output
@@ -51,7 +52,9 @@ tuple = relax_values.tuple_
 
 
 def __getattr__(name: builtins.str) -> typing.Any:
-    return relax_operators.lookup(name)
+    if name.startswith("_") or name in relax_operators.names_under(""):
+        return relax_operators.lookup(name)
+    raise UnknownNameError(f"`R.{name}` is not supported.", hint=did_you_mean(name, __dir__()))
 
 
 def __dir__() -> list[builtins.str]:

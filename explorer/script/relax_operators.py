@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from explorer.diagnostics import ShapeError
+from explorer.diagnostics import ShapeError, UnknownNameError, did_you_mean
 from explorer.ir.graph import Call, GetItem, GlobalVar, ShapeValue, Tuple, Var
 from explorer.ir.types import TupleType
 from explorer.ops import OPERATORS
@@ -70,7 +70,7 @@ def lookup(name: str) -> OperatorCall | OperatorGroup:
         return OperatorCall(name)
     if any(known.startswith(f"{name}.") for known in OPERATORS):
         return OperatorGroup(f"{name}.")
-    raise AttributeError(f"R.{name} is not supported")
+    raise UnknownNameError(f"`R.{name}` is not supported.", hint=did_you_mean(name, OPERATORS))
 
 
 def names_under(prefix: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from explorer.diagnostics import UnknownNameError, did_you_mean
 from explorer.script.dialects import register_dialect
 from explorer.script.ir import meta_var
 from explorer.script.ir_builder import tir_buffers, tir_statements
@@ -40,7 +41,8 @@ __all__ = ["meta_var", "prim_func"]
 
 def __getattr__(name: str) -> Any:
     if name not in _NAMES:
-        raise AttributeError(f"T.{name} is not supported")
+        hint = did_you_mean(name, [*_NAMES, *__all__])
+        raise UnknownNameError(f"`T.{name}` is not supported.", hint=hint)
     return _NAMES[name]
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import explorer as ex
 from tests.support.compare import assert_close
+from tests.support.oracle import tvm_parse
 from tests.support.programs import RUNNERS, apply, floats, graph, tensor
 
 pytestmark = pytest.mark.parametrize("run", RUNNERS)
@@ -298,3 +299,9 @@ def test_bfloat16_constants_are_read_and_printed_but_not_run(run):
     ex.assert_structural_equal(ex.parse(module.script()), module)
     with pytest.raises(ex.RunError, match="bfloat16"):
         run(module)
+
+
+def test_a_literal_scalar_argument_prints_so_that_tvm_reads_it(run):
+    callee = "    @R.function\n    def f(k: R.Prim('int64')):\n        return k"
+    module = graph("", "return cls.f(R.prim_value(2))", kernels=callee)
+    assert run(ex.parse(tvm_parse(module.script()).script())) == 2

@@ -87,3 +87,12 @@ def test_a_trial_follows_a_pass_that_fixes_a_parameter_or_a_size():
     for step in trace:
         trial = run_trial(trace, step, default_sizes(PROGRAM))
         assert trial.verdict != "differs" and trial.outputs["result"].shape == (2, 4)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "typo", "meant"),
+    [("relax", "Tensr", "Tensor"), ("relax", "fuction", "function"), ("tir", "Bufer", "Buffer")],
+)
+def test_a_typo_that_python_itself_evaluates_gets_a_hint(namespace, typo, meant):
+    with pytest.raises(ex.ExplorerError, match=f"nearest known name is `{meant}`"):
+        getattr(getattr(ex.script, namespace), typo)

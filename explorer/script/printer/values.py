@@ -168,7 +168,9 @@ def _write_call(out: Writer, call: Call) -> None:
         write_argument(out, callee)
 
     out.text("(")
-    out.each(args, write_argument)
+    # TVM takes a bare number as an operand of an operator, but not as an argument of a function.
+    is_function = isinstance(callee, Var | GlobalVar) and not call.type_args
+    out.each(args, write_value if is_function else write_argument)
     first = not args
     for name, value in keywords.items():
         if name == "ty_args" and not value:
