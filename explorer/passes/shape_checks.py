@@ -39,7 +39,9 @@ from explorer.rewrite.walker import names_of
 from explorer.symbolic import Facts, Relation, Symbol, symbols_in
 
 CHECKED = Reason("assumption", "It needs `{need}`, as {rule}. One assertion now checks that.")
-PROVED = Reason("proved", "It needs `{need}`, but that follows from {facts}, so it is not checked.")
+PROVED = Reason(
+    "proved", "It needs `{need}`, but that follows from {facts}, so it gets no assertion."
+)
 NAMED_INPUT = Reason("named sizes", "A cast now states the shape of `{param}`: {type}.")
 ONE_NAME = Reason(
     "equal sizes",
