@@ -24,6 +24,7 @@ from explorer.ir.graph import (
     Function,
     GlobalVar,
     MatchCast,
+    ScalarVar,
     Value,
     Var,
 )
@@ -92,7 +93,7 @@ def inline(binding: Binding, call: Call, callee: Function, rw: Rewriter) -> None
     for param, arg in zip(copy.params, call.args, strict=True):
         if fit(type_of(arg), given.type(param.type)) is not Fit.ALWAYS:
             casts.append(Binding(param, MatchCast(arg, param.type), span=binding.span))
-        elif param in given.symbols:  # a scalar that the other parameters use as a size
+        elif isinstance(param, ScalarVar) and param in given.symbols:  # it is a size of another
             given.bind(param, arg)
         else:
             given.bind(param, alias := Var(param.name, type_of(arg)))
@@ -113,8 +114,9 @@ def inline(binding: Binding, call: Call, callee: Function, rw: Rewriter) -> None
 
 def definitions_first(casts: list[Binding], given: Substitution) -> Iterator[Binding]:
     """A call matches all its arguments at once, but a cast to `(n * 2,)` has to wait for `n`."""
-    unknown: set[Name] = {*definable_symbols(c.var.type for c in casts)} - given.symbols.keys()
-    unknown.update(cast.var for cast in casts)
+    unknown: set[Name] = {cast.var for cast in casts}
+    sizes = definable_symbols(cast.var.type for cast in casts)
+    unknown.update(size for size in sizes if size not in given.symbols)
     while casts:
         waiting = []
         for cast in casts:
