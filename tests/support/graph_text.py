@@ -46,7 +46,8 @@ class Module:
                 f"R.nn.softmax({a}, axis={pick([0, -1])})",
                 f"cls.twice({a})",
                 f"R.call_tir(cls.copy, ({a},), {INNER})",
-                f"R.call_pure_packed('f', {a}, {pick(['1', 'p', 'n * 2', '0.5'])}, ty_args={INNER})",
+                f"R.call_pure_packed('f', {a}, {pick(['1', 'p', 'n * 2', '0.5'])}, "
+                f"ty_args={INNER})",
             ]
         )
 
