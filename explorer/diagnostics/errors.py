@@ -45,8 +45,8 @@ class ExplorerError(Exception):
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of our frames, under the public name of the error."""
-        public = [kind for kind in type(self).__mro__ if kind in _PUBLIC_KINDS] or [ExplorerError]
-        return f"\x1b[1;31m{public[-1].__name__}\x1b[0m: {self}".split("\n")
+        public = [kind.__name__ for kind in type(self).__mro__ if kind in _PUBLIC_KINDS]
+        return f"\x1b[1;31m{public[-1] if public else 'ExplorerError'}\x1b[0m: {self}".split("\n")
 
 
 class ParseError(ExplorerError):

@@ -222,7 +222,7 @@ def _inference_key(value: Value) -> Hashable:
         if Compound in map(type, tensor.shape or ()):  # equal sizes may be spelled differently
             return None
         types.append(tensor)
-    return value.callee, *types
+    return value.callee, tuple(types)
 
 
 def _check_sizes(type: Type) -> None:

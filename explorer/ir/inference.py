@@ -15,6 +15,7 @@ from explorer.ir.graph import (
     GlobalVar,
     If,
     MatchCast,
+    Op,
     Operand,
     PrimValue,
     ShapeValue,
@@ -51,8 +52,8 @@ def type_of(value: Value, in_scope: Container[object] = ()) -> Type:
             return call_result(callee, args, type_args)
         case Call(operator, args, type_args):
             if not hasattr(operator, "result_type"):
-                raise ShapeError(f"A value of type {type_of(operator)} cannot be called.")  # type: ignore[arg-type]
-            return operator.result_type(args, type_args)
+                raise ShapeError(f"A value of type {type_of(operator)} cannot be called.")
+            return cast(Op, operator).result_type(args, type_args)
         case Constant(array=array):
             return TensorType(array.shape, array.dtype.name)
         case Tuple(fields):

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import cast
 
 from explorer.ir.graph import (
     BindingBlock,
@@ -33,7 +34,7 @@ def map_operands(value: Value, operand: Callable[[Value], Operand]) -> Value:
     match value:
         case Call(callee, args):
             if isinstance(callee, Call | GetItem):
-                callee = operand(callee)
+                callee = cast(Var, operand(callee))
             return Call(callee, tuple(map(operand, args)), value.type_args)
         case Tuple(fields):
             return Tuple(tuple(map(operand, fields)))

@@ -8,13 +8,13 @@ from typing import Any, Self
 class Scriptable:
     """Something that prints as TVMScript."""
 
-    def script(self, **options: Any) -> str:
+    def script(self: Any, **options: Any) -> str:
         """TVMScript that `explorer.parse` reads back to an equal program."""
         from explorer.script.printer import script
 
         return script(self, **options)
 
-    def show(self) -> None:
+    def show(self: Any) -> None:
         """Display the program, highlighted in a notebook and plain elsewhere."""
         from explorer.script.printer import show
 
@@ -26,7 +26,7 @@ class Scriptable:
         name = {"name": added["global_symbol"]} if "global_symbol" in added else {}
         return replace(self, attrs={**self.attrs, **added}, **name)  # type: ignore[type-var, attr-defined]
 
-    def __repr__(self) -> str:
+    def __repr__(self: Any) -> str:
         from explorer.script.printer import listing
 
-        return listing(self).text  # type: ignore[arg-type]  # long constants are left out
+        return listing(self).text  # long constants are left out
