@@ -132,7 +132,9 @@ def _reduce(op: str, expr: ScalarLike, axis: Axes, init: ScalarLike) -> Reductio
     if op == "+" and element.dtype == "bool":
         hint = 'To count them, convert each with .astype("int32").'
         raise ShapeError("te.sum needs numbers, but got booleans.", hint=hint)
-    if dtypes.is_float(const(init).dtype) and not dtypes.is_float(element.dtype):
+    # A Python integer adopts the elements' dtype: the highest uint64 is no int64.
+    is_float = not isinstance(init, int) and dtypes.is_float(const(init).dtype)
+    if is_float and not dtypes.is_float(element.dtype):
         hint = "Convert the elements with .astype, or start from an integer."
         raise ShapeError(f"`init` is a float, but the elements are {element.dtype}.", hint=hint)
     return Reduction(op, element.expr, axes, const(init, element.dtype).expr)

@@ -355,3 +355,10 @@ def test_a_size_is_compared_as_an_element():
 def test_what_would_silently_mean_something_else_is_refused(formula, message):
     with pytest.raises(ex.ExplorerError, match=message):
         te.compute((n,), lambda i: formula(i, te.reduce_axis((0, 3))))
+
+
+def test_the_starting_value_may_be_beyond_int64():
+    k = te.reduce_axis((0, 0), "k")
+    lowest = te.compute((), lambda: te.min(te.const(1, "uint64"), k))
+    ex.compile(te.create_prim_func([lowest]))(result := np.zeros((), "uint64"))
+    assert result == 2**64 - 1
