@@ -17,7 +17,7 @@ from explorer.analysis.purity import executed_values, is_impure_call
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
-from explorer.ir.walk import Name, all_bindings, bodies_of, leaves
+from explorer.ir.walk import Name, all_bindings, bodies_of, leaves, variables_in
 from explorer.ops.base import Operator, TensorOperator
 from explorer.ops.calls import CallDPSPacked, CallTIR, CallTIRInplace, InvokeClosure, arguments_of
 
@@ -87,7 +87,7 @@ class Effects:
         It may write to the program's inputs and to explicit allocations. Other tensors reach it
         read-only, which is what lets passes merge them.
         """
-        return not self._writable.isdisjoint(_variables(operand))
+        return not self._writable.isdisjoint(variables_in(operand))
 
     def private_storage(self) -> dict[Name, Hashable]:
         """Groups the variables that may share an overwritten tensor, if nothing else can see it.
@@ -123,25 +123,29 @@ class Effects:
                 args = arguments_of(value)
                 positions = {*self._kernel_writes.get(getattr(callee, "name", ""), ())}
                 positions.update(op.inplace_indices if isinstance(op, CallTIRInplace) else ())
-                return [v for i, arg in enumerate(args) if i in positions for v in _variables(arg)]
+                return [
+                    v for i, arg in enumerate(args) if i in positions for v in variables_in(arg)
+                ]
             case Call(GlobalVar(name), args) if isinstance(
                 self._module.functions.get(name), Function
             ):
                 return []
             case Call(GlobalVar(name) | ExternFunc(name), args) if name in self._kernel_writes:
                 positions = set(self._kernel_writes[name])
-                return [v for i, arg in enumerate(args) if i in positions for v in _variables(arg)]
+                return [
+                    v for i, arg in enumerate(args) if i in positions for v in variables_in(arg)
+                ]
             case Call(callee, args) if _calls_outside(value) and callee not in self._local:
-                every = [var for arg in args for var in _variables(arg)]
+                every = [var for arg in args for var in variables_in(arg)]
                 return [var for var in every if assume_writable or var in self._writable]
             case Call(Operator() as callee, args):
-                return [v for arg in callee.overwritten(args) for v in _variables(arg)]
+                return [v for arg in callee.overwritten(args) for v in variables_in(arg)]
         return []
 
     def _follow_writes(self) -> None:
         sources: list[Hashable] = []
         for name, function in self._module.graphs.items():
-            self._shares[name] += _variables(function.body.result)
+            self._shares[name] += variables_in(function.body.result)
             sources += function.params if function.is_public or name == "main" else ()
         for binding in self._bindings.values():
             self._link(binding.var, binding.value)
@@ -183,7 +187,7 @@ class Effects:
         if isinstance(value, If):
             return any(b.id in self._writers for body in bodies_of(value) for b in body.bindings)
         # A function can only overwrite what it is handed or has captured.
-        return _calls_function(value) and not self._changing.isdisjoint(_variables(value))
+        return _calls_function(value) and not self._changing.isdisjoint(variables_in(value))
 
     def _link(self, var: Var, value: Value) -> None:
         graphs = self._module.functions
@@ -192,30 +196,30 @@ class Effects:
             function = graphs.get(leaf.name) if isinstance(leaf, GlobalVar) else None
             if isinstance(function, Function) and leaf is not callee:
                 self._escapes(function)
-                self._shares[_ANY_ARGUMENT] += _variables(value)
+                self._shares[_ANY_ARGUMENT] += variables_in(value)
         match value:
             case Call(TensorOperator() | CallTIR() | CallDPSPacked()):
                 pass  # the result is new storage
             case Call(CallTIRInplace(inplace_indices=reused)):
                 args = arguments_of(value)
-                self._shares[var] += (v for i in reused if i >= 0 for v in _variables(args[i]))
+                self._shares[var] += (v for i in reused if i >= 0 for v in variables_in(args[i]))
             case Call(GlobalVar(name), args) if isinstance(target := graphs.get(name), Function):
                 self._shares[var].append(name)
                 for param, arg in zip(target.params, args, strict=False):
-                    self._shares[param] += _variables(arg)
+                    self._shares[param] += variables_in(arg)
             case If(_, then, otherwise):
-                self._shares[var] += [*_variables(then.result), *_variables(otherwise.result)]
+                self._shares[var] += [*variables_in(then.result), *variables_in(otherwise.result)]
             case Function():
                 self._escapes(value)
                 self._shares[var] += _reads(value)
             case _:
-                self._shares[var] += _variables(value)
+                self._shares[var] += variables_in(value)
                 if _calls_function(value):
                     self._shares[var].append(_ANY_RESULT)
-                    self._shares[_ANY_ARGUMENT] += _variables(value)
+                    self._shares[_ANY_ARGUMENT] += variables_in(value)
 
     def _escapes(self, function: Function) -> None:
-        self._shares[_ANY_RESULT] += _variables(function.body.result)
+        self._shares[_ANY_RESULT] += variables_in(function.body.result)
         for param in function.params:
             self._shares[param].append(_ANY_ARGUMENT)
 
@@ -246,16 +250,12 @@ def _in_running_order(function: Function) -> Iterator[Binding]:
     return visit(function)
 
 
-def _variables(value: Value) -> list[Var]:
-    return [leaf for leaf in leaves(value) if isinstance(leaf, Var)]
-
-
 def _reads(value: Value) -> list[Var]:
     """The variables that `value` mentions, inside its bodies too."""
-    found = _variables(value)
+    found = variables_in(value)
     for body in bodies_of(value):
-        found += _variables(body.result)
+        found += variables_in(body.result)
         for binding in all_bindings(body):
-            found += _variables(binding.value)
-            found += (v for inner in bodies_of(binding.value) for v in _variables(inner.result))
+            found += variables_in(binding.value)
+            found += (v for inner in bodies_of(binding.value) for v in variables_in(inner.result))
     return found

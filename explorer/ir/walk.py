@@ -68,6 +68,11 @@ def leaves(value: Value) -> Iterator[Operand]:
             yield part
 
 
+def variables_in(value: Value) -> list[Var]:
+    """The variables among the operands that `value` reads directly."""
+    return [leaf for leaf in leaves(value) if isinstance(leaf, Var)]
+
+
 def names_in(value: Value) -> Iterator[Name]:
     """The variables and symbols that `value` mentions, outside its types and bodies."""
     for leaf in leaves(value):

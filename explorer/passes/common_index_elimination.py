@@ -20,10 +20,10 @@ from explorer.passes.index_expressions import (
     name_expressions,
     own_expressions,
     sizes_of,
-    symbols_of,
 )
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.remarks import Why
+from explorer.schedule.tree import symbols_of
 from explorer.symbolic import Symbol
 
 REPEATED = Reason("repeated", "The same index was computed in {count} places.")

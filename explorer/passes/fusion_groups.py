@@ -9,17 +9,16 @@ its users if they are all in one group, and that group has room for its kind of 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.analysis.effects import Effects
 from explorer.analysis.kernel_pattern import Pattern, row_rank
-from explorer.ir.graph import Binding, Body, Call, Function, Value, Var
+from explorer.ir.graph import Binding, Body, Call, Function, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
 from explorer.ir.types import TensorType
-from explorer.ir.walk import bodies_of, leaves
+from explorer.ir.walk import bodies_of, variables_in
 from explorer.ops.calls import CallTIR
 from explorer.passes.fusion_calls import called_kernel, kernel_sizes
 from explorer.rewrite import Reason
@@ -193,14 +192,14 @@ class Partition:
         for block in body.blocks:
             self._stretch += 1
             for binding in block.bindings:
-                for var in _variables(binding.value):
+                for var in variables_in(binding.value):
                     self._users[var].append(binding.var)
                 for inner in bodies_of(binding.value):
                     self._collect(inner)
                 self._stretch += self._effects.of(binding) is not None
                 self._consider(binding)
         self._stretch += 1
-        for var in _variables(body.result):
+        for var in variables_in(body.result):
             self._users[var].append(None)
 
     def _consider(self, binding: Binding) -> None:
@@ -221,11 +220,7 @@ class Partition:
             assert isinstance(result, TensorType)
             rank = row_rank(kernel) if label == Pattern.REDUCTION else None
             rows = None if rank is None else result.dims[:rank]
-            inputs = [self._sites[x] for x in _variables(call) if x in self._sites]
+            inputs = [self._sites[x] for x in variables_in(call) if x in self._sites]
             self._sites[var] = Site(
                 binding, Pattern(label), result.dims, rows, self._stretch, inputs
             )
-
-
-def _variables(value: Value) -> Iterator[Var]:
-    return (leaf for leaf in leaves(value) if isinstance(leaf, Var))

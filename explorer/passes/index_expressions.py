@@ -28,6 +28,7 @@ from explorer.ir.loops import (
 from explorer.ir.scalar import Binary, Buffer, Expr, Literal
 from explorer.rewrite import Rewriter
 from explorer.rewrite.remarks import Why
+from explorer.schedule.tree import symbols_of
 from explorer.symbolic import Symbol, symbols_in
 
 # Before each of these statements, the expressions to compute once, and why.
@@ -40,10 +41,6 @@ def is_movable(expr: Expr) -> bool:
         return False
     parts = (part for part in subexpressions(expr) if isinstance(part, Binary))
     return all(isinstance(part.right, Literal) for part in parts if part.op in ("//", "%"))
-
-
-def symbols_of(expr: Expr) -> set[Symbol]:
-    return {part for part in subexpressions(expr) if isinstance(part, Symbol)}
 
 
 def own_expressions(statement: Statement) -> Sequence[Expr]:
