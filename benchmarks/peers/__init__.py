@@ -1,0 +1,1 @@
+"""explorer beside the production compilers. Run `python -m benchmarks.peers --help`."""
