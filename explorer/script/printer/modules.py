@@ -30,13 +30,15 @@ def listing(
     only: str | None = None,
     annotate: Callable[[Binding], str | None] | None = None,
     full_constants: bool = False,
+    spell_constant: Callable[[Any], str] | None = None,
 ) -> Listing:
     """The lines of a module or a function.
 
     `only` names the one function of a module to list. `annotate` gives a comment for a binding.
-    Long constants show as `...` unless `full_constants` is set.
+    Long constants show as `...` unless `full_constants` is set, or `spell_constant` gives the text
+    that stands for each array.
     """
-    options = Options(annotate, full_constants)
+    options = Options(annotate, full_constants, spell_constant)
     members: dict[str, Member]
     if isinstance(program, Module):
         members = dict(program.functions) if only is None else {only: program[only]}

@@ -54,6 +54,8 @@ def write_argument(out: Writer, value: Any) -> None:
             _write_call(out, value)
         case GlobalVar(name):
             out.global_name(name)
+        case Constant(array=array) if out.options.spell_constant:
+            out.text(out.options.spell_constant(array))
         case Constant(array=array):
             write_constant(out, array)
         case Tuple(()):

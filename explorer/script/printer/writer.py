@@ -22,6 +22,7 @@ class Options:
 
     annotate: Callable[[Binding], str | None] | None = None
     full_constants: bool = False
+    spell_constant: Callable[[Any], str] | None = None
     class_name: str | None = None
     global_names: Mapping[str, str] = field(default_factory=dict)
     type_vars: dict[str, None] = field(default_factory=dict)
