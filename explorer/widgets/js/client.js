@@ -3,16 +3,26 @@
 const UNCACHED = new Set(["run", "sizes", "time"]);
 const FIRST_RESEND_MS = 3000;
 
-/** Returns ask(op, stop, arguments), which promises the view that Python's `ANSWERS[op]` makes. */
+/** One text for all the ways to write a request: in any order, and with or without empty arguments. */
+export function requestKey(op, stop, args) {
+  const given = Object.entries(args).filter(([, value]) => ![undefined, "null", "false", "{}", "[]"].includes(JSON.stringify(value)));
+  return JSON.stringify([op, stop, given.sort(([a], [b]) => (a < b ? -1 : 1))]);
+}
+
+/**
+ * Returns ask(op, stop, arguments), which promises the view that Python's `ANSWERS[op]` makes.
+ * Its error is `interrupted` if the user stopped the work, and `absent` if a saved page lacks the answer.
+ */
 export function connect(model, signal) {
   const prefix = Math.random().toString(36).slice(2);
   const waiting = new Map();
   const cache = new Map();
   const keyOf = (op, stop, args) => JSON.stringify([op, stop, args]);
-  const unwrap = (reply) => ("error" in reply ? Promise.reject(new Error(reply.error)) : reply.result);
+  const failure = ({ error, absent }) => Object.assign(new Error(error), { absent, interrupted: error === "Interrupted." });
   let sent = 0;
 
   const receive = (reply) => {
+    if ("progress" in reply) return;
     waiting.get(reply.id)?.(reply);
     waiting.delete(reply.id);
   };
@@ -41,7 +51,8 @@ export function connect(model, signal) {
       if (!UNCACHED.has(op)) cache.set(key, pending);
     }
     const reply = await pending;
-    if ("error" in reply) cache.delete(key);
-    return unwrap(reply);
+    if (!("error" in reply)) return reply.result;
+    cache.delete(key);
+    throw failure(reply);
   };
 }

@@ -4,6 +4,7 @@ import { createApp, viewOf } from "./app.js";
 import { dim, errorBox, fill, h } from "./dom.js";
 import { footer, stepHead, topBar } from "./frame.js";
 import { installKeyboard } from "./keyboard.js";
+import { progressBar } from "./progress.js";
 import { railOf } from "./rail.js";
 import { installTrials } from "./run.js";
 import { installSelection, light } from "./selection.js";
@@ -41,6 +42,7 @@ function render({ model, el }) {
   app.watch(["step", "tab"], show);
   const rail = app.rail && railOf(app);
   el.append(app.rail ? fill(root, topBar(app), rail, app.rail.timed && timingStrip(app, rail), stepHead(app), body, footer(app)) : fill(root, body));
+  root.append(progressBar(model, life.signal));
   show();
   return () => {
     life.abort();
