@@ -44,12 +44,13 @@ def in_parallel(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value]
     packed = code.stack(layout, "closure")
     for position, name in enumerate(captured):
         type, field = code.types[name], f"i64 0, i32 {position}"
+        align = 8 if type in ("ptr", "i64") else 1  # the frame may not align a vector
         slot = code.define("ptr", f"getelementptr {layout}, ptr {packed}, {field}", "slot")
-        code.write(f"store {type} {name}, ptr {slot}, align 1")
+        code.write(f"store {type} {name}, ptr {slot}, align {align}")
         slot = code.define(
             "ptr", f"getelementptr {layout}, ptr {closure}, {field}", "slot", unpacking
         )
-        code.write(f"{name} = load {type}, ptr {slot}, align 1", unpacking)
+        code.write(f"{name} = load {type}, ptr {slot}, align {align}", unpacking)
     args = ("ptr %thread", f"ptr @{task.name}", f"ptr {packed}", trips)
     code.write(code.call("void", "explorer.parallel", *args))
     stop_if_failed(e)

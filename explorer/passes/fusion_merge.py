@@ -96,7 +96,7 @@ class _Merger:
         copied = inlined_body(kernel, kernel_sizes(kernel, call) or {}, args, self._names.fresh)
         body = self._adopt(copied, kernel, binding)
         for new, original in zip(all_statements(body), all_statements(kernel.body), strict=True):
-            self._parents[new.id] = (original.id,)
+            self._parents[new.id] = (original.id, binding.id)
         allocs = owned_allocs(body)
         checks = list(itertools.takewhile(_checks_sizes, body))
         self.checks += checks
