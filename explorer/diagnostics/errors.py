@@ -62,6 +62,12 @@ class PassError(ExplorerError):
 
     trace: Any = None  # when raised by `explore`: the steps before the pass, ready to display
 
+    def _render_traceback_(self) -> list[str]:
+        """Nobody caught the error, so the cell shows the earlier steps above it."""
+        if self.trace is not None:
+            self.trace._ipython_display_()
+        return super()._render_traceback_()
+
 
 class ScheduleError(ExplorerError):
     """A loop transformation that would change the result, or does not apply."""

@@ -48,7 +48,8 @@ def remove_unused_bindings(rw: Rewriter, explain_kept: bool = False) -> None:
     effects = Effects(rw.module)
     private = effects.private_storage()
     for name in rw.module.graphs:
-        unused = unused_bindings(rw.graph(name).body, lambda b: must_run(b, effects), private)
+        live = rw.watch_set("Live set", name)
+        unused = unused_bindings(rw.graph(name).body, lambda b: must_run(b, effects), private, live)
         for binding in rw.bindings(name) if unused else ():
             if binding.id not in unused:
                 continue

@@ -70,8 +70,8 @@ def EliminateCommonSubexpr(rw: Rewriter, call_only: bool = False) -> None:
 
     A repeat becomes `later = first`, and its uses read `first`. With `call_only`, only calls merge.
     """
-    available = rw.scoped_table()  # value -> the bindings that hold it
-    outlines = rw.scoped_table()  # value with one part left out -> bindings; only for remarks
+    available = rw.scoped_table("Available values")  # value -> the bindings that hold it
+    outlines = rw.scoped_table(None)  # value with one part left out -> bindings; only for remarks
 
     for binding in rw.bindings():
         key = value_key(binding.value, rw)

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias, TypeVar, cast
 
-from explorer.diagnostics import ExplorerError
+from explorer.diagnostics import ExplorerError, PassError
+from explorer.ir.fingerprint import structural_equal
 from explorer.ir.graph import Binding, Call, Function, Operand, Value, Var
-from explorer.ir.module import Module
+from explorer.ir.module import Module, as_module
 from explorer.ir.normal_form import flatten, map_operands
-from explorer.ir.walk import names_in
+from explorer.ir.walk import all_bindings, names_in
 from explorer.passes.canonicalize_bindings import canonicalize
 from explorer.passes.dead_code_elimination import remove_unused_bindings
 from explorer.patterns.matching import Matches, Pattern, as_pattern
@@ -18,6 +19,8 @@ from explorer.rewrite.remarks import Why
 
 Replacer: TypeAlias = Callable[[Value, Matches], Value | None]
 P = TypeVar("P", bound=Module | Function)
+
+MOST_ROUNDS = 100  # over a program of the original size
 
 MATCHED = Reason("matched", "It matches the pattern of `{rule}`.")
 DECLINED = Reason("declined", "It matches the pattern, but `{rule}` left it as it is.")
@@ -46,13 +49,27 @@ def pattern_pass(pattern: Pattern) -> Callable[[Replacer], Pass]:
 
 
 def rewrite_call(pattern: Pattern, rewriter: Replacer, func: P) -> P:
-    """The function or module with each match replaced by `rewriter(value, matches)`."""
-    result = pattern_pass(pattern)(rewriter)(func)
+    """The function or module with each match replaced by `rewriter(value, matches)`.
+
+    As in TVM, this is repeated until nothing changes.
+    """
+    rewrite = pattern_pass(pattern)(rewriter)
+    result = as_module(func)
+    work_left = MOST_ROUNDS * (1 + _size(result))
+    while not structural_equal(again := rewrite(result), result):
+        result = again
+        if (work_left := work_left - _size(result)) < 0:
+            hint = "Return None once a value has the form that you want, or use pattern_pass."
+            raise PassError(f"`{rewrite.name}` keeps matching what it has written.", hint=hint)
     return cast(P, result if isinstance(func, Module) else next(iter(result.graphs.values())))
 
 
+def _size(module: Module) -> int:
+    return sum(1 + len([*all_bindings(function.body)]) for function in module.graphs.values())
+
+
 def _rewrite(rw: Rewriter, pattern: Pattern, replacer: Replacer, rule: str) -> None:
-    visible = rw.scoped_table()
+    visible = rw.scoped_table("Definitions")
     opened: dict[int, Binding] = {}  # the bindings that this match looked into, by their value
     changed = False
 

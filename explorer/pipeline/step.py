@@ -1,16 +1,18 @@
 """One pass, applied to one module."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from explorer.diagnostics import ExplorerError, PassError
 from explorer.ir.fingerprint import structural_equal
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module, Program, as_module
+from explorer.pipeline.blame import blaming
 from explorer.rewrite import Outcome, Pass, Remark
+from explorer.rewrite.journal import Event
 from explorer.rewrite.passes import Level, check_still_well_formed, purpose_of
 from explorer.rewrite.record import Fixed
 
@@ -37,6 +39,16 @@ class Step:
     parents: Mapping[NodeId, tuple[NodeId, ...]] | None = None
     stated_summary: str | None = None
     fixed: Mapping[str, Fixed] = field(default_factory=dict)
+    journal: Sequence[Event] = ()  # for playing the pass
+    transform: Callable[..., Any] | None = None  # the pass itself
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"transform": None}  # a pass is code, which cannot be pickled
+
+    @property
+    def readable(self) -> bool:
+        """False for a step of another compiler whose `before` or `after` explorer cannot read."""
+        return True
 
     @cached_property
     def changed(self) -> bool:
@@ -94,6 +106,13 @@ def source_step(module: Module) -> Step:
     return Step("Source", "Source", "Source", purpose, "graph", module, module, parents={})
 
 
+def step_after(previous: Step, transform: Callable[..., Any]) -> Step:
+    """The next step. A pass of TVM's makes its own, since we may not be able to read it."""
+    if own := getattr(transform, "step_after", None):
+        return cast(Step, own(previous))
+    return apply(transform, previous.after)
+
+
 def apply(transform: Callable[..., Any], module: Module) -> Step:
     """Run one pass: ours, or any function from module to module."""
     if getattr(transform, "makes_pass", False):  # listed without its brackets
@@ -105,22 +124,30 @@ def apply(transform: Callable[..., Any], module: Module) -> Step:
             transform.title,
             transform.purpose,
         )
-        level, outcome = transform.level, transform.run(module)
+        with blaming(name, transform):
+            level, outcome = transform.level, transform.run(module)
+    elif callable(transform):
+        name = label = title = name_of(transform)
+        purpose, level = purpose_of(transform), "graph"
+        with blaming(name, transform):
+            outcome = _run_plain(name, transform, module)
     else:
-        name = label = title = getattr(transform, "__name__", type(transform).__name__)
-        purpose, level, outcome = (
-            purpose_of(transform),
-            "graph",
-            _run_plain(name, transform, module),
-        )
+        hint = "List passes such as explorer.passes.DeadCodeElimination(), or your own functions."
+        raise ExplorerError(f"{transform!r} is not a pass.", hint=hint)
     story = outcome.before, outcome.after, outcome.remarks, outcome.parents, outcome.summary
-    return Step(name, label, title, purpose, level, *story, outcome.fixed)
+    return Step(
+        name, label, title, purpose, level, *story, outcome.fixed, outcome.journal, transform
+    )
+
+
+def name_of(transform: object) -> str:
+    """What a pass is called, whether it is ours or a plain function."""
+    if isinstance(transform, Pass):
+        return transform.name
+    return getattr(transform, "__name__", type(transform).__name__)
 
 
 def _run_plain(name: str, transform: Callable[..., Any], module: Module) -> Outcome:
-    if not callable(transform):
-        hint = "List passes such as explorer.passes.DeadCodeElimination(), or your own functions."
-        raise ExplorerError(f"{transform!r} is not a pass.", hint=hint)
     result = transform(module)
     if not isinstance(result, Program):
         raise PassError(

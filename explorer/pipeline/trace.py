@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from explorer.diagnostics import ExplorerError, PassError, did_you_mean
+from explorer.diagnostics.progress import progress
 from explorer.ir.module import Module
-from explorer.pipeline.step import Step, apply, source_step
+from explorer.pipeline.step import Step, name_of, source_step, step_after
 from explorer.schedule import Schedule, steps_of
 
 
@@ -22,6 +23,11 @@ class Trace:
     steps: tuple[Step, ...]
     target: str = "cpu"
     is_schedule: bool = False  # its steps are the primitives of a schedule, rather than passes
+    passes: tuple[Callable[..., Any], ...] | None = None  # None if they cannot be run again
+    failure: PassError | None = None  # of the pass after the last step
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trace, (self.source, self.steps, self.target, self.is_schedule)  # passes are code
 
     @property
     def last(self) -> Step:
@@ -64,7 +70,9 @@ class Trace:
     def __repr__(self) -> str:
         width = max((len(step.name) for step in self.steps), default=0)
         lines = (f"  {step.name:{width}}  {step.summary}" for step in self.steps)
-        return "\n".join([f"Trace of {self.source.after.name}, {len(self)} steps", *lines])
+        stop = [f"  stopped: {self.failure.message}"] if self.failure else []
+        program = self.source.after.name if self.source.readable else "a program"
+        return "\n".join([f"Trace of {program}, {len(self)} steps", *lines, *stop])
 
 
 def record_schedule(schedule: Schedule) -> Trace:
@@ -76,14 +84,27 @@ def record_schedule(schedule: Schedule) -> Trace:
     return Trace(source_step(schedule.initial), tuple(steps), is_schedule=True)
 
 
-def record(module: Module, passes: Iterable[Callable[..., Any]], target: str = "cpu") -> Trace:
+def record(
+    program: Module | Step, passes: Iterable[Callable[..., Any]], target: str = "cpu"
+) -> Trace:
     """Apply `passes` in order. If one fails, its error's `trace` holds the steps before it."""
-    source = source_step(module)
-    steps: list[Step] = []
-    for transform in passes:
-        try:
-            steps.append(apply(transform, steps[-1].after if steps else module))
-        except PassError as error:
-            error.trace = Trace(source, tuple(steps), target)
-            raise
-    return Trace(source, tuple(steps), target)
+    source = program if isinstance(program, Step) else source_step(program)
+    return resume(Trace(source, (), target), passes)
+
+
+def resume(start: Trace, passes: Iterable[Callable[..., Any]]) -> Trace:
+    """Like `record`, where `start` already has the steps of the first of `passes`."""
+    wanted, steps = tuple(passes), [start.source, *start.steps]
+
+    def so_far(failure: PassError | None = None) -> Trace:
+        return Trace(start.source, tuple(steps[1:]), start.target, passes=wanted, failure=failure)
+
+    with progress("Running passes", len(wanted) - len(start)) as begin:
+        for transform in wanted[len(start) :]:
+            begin(name_of(transform))
+            try:
+                steps.append(step_after(steps[-1], transform))
+            except PassError as error:
+                error.trace = so_far(error)
+                raise
+    return so_far()

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
 
@@ -10,6 +10,7 @@ from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ExplorerError, PassError, ShapeError
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module, Program, as_module
+from explorer.rewrite.journal import Event
 from explorer.rewrite.record import Fixed
 from explorer.rewrite.remarks import Remark
 from explorer.rewrite.rewriter import Rewriter
@@ -28,7 +29,7 @@ class Outcome:
 
     `parents` gives, for new and merged nodes, the nodes that they came from. It is None if the
     pass did not use the rewriter, and so left no record. `fixed` gives, for each function whose
-    signature the pass narrowed, the values that it put in.
+    signature the pass narrowed, the values that it put in. `journal` is for playing the pass.
     """
 
     before: Module
@@ -37,6 +38,7 @@ class Outcome:
     parents: Mapping[NodeId, tuple[NodeId, ...]] | None = None
     summary: str | None = None
     fixed: Mapping[str, Fixed] = field(default_factory=dict)
+    journal: Sequence[Event] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +66,8 @@ class Pass:
             kind = PassShapeError if isinstance(error, ShapeError) else PassError
             raise kind(message, error.span, hint=error.hint, notes=error.notes) from None
         check_still_well_formed(self.name, before, rw.module)
-        return Outcome(before, rw.module, tuple(rw.remarks), rw.parents, rw.summary, rw.fixed)
+        record = tuple(rw.remarks), rw.parents, rw.summary, rw.fixed, rw.journal
+        return Outcome(before, rw.module, *record)
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.options.items())})"

@@ -11,6 +11,7 @@ from explorer.ir.identity import Names, Node, NodeId
 from explorer.ir.inference import signature_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Member, Module, named
+from explorer.rewrite.journal import Event
 from explorer.rewrite.remarks import Reason, Remark, Why
 
 Because: TypeAlias = Why | Reason | str
@@ -29,6 +30,7 @@ class ModuleEditor:
 
     def __init__(self, module: Module) -> None:
         self.remarks: list[Remark] = []
+        self.journal: list[Event] = []
         self.parents: dict[NodeId, tuple[NodeId, ...]] = {}
         self.fixed: dict[str, Fixed] = {}
         self.summary: str | None = None  # a few words for the rail, if counting remarks won't do
@@ -105,9 +107,9 @@ class ModuleEditor:
             function, name = about, about
             node = node or (None if isinstance(member, ExternFunc) else member)
         id, span = (node.id, node.span) if node else (None, None)
-        self.remarks.append(
-            Remark(kind, subject or name, replacement, Why.of(why), function, id, span)
-        )
+        remark = Remark(kind, subject or name, replacement, Why.of(why), function, id, span)
+        self.remarks.append(remark)
+        self.journal.append(remark)
 
     @contextmanager
     def derived_from(self, *nodes: Node) -> Iterator[None]:

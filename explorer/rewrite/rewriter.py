@@ -1,8 +1,9 @@
 """The one object through which passes edit a program, so that every edit is on record."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Literal
 
 from explorer.analysis.effects import Effects
 from explorer.diagnostics import PassError, located
@@ -12,8 +13,9 @@ from explorer.ir.inference import type_of
 from explorer.ir.module import Module
 from explorer.ir.normal_form import flatten
 from explorer.ir.types import Type
-from explorer.ir.walk import Substitution, definable_symbols
+from explorer.ir.walk import Name, Substitution, definable_symbols
 from explorer.rewrite.edits import Edits
+from explorer.rewrite.journal import Access, Growth
 from explorer.rewrite.record import Because, ModuleEditor
 from explorer.rewrite.scope import Scope, ScopedTable
 from explorer.rewrite.walker import Walker
@@ -102,8 +104,21 @@ class Rewriter(ModuleEditor):
         """A name that no variable of the current function has."""
         return self._active.names.fresh(wanted)
 
-    def scoped_table(self) -> ScopedTable:
-        return ScopedTable(self.scope)
+    def scoped_table(self, title: str | None = "Table") -> ScopedTable:
+        """A table of earlier bindings. The widget plays it under `title`, unless that is None."""
+        if title is None:
+            return ScopedTable(self.scope)
+
+        def note(verb: Literal["add", "find", "drop"], key: Hashable, held: Binding | None) -> None:
+            where = self.function_name, self._shown
+            self.journal.append(Access(verb, title, *where, key, held, self.scope.functions[-1]))
+
+        self.scope.journal = self.journal
+        return ScopedTable(self.scope, note)
+
+    def watch_set(self, title: str, function: str) -> Callable[[Binding | None, list[Name]], None]:
+        """For a sweep over `function` to report each binding, and the names that join its set."""
+        return lambda at, names: self.journal.append(Growth(title, function, at, names))
 
     # Deciding on the current binding
 

@@ -1,8 +1,9 @@
 """The stops on the rail: the source, each pass, and then the native code."""
 
 from explorer.ir.module import Module
-from explorer.pipeline.step import Step
+from explorer.pipeline.step import Step, name_of
 from explorer.pipeline.trace import Trace
+from explorer.rewrite.journal import Access, Growth
 from explorer.views import Json
 from explorer.views.diff import size_of
 from explorer.views.remarks import prose
@@ -30,9 +31,8 @@ def step_at(trace: Trace, stop: int) -> Step:
 def rail_view(trace: Trace) -> Json:
     from explorer.codegen.host import host
 
-    module, machine = trace.source.after, host().name
-    source = _stop(trace.source) | {"kind": "source", "summary": size_of(module).split(" · ")[0]}
-    stops = [source, *map(_stop, trace.steps)]
+    module, machine = trace.source.after if trace.source.readable else Module({}), host().name
+    stops = stops_of(trace)
     for kind, label, title, purpose in _NATIVE:
         stop = {"kind": kind, "name": label, "label": label, "title": title, "level": "native"}
         summary = "IR" if kind == "llvm" else machine.split()[-1]
@@ -40,30 +40,57 @@ def rail_view(trace: Trace) -> Json:
     about = f"{counted(len(trace), 'step')} · {machine}"
     large = sum(len(function.bindings) for function in module.graphs.values()) > LARGE
     return {
-        "title": _title(module),
+        "title": title_of(module),
         "about": about,
         "stops": stops,
         "large": large,
         "timed": trace.is_schedule,
+        "editable": trace.passes is not None,
+        "failure": failure_view(trace),
     }
 
 
-def _title(module: Module) -> str:
+def stops_of(trace: Trace) -> list[Json]:
+    """The source and each pass. A step that we cannot read stays at the level before it."""
+    size = size_of(trace.source.after).split(" · ")[0] if trace.source.readable else "as text"
+    stops = [_stop(trace.source, "graph") | {"kind": "source", "summary": size}]
+    for step in trace:
+        stops.append(_stop(step, stops[-1]["level"]))
+    return stops
+
+
+def failure_view(trace: Trace) -> Json | None:
+    """The pass that ended the trace early, and its error with the places that it points at."""
+    if trace.failure is None or trace.passes is None:
+        return None
+    return {
+        "name": name_of(trace.passes[len(trace)]),
+        "skipped": len(trace.passes) - len(trace) - 1,
+        "message": prose(trace.failure.message),
+        "places": str(trace.failure).removeprefix(trace.failure.message).strip("\n"),
+    }
+
+
+def title_of(module: Module) -> str:
     """A lone function is held in a module with no name of its own, so it lends it one."""
     is_lone = module.name == Module.name and len(module.functions) == 1
     return next(iter(module)) if is_lone else module.name
 
 
-def _stop(step: Step) -> Json:
+def _stop(step: Step, level: str) -> Json:
+    if step.readable:
+        level = step.level if step.after.graphs else "loops"
     return {
         "kind": "pass",
         "name": step.name,
         "label": step.label,
         "title": step.title,
         "purpose": prose(step.purpose),
-        "level": step.level if step.after.graphs else "loops",
+        "level": level,
         "summary": step.summary,
         "changed": step.changed,
-        "kernels": bool(step.after.kernels),
-        "plans_memory": step.name == "StaticPlanBlockMemory",
+        "readable": step.readable,
+        "playable": bool(step.remarks) or any(isinstance(e, Access | Growth) for e in step.journal),
+        "kernels": step.readable and bool(step.after.kernels),
+        "plans_memory": step.readable and step.name == "StaticPlanBlockMemory",
     }

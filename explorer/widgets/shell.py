@@ -6,6 +6,7 @@ import anywidget
 import traitlets
 from IPython.display import display
 
+from explorer.diagnostics.progress import watched
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
 from explorer.views.rail import stop_names
@@ -26,6 +27,7 @@ class Shell(anywidget.AnyWidget):
 
     step = traitlets.Union([traitlets.Int(), traitlets.Unicode()]).tag(sync=True)
     selection = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    trace = traitlets.Instance(Trace)
     _setup = traitlets.Dict().tag(sync=True)
 
     # Requests wait for a running cell, so the answers to the first ones travel with the widget.
@@ -34,13 +36,19 @@ class Shell(anywidget.AnyWidget):
     def __init__(self, trace: Trace, step: int, **setup: Any) -> None:
         self.trace = trace
         self._replies: dict[str, Json] = {}
-        answers = {op: answer(trace, op, step, {}) for op in self.first_requests}
-        super().__init__(step=step, _setup=setup | {"first": {"stop": step, "answers": answers}})
+        super().__init__(step=step, _setup=setup | self._first_answers(step))
         self.on_msg(self._reply)
 
     def static_html(self) -> str:
         """The picture that a saved notebook keeps."""
         raise NotImplementedError
+
+    def _answer(self, op: str, stop: Any, arguments: Json) -> Json:
+        return answer(self.trace, op, stop, arguments)
+
+    def _first_answers(self, stop: int) -> Json:
+        answers = {op: self._answer(op, stop, {}) for op in self.first_requests}
+        return {"first": {"stop": stop, "answers": answers}}
 
     @traitlets.validate("step")
     def _position(self, proposal: Any) -> int:
@@ -55,9 +63,9 @@ class Shell(anywidget.AnyWidget):
         # The page sends a request again if it hears nothing, and a run must not happen twice.
         id = request["id"]
         if id not in self._replies:
-            self._replies[id] = answer(
-                self.trace, request["op"], request["stop"], request["arguments"]
-            )
+            with watched(lambda status: self.send({"id": id, "progress": status})):
+                reply = self._answer(request["op"], request["stop"], request["arguments"])
+            self._replies[id] = reply
         self.send({"id": id, **self._replies[id]})
         if len(self._replies) > _REMEMBERED_REPLIES:
             del self._replies[next(iter(self._replies))]
