@@ -21,9 +21,8 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed-dev
-	for name in matmul network codegen parse shape_inference; do \
-	  $(BIN)/python benchmarks/$$name.py || exit 1; done
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks.peers --write $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
@@ -37,3 +36,7 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --editable ".[dev]"
 	touch $@ .venv/.installed
+
+.venv/.installed-bench: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable ".[dev,bench]"
+	touch $@ .venv/.installed-dev .venv/.installed

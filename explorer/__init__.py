@@ -34,6 +34,7 @@ _HOMES = {
     "Trace": "pipeline.trace",
     "compile": "api",
     "explore": "api",
+    "watch_tvm": "api",
     "interpret": "interpreter",
     "register_func": "interpreter",
 }

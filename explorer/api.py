@@ -1,9 +1,11 @@
 """The two verbs that tie everything together: `explore` and `compile`."""
 
+import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, cast
 
 from explorer.diagnostics import ExplorerError, ParseError
 from explorer.diagnostics.cells import ends_cell_by_assignment
@@ -13,6 +15,7 @@ from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace, record, record_schedule
 from explorer.schedule import Schedule
 from explorer.script import load, parse
+from explorer.tvm_bridge import is_tvm
 
 if TYPE_CHECKING:
     from explorer.runtime.executable import Executable
@@ -25,13 +28,14 @@ def explore(program: Any, passes: Passes | None = None, target: str = "cpu") -> 
 
     `program` is a module, a function, TVMScript text or a path. `passes` defaults to
     `passes.default_pipeline(target)`; any function from module to module may be among them.
+    TVM's own modules and pass objects will do too.
     Given a `Schedule` and no passes, it shows one step for each primitive.
     """
     chosen = _chosen(passes, target)
     if passes is None and isinstance(program, Schedule):
         trace = record_schedule(program)
     else:
-        trace = record(_read(program), chosen, target)
+        trace = record(_source(program), chosen, target)
     if ends_cell_by_assignment(sys._getframe(1)):  # where IPython itself would show nothing
         trace._ipython_display_()
     return trace
@@ -53,16 +57,38 @@ def compile(
     return build(record(module, chosen).last.after, threads=threads).compile_kernels()
 
 
+def watch_tvm() -> AbstractContextManager[Trace]:
+    """Record the passes that TVM runs inside a `with` block, and show the trace after it.
+
+    with explorer.watch_tvm() as trace:
+        tvm.compile(module, "llvm")
+    trace
+    """
+    if importlib.util.find_spec("tvm") is None:
+        raise ExplorerError("TVM is not installed.", hint='Run: pip install "explorer[tvm]"')
+    from explorer.tvm_bridge.watch import watch
+
+    return watch()
+
+
 def _chosen(passes: Passes | None, target: str) -> list[Any]:
     check_target(target)
     if passes is None or passes is default_pipeline:
         return default_pipeline(target)
     if callable(passes):
-        return [passes]
+        passes = [passes]
     if isinstance(passes, str) or not isinstance(passes, Iterable):
         hint = "Write passes=[explorer.passes.DeadCodeElimination()], for example."
         raise ExplorerError(f"`passes` must be a list of passes, but is {passes!r}.", hint=hint)
-    return list(passes)
+    return [_tvm().TvmPass(one) if is_tvm(one, "transform.Pass") else one for one in passes]
+
+
+def _tvm() -> Any:
+    return importlib.import_module("explorer.tvm_bridge.steps")
+
+
+def _source(program: Any) -> Module | Step:
+    return _tvm().source_of(program) if is_tvm(program, "IRModule", "BaseFunc") else _read(program)
 
 
 def _read(program: Any) -> Module:
@@ -74,6 +100,8 @@ def _read(program: Any) -> Module:
             raise ParseError(f"{program[:200]!r} is neither a file nor a program.", hint=hint)
         case str() | os.PathLike():
             return load(program)
+        case _ if is_tvm(program, "IRModule", "BaseFunc"):
+            return cast(Module, _tvm().source_of(program).after)
         case Schedule():
             return program.mod
         case Step() | Trace():

@@ -3,10 +3,13 @@
 from explorer.pipeline.step import Step
 from explorer.views import Json
 from explorer.views.diff import CONTEXT, Section, sections_of
+from explorer.views.printed import printed_text
 
 
 def diff_text(step: Step) -> str:
     """The changed lines of each function, marked `-` and `+`, with a little context."""
+    if not step.readable:
+        return printed_text(step)
     blocks = (_section_text(s) for s in sections_of(step) if s.status != "same")
     return "\n\n".join(filter(None, blocks))
 

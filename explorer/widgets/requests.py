@@ -12,6 +12,7 @@ from explorer.views.diff import diff_view, rows_view
 from explorer.views.graph import graph_view
 from explorer.views.loops import loops_view
 from explorer.views.memory import memory_view
+from explorer.views.printed import printed_view
 from explorer.views.rail import step_at
 from explorer.views.remarks import remarks_view
 from explorer.views.run import run_view
@@ -33,6 +34,7 @@ ANSWERS: dict[str, Callable[..., Any]] = {
     "graph": _of_step(graph_view),
     "loops": _of_step(loops_view),
     "memory": memory_view,
+    "printed": _of_step(printed_view),
     "remarks": _of_step(remarks_view),
     "rows": _of_step(rows_view),
     "run": run_view,

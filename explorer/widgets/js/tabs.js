@@ -9,6 +9,7 @@ import { graphPanel } from "./graph.js";
 import { memoryPanel } from "./memory.js";
 import { nativePanel } from "./native.js";
 import { playerPanel } from "./player.js";
+import { printedPanel } from "./printed.js";
 import { remarksPanel } from "./remarks.js";
 import { runPanel } from "./run.js";
 import { scopeStrip } from "./scope.js";
@@ -22,6 +23,7 @@ async function changesTab(view, withGraph = true) {
 
 /** The step that plans memory has a chart above, in place of the graph. */
 async function stepTab(view) {
+  if (view.app.rail.stops[view.stop].readable === false) return printedPanel(view);
   if (!view.app.rail.stops[view.stop].plans_memory) return changesTab(view);
   return h("div", await Promise.all([memoryPanel(view), changesTab(view, false)]));
 }
