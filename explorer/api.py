@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 from explorer.diagnostics import ExplorerError, ParseError
 from explorer.diagnostics.cells import ends_cell_by_assignment
+from explorer.importers import load
 from explorer.ir.module import Module, as_module
 from explorer.passes.default import check_target, default_pipeline
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace, record, record_schedule
 from explorer.schedule import Schedule
-from explorer.script import load, parse
+from explorer.script import parse
 from explorer.tvm_bridge import is_tvm
 
 if TYPE_CHECKING:

@@ -1,19 +1,32 @@
 """A stretch of the user's source text."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from explorer.diagnostics.cells import cell_name
 
 _EXCERPT_WIDTH = 100
 
 
+class ModelNode(NamedTuple):
+    """A node of an imported model. `layer` is the path to it, as in `("encoder", "layer.0")`."""
+
+    name: str
+    layer: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A file, a notebook cell or a string, with `\\n` between its lines."""
+    """A file, a notebook cell or a string, with `\\n` between its lines.
+
+    The text of an imported model is a listing, and `nodes` says which node each line stands for.
+    """
 
     name: str
     text: str = field(repr=False)
+    nodes: Mapping[int, ModelNode] = field(default_factory=dict, repr=False)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -30,7 +43,13 @@ class Span:
     end_line: int
     end_column: int
 
+    @property
+    def node(self) -> ModelNode | None:
+        return self.source.nodes.get(self.line)
+
     def __str__(self) -> str:
+        if self.node:
+            return f"{self.source.name}, node {self.node.name}"
         name = cell_name(self.source.name) or self.source.name
         return f"{name}, line {self.line}, column {self.column + 1}"
 

@@ -14,6 +14,7 @@ from explorer.ops import (  # noqa: F401
     effects,
     einsum,
     gather,
+    gather_nd,
     join,
     layout,
     linear_algebra,

@@ -15,7 +15,7 @@ SECTIONS = {
     "Activations": ["activations", "softmax"],
     "Creating tensors": ["create"],
     "Shapes and layout": ["reshape", "layout", "join", "slicing"],
-    "Indexing": ["gather", "scatter"],
+    "Indexing": ["gather", "gather_nd", "scatter"],
     "Reductions": ["reduce", "moments", "scan"],
     "Sorting and searching": ["sorting", "search"],
     "Products": ["linear_algebra", "einsum", "attention"],
