@@ -1,14 +1,20 @@
 """A program's whole way through a list of passes."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from explorer.diagnostics import ExplorerError, PassError, did_you_mean
 from explorer.diagnostics.progress import progress
 from explorer.ir.module import Module
 from explorer.pipeline.step import Step, name_of, source_step, step_after
 from explorer.schedule import Schedule, steps_of
+
+if TYPE_CHECKING:
+    from explorer.pipeline.verify import Report
+    from explorer.codegen.llvm_passes import LLVMPass
+    from explorer.pipeline.lineage.history import History
 
 
 class UnknownStepError(ExplorerError, KeyError, IndexError):
@@ -56,11 +62,65 @@ class Trace:
             raise UnknownStepError(f"There is no step {key!r} in a trace of {len(self)} steps.")
         return self.steps[key]
 
+    def history(self, value: str | int, step: int | str | None = None) -> "History":
+        """What each pass did to a variable, or to the value on a source line.
+
+        With `step`, it is the value as it stands after that step, with all that merged into it.
+        """
+        from explorer.pipeline.lineage.history import history_of
+        from explorer.pipeline.native import native_code
+
+        stop = 0 if step is None else (self.source, *self.steps).index(self[step])
+        return history_of(native_code(self).lineage, value, stop)
+
+    def assembly(self, machine: str | None = None, kernel: str | None = None) -> str:
+        """The assembly for "avx2", "avx512", "aarch64" or "riscv"; by default, this processor."""
+        from explorer.pipeline.native import native_code
+
+        return native_code(self, machine).assembly(kernel)
+
+    def llvm_passes(
+        self, machine: str | None = None, kernel: str | None = None
+    ) -> "list[LLVMPass]":
+        """The passes that LLVM runs on a kernel; by default, on the one with the deepest loops."""
+        from explorer.pipeline.native import native_code
+
+        return [*native_code(self, machine).kernel(kernel).passes]
+
+    def verify(
+        self,
+        *arrays: Any,
+        entry: str | None = None,
+        seed: int = 0,
+        sizes: Mapping[str, int] | None = None,
+        effort: float = 1,
+    ) -> "Report":
+        """Check every step against the reference interpreter's run of the source.
+
+        Without `arrays`, it makes up inputs of several sizes, special values among them.
+        `sizes` pins some sizes, and `effort` scales the time that it may take.
+        """
+        from explorer.pipeline.verify import verify
+
+        return verify(self, arrays, entry=entry, seed=seed, sizes=sizes, effort=effort)
+
     def widget(self) -> Any:
         """The explorer as an ipywidgets widget, with `step` and `selection` traits."""
         from explorer.widgets.explorer import Explorer
 
         return Explorer(self)
+
+    def pane(self, name: str, step: int | str | None = None) -> Any:
+        """One pane alone: "diff", "graph", "shapes", "run", "loops", "memory" or "code"."""
+        from explorer.widgets.panes import pane_of
+
+        return pane_of(self, name, step)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the explorer as one read-only HTML file, which needs no kernel and no network."""
+        from explorer.widgets.page import save
+
+        save(self, path)
 
     def _ipython_display_(self) -> None:
         from explorer.widgets.explorer import display_trace

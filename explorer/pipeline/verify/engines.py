@@ -1,0 +1,55 @@
+"""The two ways to run a step: its kernels interpreted, or in native code."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from explorer.ir.fingerprint import structural_equal
+from explorer.ir.graph import Call
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import CallKernel, Kernel
+from explorer.ir.module import Module
+from explorer.ir.walk import all_bindings
+from explorer.ops import TensorOperator
+from explorer.pipeline.step import Step
+from explorer.pipeline.verify.observe import Kernels
+
+_FEW_OPERATORS = 40
+
+
+class Compiler:
+    """Compiles each kernel once, however many steps leave it as it is."""
+
+    def __init__(self) -> None:
+        self._compiled: dict[str, list[tuple[Kernel, Callable[..., Any]]]] = {}
+
+    def kernels_of(self, module: Module) -> Kernels:
+        kernels = module.kernels
+
+        @cache
+        def native(name: str) -> Callable[..., Any]:
+            from explorer.runtime.library import KernelLibrary  # LLVM is loaded only if needed
+
+            kernel, known = kernels[name], self._compiled.setdefault(name, [])
+            if not any(isinstance(s, CallKernel) for s in all_statements(kernel.body)):
+                for other, function in reversed(known):
+                    if other is kernel or structural_equal(other, kernel):
+                        return function
+            known.append((kernel, KernelLibrary(kernels)[name]))
+            return known[-1][1]
+
+        return native
+
+
+def compiled_form(step: Step, work: float) -> Module | None:
+    """The module whose kernels to compile, or None if the interpreter is enough.
+
+    While a large program is all operators, compiling it would test only their lowering, over and
+    over; and the step that lowers them does test that.
+    """
+    module = step.after
+    values = (b.value for graph in module.graphs.values() for b in all_bindings(graph.body))
+    operators = sum(isinstance(v, Call) and isinstance(v.callee, TensorOperator) for v in values)
+    if 0 < operators <= _FEW_OPERATORS and work < 1e8:
+        return step.executable.module
+    return module if module.kernels else None

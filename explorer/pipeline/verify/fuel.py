@@ -1,0 +1,91 @@
+"""Interpreting kernels with a limit on the work, since a loop in Python is slow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from explorer.diagnostics import RunError
+from explorer.interpreter.kernels import MAX_CALL_DEPTH, Frame, Returned
+from explorer.interpreter.scalars import numpy_type
+from explorer.interpreter.values import Sizes, match_types, to_value
+from explorer.ir import loops
+from explorer.ir.empty_reductions import with_empty_reductions
+from explorer.ir.inference import signature_of
+from explorer.ir.scalar import Buffer, Expr
+from explorer.symbolic import Symbol
+
+_LANES_PER_STATEMENT = 3000  # NumPy handles this many elements in the time of one statement
+
+
+class TooCostlyError(Exception):
+    """A run was given up, which says nothing about the program."""
+
+
+@dataclass
+class Fuel:
+    left: float
+    used: float = 0
+
+    def burn(self, amount: float) -> None:
+        self.left -= amount
+        self.used += amount
+        if self.left < 0:
+            raise TooCostlyError
+
+
+class MeteredFrame(Frame):
+    """Burns one unit of fuel for each statement. One frame serves nested calls too."""
+
+    def __init__(self, kernels: Mapping[str, loops.Kernel], fuel: Fuel) -> None:
+        super().__init__(kernels, {}, {}, 0)
+        self.fuel = fuel
+
+    def call(self, name: str, args: Sequence[Any]) -> Any:
+        if self.depth > MAX_CALL_DEPTH:
+            raise RunError(f"Kernel calls nest more than {MAX_CALL_DEPTH} deep.")
+        kernel, outer = self.kernels[name], (self.values, self.arrays, self.depth)
+        self.values, self.arrays = bound_arguments(name, kernel, args)
+        self.depth += 1
+        try:
+            with np.errstate(all="ignore"):
+                self.run(self.body_of(kernel))
+        except Returned as returned:
+            return returned.args[0] if kernel.return_dtype else None
+        finally:
+            self.values, self.arrays, self.depth = outer
+        return None
+
+    def body_of(self, kernel: loops.Kernel) -> loops.Statements:
+        return with_empty_reductions(kernel).body
+
+    def value(self, expr: Expr) -> Any:
+        value = super().value(expr)
+        self.fuel.left -= value.size / _LANES_PER_STATEMENT
+        return value
+
+    def execute(self, statement: loops.Statement) -> None:
+        self.fuel.burn(1)
+        if isinstance(statement, loops.CallKernel):
+            args = statement.args
+            given = [self.arrays[a] if isinstance(a, Buffer) else self.value(a) for a in args]
+            self.call(statement.callee, given)
+        else:
+            super().execute(statement)
+
+
+def bound_arguments(
+    name: str, kernel: loops.Kernel, args: Sequence[Any]
+) -> tuple[dict[Symbol, Any], dict[Buffer, Any]]:
+    """The values of a kernel's symbols and the arrays behind its buffers, for one call."""
+    types = signature_of(kernel).params or ()
+    if len(args) != len(types):
+        raise RunError(f"`{name}` takes {len(types)} arguments, but got {len(args)}.")
+    labels = [f"`{param.name}` of `{name}`" for param in kernel.params]
+    given = list(map(to_value, args, types, labels))
+    pairs = list(zip(kernel.params, given, strict=True))
+    sizes: Sizes = {p: value.item() for p, value in pairs if isinstance(p, Symbol)}
+    match_types(given, types, labels, sizes)
+    values = {symbol: numpy_type(symbol.dtype)(value) for symbol, value in sizes.items()}
+    return values, {param: value for param, value in pairs if isinstance(param, Buffer)}

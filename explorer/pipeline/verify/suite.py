@@ -1,0 +1,208 @@
+"""The cases for one function, each with the reference's run of it."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.effects import Effects
+from explorer.analysis.kernel_access import written_params
+from explorer.diagnostics import ExplorerError, RunError
+from explorer.interpreter.values import Sizes, match_types, to_value
+from explorer.ir.graph import Binding, Call, Function, MatchCast, Var
+from explorer.ir.inference import signature_of
+from explorer.ir.module import Member, Module
+from explorer.ir.walk import leaves
+from explorer.ops import TensorOperator
+from explorer.pipeline.inputs import seeded_inputs
+from explorer.pipeline.verify.cases import (
+    STORIES,
+    Recipe,
+    flavoured,
+    integer_ranges,
+    integers,
+    recipes,
+)
+from explorer.pipeline.verify.fuel import TooCostlyError
+from explorer.pipeline.verify.observe import BINDING_WORK, Case, Kernels, labelled
+from explorer.pipeline.verify.reference import Reference
+from explorer.rewrite.record import Fixed
+
+_WORK = 1e9  # for all the cases of one step together: about a second
+_FIRST_WORK = 1e11
+_INPUT_WORK = 20  # to draw one random number
+
+
+@dataclass
+class Suite:
+    """Inputs are made for `narrowed`: the source, or the last step that fixed some of its inputs.
+
+    `fixed` holds what the source must be given in their place.
+    """
+
+    source: Module
+    narrowed: Module
+    entry: str
+    effectful: Collection[str]
+    native: Kernels
+    fixed: Fixed = field(default_factory=Fixed)
+    references: list[Reference] = field(default_factory=list)
+    too_costly: int = 0
+    obstacle: str | None = None  # why a case could not be run
+
+    def __post_init__(self) -> None:
+        function = self.source[self.entry]
+        self._names, self._kept = (param_names(m, self.entry) for m in (self.source, self.narrowed))
+        if isinstance(function, Function):
+            effects = Effects(self.source)
+            written = {i for i, param in enumerate(function.params) if effects.overwrites(param)}
+        else:
+            written = set(written_params(self.source).get(self.entry, ()))
+        self._written = {self._names[i] for i in written}
+
+    def case(self, inputs: Mapping[str, Any], sizes: Mapping[str, int], story: str) -> Case:
+        known = {**self.fixed.sizes, **inputs, **self.fixed.params}
+        ordered = {name: known[name] for name in self._names}
+        return Case(self.entry, ordered, sizes, story, self._written)
+
+    def for_step(self, case: Case) -> Case:
+        return replace(case, inputs={name: case.inputs[name] for name in self._kept})
+
+    def reference(self, case: Case, work: float = math.inf, tame: bool = True) -> Reference:
+        """Unless the integers are `tame`, native code might loop on them for ever."""
+        return Reference(self.source, case, self.effectful, self.native if tame else None, work)
+
+    def add_given(self, arrays: Sequence[Any]) -> None:
+        inputs, sizes = accepted(self.source, self.entry, arrays)
+        case = self.case(inputs, sizes, "the given inputs")
+        try:
+            accepted(self.narrowed, self.entry, [*self.for_step(case).inputs.values()])
+        except RunError as error:
+            self.obstacle = f"The given inputs do not have the sizes now fixed. {error.message}"
+        else:
+            self._add(self.reference(case))
+
+    def add_seeded(self, seed: int, sizes: Mapping[str, int], effort: float) -> None:
+        left = effort * _WORK
+        for recipe in recipes(self.narrowed, self.entry, seed, sizes):
+            is_first = not any(reference.is_telling for reference in self.references)
+            if not is_first and left < min(reference.work for reference in self.references):
+                self.too_costly += 1
+                continue
+            try:
+                reference = self.seeded(recipe, effort * _FIRST_WORK if is_first else left)
+            except TooCostlyError:
+                self.too_costly += 1
+                left *= 0.75
+            except ExplorerError as error:
+                self.obstacle = self.obstacle or error.message
+            else:
+                parts = labelled("", tuple(reference.case.inputs.values()))
+                reference.work += _INPUT_WORK * sum(np.size(part) for _, part in parts)
+                left -= reference.work
+                if not recipe.unfit:
+                    self._add(reference)
+                elif reference.seen.deliberate:
+                    self.references.append(reference)
+                elif _is_needed(reference.seen.failed_at, self.source[self.entry]):
+                    reference.only_failure_counts = True
+                    self.references.append(reference)
+
+    def seeded(self, recipe: Recipe, work: float = math.inf) -> Reference:
+        """The boldest integers that the source accepts; if it accepts none, a run that failed."""
+        rng = np.random.default_rng(recipe.seed)
+        plain = seeded_inputs(self.narrowed, recipe.sizes, recipe.seed, self.entry)
+        inputs = {name: _flavoured(value, recipe, rng) for name, value in plain.items()}
+        flags = [n for n, x in inputs.items() if _is_flag(x)]
+        for bit, name in enumerate(flags):
+            value = np.full_like(inputs[name], recipe.flags >> (bit % 4) & 1)
+            inputs[name] = value if isinstance(inputs[name], np.ndarray) else value[()]
+        whole = [n for n, x in inputs.items() if isinstance(x, np.ndarray) and x.dtype.kind in "iu"]
+        story = "sizes that break a constraint" if recipe.unfit else STORIES[recipe.flavour]
+        ladder = integer_ranges(recipe.flavour)
+
+        def attempt(names: Sequence[str], bounds: tuple[int, int] | None) -> Reference | None:
+            drawn = {name: integers(inputs[name], bounds, rng) for name in names}
+            tame = not names or (bounds is not None and bounds[1] < 10)
+            try:
+                case = self.case(inputs | drawn, recipe.sizes, story)
+                reference = self.reference(case, work if tame else min(work, most), tame)
+            except TooCostlyError:
+                if tame:
+                    raise
+                return None
+            if not reference.is_undefined:
+                inputs.update(drawn)
+            return reference
+
+        most = 2 * max((r.work for r in self.references), default=0) + 500 * BINDING_WORK
+        for rung, bounds in enumerate(ladder if whole else ladder[-1:]):  # noqa: B007
+            if (best := attempt(whole, bounds)) and not best.is_undefined:
+                break
+        assert best is not None  # the last rungs are tame
+        # One operand may be an index or a divisor, and another free to be anything.
+        for name, bounds in _bolder(whole, ladder[:rung]) if not best.is_undefined else ():
+            if (bolder := attempt([name], bounds)) and not bolder.is_undefined:
+                best = bolder
+        return best
+
+    def _add(self, reference: Reference) -> None:
+        if error := reference.seen.error:
+            where = f" at line {error.line}" if error.line else ""
+            self.obstacle = self.obstacle or f"The source itself fails{where}: {error.message}"
+        if not reference.is_undefined:
+            self.references.append(reference)
+
+
+def param_names(module: Module, entry: str) -> list[str]:
+    return [param.name for param in getattr(module[entry], "params", ())]
+
+
+def accepted(
+    module: Module, entry: str, arrays: Sequence[Any]
+) -> tuple[dict[str, Any], dict[str, int]]:
+    """The user's arguments by name, and the sizes that they imply. Raises if they do not fit."""
+    names, types = param_names(module, entry), signature_of(module[entry]).params or ()
+    if len(arrays) != len(names):
+        counts = f"{len(names)} arguments ({', '.join(names)}), but got {len(arrays)}"
+        raise RunError(f"`{entry}` takes {counts}.", getattr(module[entry], "span", None))
+    labels = [f"`{name}` of `{entry}`" for name in names]
+    values = list(map(to_value, arrays, types, labels))
+    pairs = zip(getattr(module[entry], "params", ()), values, strict=True)
+    sizes: Sizes = {p: v.item() for p, v in pairs if isinstance(v, np.integer)}
+    match_types(values, types, labels, sizes)
+    return dict(zip(names, values, strict=True)), {x.name: n for x, n in sizes.items()}
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype == bool and value.size == 1
+
+
+def _is_needed(binding: Binding | None, function: Member) -> bool:
+    """Whether the function's result is computed from this binding, whichever way it branches."""
+    if not isinstance(function, Function):
+        return False
+    needed = set(leaves(function.body.result))
+    for other in reversed(function.bindings):
+        # A tuple's fields and a call's arguments may go unused.
+        is_strict = isinstance(other.value, Call) and isinstance(other.value.callee, TensorOperator)
+        if other.var in needed and (is_strict or isinstance(other.value, MatchCast | Var)):
+            needed.update(leaves(other.value))
+    return binding is not None and binding.var in needed
+
+
+def _flavoured(value: Any, recipe: Recipe, rng: np.random.Generator) -> Any:
+    if type(value) is tuple:
+        return tuple(_flavoured(part, recipe, rng) for part in value)
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            changed = flavoured(np.asarray(value), recipe.flavour, rng)
+        return changed if isinstance(value, np.ndarray) else changed[()]
+    return value
+
+
+def _bolder(names: Sequence[str], ranges: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+    if len(names) > 1:
+        yield from ((name, bounds) for name in names[:4] for bounds in reversed(ranges[:2]))
