@@ -23,7 +23,7 @@ from explorer.views.listing import Token, is_detail, is_main, key_of, lines_of, 
 from explorer.views.remarks import Badge, badges_of
 from explorer.views.wording import counted
 
-PAGE = 200  # rows in one reply
+PAGE = 100  # rows in one reply
 WHOLE = 80  # a section this short is shown whole
 CONTEXT = 3
 OPEN_SECTIONS = 6
@@ -57,6 +57,8 @@ class Section:
     def notable(self) -> list[int]:
         """The rows that changed, or that a remark is about."""
         badges = badges_of(self.step)
+        if self.status == "same" and not badges:
+            return []
         return [
             index
             for index, (old, new) in enumerate(self.pairs)
@@ -72,14 +74,19 @@ class Section:
                     return index
         return None
 
-    def first_rows(self) -> list[int]:
+    @cached_property
+    def ranges(self) -> list[tuple[int, int]]:
+        """The runs of rows that show at first. Between them, what is unchanged is folded away."""
         total = len(self.pairs)
         if total <= WHOLE or not self.notable:
-            return [*range(min(total, WHOLE))]
-        near = (
-            i for at in (0, *self.notable[:PAGE]) for i in range(at - CONTEXT, at + CONTEXT + 1)
-        )
-        return [*islice((i for i in dict.fromkeys(near) if 0 <= i < total), PAGE)]
+            return [(0, total)]
+        runs = [(0, CONTEXT + 1)]
+        for at in self.notable:
+            start, end = at - CONTEXT, min(at + CONTEXT + 1, total)
+            if start <= runs[-1][1] + 1:  # a fold of one row would take the room that it saves
+                start = runs.pop()[0]
+            runs.append((start, end))
+        return runs
 
     def row(self, index: int) -> Json:
         """The status "replaced" is for a removed line and an added one that share a row."""
@@ -107,9 +114,10 @@ class Section:
             after["badge"] = now._asdict()
         return {"index": index, "status": status, "before": before, "after": after}
 
-    def view(self, rows: list[int] | None = None) -> Json:
-        shown = self.first_rows() if rows is None else rows
-        return self.heading() | {"total": len(self.pairs), "rows": [*map(self.row, shown)]}
+    def view(self) -> Json:
+        first = islice((i for run in self.ranges for i in range(*run)), PAGE)
+        extent = {"total": len(self.pairs), "page": PAGE, "ranges": self.ranges}
+        return self.heading() | extent | {"rows": [*map(self.row, first)]}
 
     def heading(self) -> Json:
         member = self.step.after.functions.get(self.name) or self.step.before[self.name]
@@ -173,14 +181,11 @@ def diff_view(step: Step, types: bool = False) -> Json:
 def rows_view(
     step: Step, name: str, types: bool, start: int | None = None, key: str | None = None
 ) -> Json:
-    """More of one section: a page from `start`, the rows around `key`, or else its first rows."""
+    """More of one section: a page from `start`, the row where `key` is `found`, or its opening."""
     section = section_of(step, name, types)
-    total = len(section.pairs)
     if start is not None:
-        return section.view([*range(max(start, 0), min(start + PAGE, total))])
-    if key is not None and total > WHOLE and (at := section.find(key)) is not None:
-        return section.view([*range(max(at - 10, 0), min(at + 30, total))])
-    return section.view()
+        return {"rows": [*map(section.row, range(len(section.pairs))[max(start, 0) :][:PAGE])]}
+    return section.view() if key is None else {"found": section.find(key)}
 
 
 def size_of(module: Module) -> str:

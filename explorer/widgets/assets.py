@@ -10,8 +10,8 @@ _ROOT = files("explorer.widgets")
 
 
 @cache
-def script() -> str:
-    """main.js after all that it imports. The modules share a scope, so their names must differ."""
+def script(entry: str = "main.js") -> str:
+    """`entry` after all that it imports. The modules share a scope, so their names must differ."""
     texts: dict[str, str] = {}
 
     def include(name: str) -> None:
@@ -21,7 +21,7 @@ def script() -> str:
                 include(imported)
             texts[name] = _EXPORT.sub("", _IMPORT.sub("", text))
 
-    include("main.js")
+    include(entry)
     return "\n".join(texts.values())
 
 
@@ -30,3 +30,8 @@ def styles(*names: str) -> str:
     """The named style sheets, or all of them."""
     names = names or tuple(sorted(file.name for file in (_ROOT / "css").iterdir()))
     return "\n".join((_ROOT / "css" / name).read_text(encoding="utf-8") for name in names)
+
+
+def graph_styles() -> str:
+    """What a graph needs to stand alone."""
+    return styles("colours.css", "graph.css")

@@ -20,10 +20,17 @@ from explorer.views.scope import scope_view
 from explorer.views.shapes.sizes import sizes_view
 from explorer.views.shapes.table import explanation_view, shapes_view
 from explorer.views.timing import time_view, timing_plan_view
+from explorer.widgets.assets import graph_styles
 
 
 def _of_step(view: Callable[..., Any]) -> Callable[..., Any]:
     return lambda trace, step, **arguments: view(step, **arguments)
+
+
+def _page(trace: Trace, step: object) -> str:
+    from explorer.widgets.page import page_html  # which is made of the other answers
+
+    return page_html(trace)
 
 
 # Each is called with the trace, the step, and the arguments of the request.
@@ -32,8 +39,10 @@ ANSWERS: dict[str, Callable[..., Any]] = {
     "diff": _of_step(diff_view),
     "explanation": _of_step(explanation_view),
     "graph": _of_step(graph_view),
+    "graph_styles": lambda trace, step: graph_styles(),
     "loops": _of_step(loops_view),
     "memory": memory_view,
+    "page": _page,
     "printed": _of_step(printed_view),
     "remarks": _of_step(remarks_view),
     "rows": _of_step(rows_view),

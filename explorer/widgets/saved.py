@@ -5,13 +5,121 @@ may ask for there. `ask(op, **arguments)` keeps the answer and returns it, or No
 An argument that is None, False or empty matches a request that leaves it out.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
+from explorer.views import Json
+from explorer.views.graph import whole_graph
+from explorer.views.graph.groups import ancestors, is_foldable
+from explorer.views.keys import keys_of
+from explorer.views.rail import step_at
 
 Ask: TypeAlias = Callable[..., Any]
+Saver: TypeAlias = Callable[[Ask, Trace, int], object]
+
+
+def _of_passes(save: Callable[[Ask, Step], object]) -> Saver:
+    """For the source and the passes, where we can read them; not for the native code."""
+
+    def at_stop(ask: Ask, trace: Trace, stop: int) -> None:
+        if stop <= len(trace) and step_at(trace, stop).readable:
+            save(ask, step_at(trace, stop))
+
+    return at_stop
+
+
+def _later_pages(ask: Ask, op: str, first: Json | None, **arguments: Any) -> list[Json]:
+    """The pages that follow `first`, each of which is as long as it."""
+    size = len(first["rows"]) if first else 0
+    starts = range(size, first["total"], size) if first and size else ()
+    return [page for start in starts if (page := ask(op, start=start, **arguments))]
+
+
+def _first_picture(ask: Ask, trace: Trace, stop: int) -> None:
+    if stop <= len(trace):
+        for op in ("diff", "remarks", "graph") if step_at(trace, stop).readable else ("printed",):
+            ask(op)
+
+
+def _listings(ask: Ask, types: bool) -> None:
+    for heading in (ask("diff", types=types) or {}).get("sections", ()):
+        section = ask("rows", name=heading["name"], types=types)
+        if section and len(section["rows"]) < section["total"]:
+            for start in range(0, section["total"], section["page"]):
+                ask("rows", name=heading["name"], types=types, start=start)
+
+
+def _printed(ask: Ask, trace: Trace, stop: int) -> None:
+    if stop <= len(trace) and not step_at(trace, stop).readable:
+        _later_pages(ask, "printed", ask("printed"))
+
+
+def _graphs(ask: Ask, step: Step) -> None:
+    """Each function; and each group as it is once it has been opened, and closed again."""
+    ask("graph_styles")
+    for function in (ask("graph") or {}).get("functions", ()):
+        ask("graph", around=function)
+        graph = whole_graph(step, function)
+        groups = [key for key, group in graph.groups.items() if not group.is_fusion]
+        if is_foldable(graph):
+            for key in sorted(groups, key=lambda key: len([*ancestors(graph, key)])):
+                ask("graph", around=key, opened=[function, key])
+                ask("graph", around=key, opened=[function])
+
+
+def _shape_tables(ask: Ask) -> Iterable[Json]:
+    first = ask("shapes")
+    if first:
+        named = (ask("shapes", function=name) for name in first["functions"])
+        yield from filter(None, [*named] or [first])
+
+
+def _shapes(ask: Ask, trace: Trace, stop: int) -> None:
+    for table in _shape_tables(ask):
+        rows, function = 0, table["function"]
+        for page in (table, *_later_pages(ask, "shapes", table, function=function)):
+            rows += len(page["rows"])
+            ask("sizes", chosen={}, function=function, rows=rows)
+
+
+def _explanations(ask: Ask, trace: Trace, stop: int) -> None:
+    for table in _shape_tables(ask):
+        for row in table["rows"]:
+            for axis in range(len(row["dims"] or ())):
+                ask("explanation", function=table["function"], key=row["key"], axis=axis)
+
+
+def _memory(ask: Ask, step: Step) -> None:
+    if step.name == "StaticPlanBlockMemory":
+        for function in (ask("memory") or {}).get("functions", ()):
+            ask("memory", function=function)
+
+
+def _loops(ask: Ask, trace: Trace, stop: int) -> None:
+    if stop <= len(trace):
+        for kernel in (ask("loops") or {}).get("kernels", ()):
+            ask("loops", kernel=kernel)
+
+
+def _scopes(ask: Ask, step: Step) -> None:
+    for module in (step.after, step.before):
+        for function in module.graphs:
+            for key in keys_of(module, function).parts:
+                ask("scope", key=key)
 
 
 # In order of importance, under the words that the page uses if it has to leave some out.
-SAVED: dict[str, Callable[[Ask, Trace, int], None]] = {}
+SAVED: dict[str, Saver] = {
+    "changes": _first_picture,
+    "whole listings": _of_passes(lambda ask, step: _listings(ask, types=False)),
+    "TVM's whole text": _printed,
+    "shapes": _shapes,
+    "buffer lifetimes": _of_passes(_memory),
+    "graphs of other functions and groups": _of_passes(_graphs),
+    "listings with types": _of_passes(lambda ask, step: _listings(ask, types=True)),
+    "free and bound variables": _of_passes(_scopes),
+    "reasons for dimensions": _explanations,
+    "the loop player": _loops,
+}

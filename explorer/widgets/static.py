@@ -17,9 +17,11 @@ from explorer.views.graph.drawing import draw
 from explorer.views.graph.layout import LayoutError, lay_out
 from explorer.views.graph.overlay import Graph
 from explorer.views.listing import Token
+from explorer.views.printed import printed_text
+from explorer.views.rail import LARGE
 from explorer.views.remarks import remarks_view
 from explorer.views.shapes.table import shapes_view
-from explorer.widgets.assets import styles
+from explorer.widgets.assets import graph_styles
 
 ROWS, REMARKS = 60, 10
 
@@ -45,8 +47,13 @@ def framed(*parts: str) -> str:
 
 
 def trace_html(trace: Trace) -> str:
-    """Every step's summary, and the first step that changed anything in full."""
+    """Every step's summary, and the first step that changed anything in full.
+
+    Of a large program it is the step that the widget opens on, which has been worked out anyway.
+    """
     step = next((step for step in trace if step.changed), trace.source)
+    if len(trace) > 1 and _is_large(trace.source):
+        step = trace.source
 
     def stop(other: Step) -> str:
         edge = "#0b63b6" if other is step else "#e1e5ea"
@@ -64,7 +71,19 @@ def trace_html(trace: Trace) -> str:
     )
 
 
+def _is_large(step: Step) -> bool:
+    functions = step.after.graphs.values() if step.readable else ()
+    return sum(len(function.bindings) for function in functions) > LARGE
+
+
+def note_html(text: str) -> str:
+    return _paragraph(_dim(text))
+
+
 def diff_html(step: Step) -> str:
+    if not step.readable:
+        text = "\n".join(printed_text(step).splitlines()[:ROWS]) or "No change."
+        return _paragraph(f'<span style="{_MONO}">{escape(text)}</span>')
     opened = [section for section in diff_view(step)["sections"] if "rows" in section]
     rows = [row for section in opened for row in section["rows"]][:ROWS]
     sides = ("before", "after") if step.changed else ("after",)
@@ -83,6 +102,8 @@ def diff_html(step: Step) -> str:
 
 
 def remarks_html(step: Step) -> str:
+    if not step.remarks:
+        return ""
     view = remarks_view(step)
     items = [
         _paragraph(f"{item['number']}. <b>{_tokens(item['title'])}</b>. {_tokens(item['reason'])}")
@@ -93,11 +114,11 @@ def remarks_html(step: Step) -> str:
 
 
 def graph_svg(graph: Graph) -> str:
-    return draw(graph, lay_out(graph), styles("colours.css", "graph.css"))
+    return draw(graph, lay_out(graph), graph_styles())
 
 
 def graph_html(step: Step) -> str:
-    graph = visible_graph(step)
+    graph = visible_graph(step) if step.readable else None
     if graph is None:
         return ""
     try:

@@ -130,8 +130,11 @@ def test_a_long_function_is_sent_in_pages():
     view = diff_view(step)
     assert len(view["sections"][0]["rows"]) == PAGE
     assert len(json.dumps([view, remarks_view(step)])) < 300_000
-    around = rows_view(step, "main", False, key="main.v4900")["rows"]
-    assert "v4900 = v4899" in [text(row["after"]["tokens"]) for row in around]
+    found = rows_view(step, "main", False, key="main.v4900")["found"]
+    rows = rows_view(step, "main", False, start=found)["rows"]
+    assert text(rows[0]["after"]["tokens"]) == "v4900 = v4899"
+    shown = {index for run in view["sections"][0]["ranges"] for index in range(*run)}
+    assert {found - 3, found, found + 3} <= shown and found - 10 not in shown
 
 
 def test_remarks_link_variables_and_compare_look_alikes(step):

@@ -1,15 +1,26 @@
 """The dataflow graph of a step: `flow` finds it, `layout` places it, and `drawing` draws it."""
 
+from collections.abc import Collection
+from functools import lru_cache
+
+from explorer.diagnostics.progress import progress
 from explorer.ir.graph import Function
 from explorer.pipeline.step import Step
 from explorer.views import Json
 from explorer.views.graph.drawing import draw
 from explorer.views.graph.fusion import fusion_graph
-from explorer.views.graph.layout import LayoutError, lay_out
+from explorer.views.graph.groups import (
+    NODE_LIMIT,
+    ancestors,
+    folded,
+    is_foldable,
+    open_at_first,
+    with_layers,
+)
+from explorer.views.graph.layout import LayoutError, lay_out, to_dot
 from explorer.views.graph.overlay import Graph, overlay
 from explorer.views.keys import function_of
 
-NODE_LIMIT = 120  # beyond this a layout is slow to make and too small to read
 NEIGHBOURHOOD = 40
 
 
@@ -24,29 +35,60 @@ def graph_functions(step: Step) -> list[str]:
     return sorted(after | before, key=dullness)
 
 
-def visible_graph(step: Step, around: str | None = None) -> Graph | None:
-    """The graph of the function that holds `around`; if it is large, only the part near it."""
+@lru_cache(maxsize=32)
+def whole_graph(step: Step, function: str) -> Graph:
+    return with_layers(fusion_graph(step, function) or overlay(step, function))
+
+
+def visible_graph(
+    step: Step, around: str | None = None, opened: Collection[str] = ()
+) -> Graph | None:
+    """The graph of the function that holds `around`; if it is large, only the part near it.
+
+    Groups are closed, but for those around `around` and those in `opened`, which counts only if
+    it names the function too.
+    """
     functions = graph_functions(step)
     if not functions:
         return None
     holder = function_of(around, step.after, step.before) if around else None
     function = holder if holder is not None and holder in functions else functions[0]
-    graph = fusion_graph(step, function) or overlay(step, function)
-    return graph if len(graph.nodes) <= NODE_LIMIT else graph.near(around, NEIGHBOURHOOD)
+    graph = whole_graph(step, function)
+
+    if is_foldable(graph):
+        chosen = {*opened} if function in opened else open_at_first(graph)
+        if around in graph.nodes or around in graph.groups:
+            chosen |= {*ancestors(graph, around)}
+        graph = folded(graph, chosen)
+    if len(graph.nodes) <= NODE_LIMIT:
+        return graph
+    if around in graph.groups:
+        around = next((key for key in graph.nodes if around in ancestors(graph, key)), None)
+    return graph.near(around, NEIGHBOURHOOD)
 
 
-def graph_view(step: Step, around: str | None = None) -> Json:
-    """The graph as SVG, or a `note` that says why there is none or only a part."""
+def graph_view(step: Step, around: str | None = None, opened: Collection[str] = ()) -> Json:
+    """The graph as SVG and as DOT, or a `note` that says why there is none or only a part."""
     view: Json = {"functions": graph_functions(step), "svg": None, "note": None, "legend": []}
-    graph = visible_graph(step, around)
-    if graph is None:
-        return view | {"note": "This program is all loops, so it has no dataflow graph."}
+    with progress("Laying out the graph"):
+        graph = visible_graph(step, around, opened)
+        if graph is None:
+            return view | {"note": "This program is all loops, so it has no dataflow graph."}
 
-    view |= {"function": graph.function, "partial": graph.omitted > 0}
-    if graph.omitted:
-        total = len(graph.nodes) + graph.omitted
-        view["note"] = f"{len(graph.nodes)} of {total:,} nodes. Select a line to look elsewhere."
-    try:
-        return view | {"svg": draw(graph, lay_out(graph)), "legend": graph.legend}
-    except LayoutError as error:
-        return view | {"note": error.message}
+        view |= {
+            "function": graph.function,
+            "partial": graph.omitted > 0,
+            "opened": [key for key, group in graph.groups.items() if group.can_close],
+            "dot": to_dot(graph),
+        }
+        if graph.omitted:
+            share = f"{len(graph.nodes)} of {len(graph.nodes) + graph.omitted:,} nodes"
+            view["note"] = f"{share}. Select a line, or a node marked ⋯, to look elsewhere."
+        if graph.hubs:
+            names = ", ".join(graph.nodes[key].node.name for key in graph.hubs)
+            view["note"] += f" Most uses of {names} are not drawn."
+        try:
+            svg = draw(graph, lay_out(graph, view["dot"]))
+        except LayoutError as error:
+            return view | {"note": error.message}
+        return view | {"svg": svg, "legend": graph.legend}

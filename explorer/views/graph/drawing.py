@@ -6,7 +6,7 @@ The picture holds both sides of the step. Its `data-mode` shows one of them, or 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from explorer.views.graph.labels import Label, labels_of
-from explorer.views.graph.layout import GROUP_LABEL, Box, Layout, Point
+from explorer.views.graph.layout import Box, Layout, Point, title_of
 from explorer.views.graph.overlay import Graph, Pair
 from explorer.views.graph.routes import ARROW, merge_route, smoothed
 from explorer.views.wording import one_line
@@ -18,7 +18,7 @@ def draw(graph: Graph, layout: Layout, css: str | None = None) -> str:
     """With `css` the picture carries its own styles, and can stand alone."""
     width, height = layout.width + 2 * _MARGIN, layout.height + 2 * _MARGIN
     box = f"{-_MARGIN} {-_MARGIN} {width:.0f} {height:.0f}"
-    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=box, role="img")
+    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=box, role="group")
     _set(svg, "xp-graph", width=width, height=height, data_mode="overlay")
     svg.set("aria-label", f"Dataflow graph of {one_line(graph.function, 80)}")
     if css:
@@ -43,14 +43,20 @@ def draw(graph: Graph, layout: Layout, css: str | None = None) -> str:
             )
     for key, place in layout.groups.items():  # over the edges, which may cross a title
         corner = place.centre - complex(place.width, place.height) / 2
-        title = _add(_group(svg, graph, key), "text", x=corner.real + 8, y=corner.imag + 14)
-        title.text = one_line(graph.groups[key].label, GROUP_LABEL)
+        holder, group = _group(svg, graph, key), graph.groups[key]
+        if group.can_close:
+            _switch(holder, key, group.label, is_open=True)
+            bar = Box(complex(place.centre.real, corner.imag + 10), place.width, 20)
+            _rectangle(holder, bar, radius=8)
+        _add(holder, "text", x=corner.real + 8, y=corner.imag + 14).text = title_of(group)
     for key, pair in graph.nodes.items():
-        _node(svg, pair, layout.nodes[key])
+        _node(svg, pair, layout.nodes[key], key in graph.cut)
     return tostring(svg, encoding="unicode")
 
 
 def _group(svg: Element, graph: Graph, key: str) -> Element:
+    if graph.groups[key].is_layer:  # a layer is not a part of the program, so it cannot be selected
+        return _add(svg, "g", "xp-group is-layer")
     group = _add(svg, "g", "xp-group", data_key=_key(key.removesuffix("/body")))
     if graph.groups[key].is_fusion:
         members = (_key(member) for member, pair in graph.nodes.items() if pair.node.group == key)
@@ -58,12 +64,24 @@ def _group(svg: Element, graph: Graph, key: str) -> Element:
     return group
 
 
-def _node(svg: Element, pair: Pair, box: Box) -> None:
+def _switch(element: Element, key: str, label: str, is_open: bool) -> None:
+    """Make `element` the button that opens or closes a group."""
+    state = {"aria_expanded": str(is_open).lower(), "aria_label": one_line(label, 200)}
+    _set(element, "", data_group=_key(key), role="button", tabindex="0", **state)
+
+
+def _node(svg: Element, pair: Pair, box: Box, is_cut: bool) -> None:
     node = pair.node
-    alias = " is-alias" if pair.survivor and pair.after else ""
-    group = _add(
-        svg, "g", f"xp-node is-{node.kind} is-{pair.status}{alias}", data_key=_key(node.key)
-    )
+    looks = " is-alias" * bool(pair.survivor and pair.after) + " is-cut" * is_cut
+    group = _add(svg, "g", f"xp-node is-{node.kind} is-{pair.status}{looks}")
+    if node.kind == "group":
+        _switch(group, node.key, node.name, is_open=False)
+        group.set("data-members", " ".join(map(_key, node.members)))
+        _rectangle(group, box._replace(centre=box.centre + 3 + 3j), radius=6)  # a stack of cards
+    else:
+        group.set("data-key", _key(node.key))
+    if node.line:
+        group.set("data-line", str(node.line))
     if node.callee:
         group.set("data-callee", _key(node.callee))
     title = f"{node.name} {node.operation} {node.shape}"
@@ -78,6 +96,9 @@ def _node(svg: Element, pair: Pair, box: Box) -> None:
         _add(
             group, "text", "xp-sign", x=corner.real + 7, y=corner.imag + box.height - 5
         ).text = sign
+    if is_cut:
+        at = box.centre + box.width / 2 + 9
+        _add(group, "text", "xp-shape", x=at.real, y=at.imag + 3).text = "⋯"
     if pair.badge:
         at, text = corner + box.width - 2 + 1j, str(pair.badge.number)
         badge = _add(group, "g", f"xp-pin is-{pair.badge.tone}")

@@ -1,20 +1,26 @@
 """One function as nodes and edges. Branches and local functions are groups of nodes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from explorer.analysis.purity import is_impure_call
+from explorer.diagnostics import Span
 from explorer.ir import graph as ir
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
+from explorer.ir.types import FuncType, TensorType, Type, shape_text
 from explorer.ir.walk import leaves, names_in
 from explorer.views.keys import keys_of
 from explorer.views.shapes.records import shape_labels
 
+INFERRED = 3000  # variables; in a longer function, a node shows the shape that its type states
 
-@dataclass(frozen=True)
-class Node:
+
+class Node(NamedTuple):
     key: str
-    kind: str  # "param", "value" or "return"
+    kind: str  # "param", "value", "return", or "group" for one that is closed
     name: str
     operation: str = ""
     shape: str = ""
@@ -22,6 +28,9 @@ class Node:
     group: str | None = None
     id: NodeId | None = None
     callee: str | None = None  # the member of the module that it calls
+    line: int | None = None
+    layer: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()  # of a closed group
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,8 @@ class Group:
     label: str
     parent: str | None
     is_fusion: bool = False  # rather than a branch or a local function
+    is_layer: bool = False
+    can_close: bool = False
 
 
 @dataclass
@@ -38,16 +49,18 @@ class Flow:
     groups: dict[str, Group] = field(default_factory=dict)
 
 
+@lru_cache(maxsize=32)
 def flow_of(module: Module, name: str) -> Flow:
     """The graph of the function `name`; an empty one if the module has no such function."""
     flow, function = Flow(), module.functions.get(name)
     if not isinstance(function, ir.Function):
         return flow
-    keys, shapes = keys_of(module, name).variables, shape_labels(module, name)
+    keys = keys_of(module, name).variables
+    shapes = shape_labels(module, name) if len(keys) <= INFERRED else _stated_shapes(keys)
 
     def reads(*values: ir.Value) -> tuple[str, ...]:
         names = (name for value in values for name in names_in(value))
-        return tuple(keys[name] for name in names if isinstance(name, ir.Var) and name in keys)
+        return tuple([keys[name] for name in names if isinstance(name, ir.Var) and name in keys])
 
     def add(node: Node) -> None:
         flow.nodes[node.key] = node
@@ -70,16 +83,28 @@ def flow_of(module: Module, name: str) -> Flow:
             elif isinstance(value, ir.Function):
                 results.append(enter(f"{key}/body", f"def {var.name}", group, value))
             shape = shapes[var] + (" impure" if is_impure_call(value) else "")
-            inputs, label = reads(value, *results), operation_of(value)
-            add(
-                Node(
-                    key, "value", var.name, label, shape, inputs, group, binding.id, _callee(value)
-                )
-            )
+            words, span = (var.name, operation_of(value), shape), binding.span
+            links = reads(value, *results), group, binding.id, _callee(value)
+            add(Node(key, "value", *words, *links, span and span.line, _layer(span)))
         return inside.result
 
     add(Node(f"{name}.return", "return", "return", inputs=reads(visit(function, None))))
     return flow
+
+
+def _stated_shapes(variables: Iterable[ir.Var]) -> dict[ir.Var, str]:
+    @cache
+    def text(type: Type) -> str:
+        if isinstance(type, TensorType):
+            return shape_text(type.shape)
+        return "" if isinstance(type, FuncType) else str(type)
+
+    return {var: text(var.type) for var in variables}
+
+
+def _layer(span: Span | None) -> tuple[str, ...]:
+    """Where in an imported model a binding came from, such as ("encoder", "layer.0")."""
+    return span.node.layer if span and span.node else ()
 
 
 def operation_of(value: ir.Value) -> str:

@@ -1,7 +1,5 @@
 """A step that fuses calls, drawn as the graph before it with an outline around each group."""
 
-from dataclasses import replace
-
 from explorer.ir.identity import NodeId
 from explorer.pipeline.step import Step
 from explorer.views.graph.flow import Group, flow_of
@@ -28,6 +26,6 @@ def fusion_graph(step: Step, function: str) -> Graph | None:
     badges = {r.node: badge_of(number, r) for number, r in remarks if r.kind != "fused"}
     nodes = {}
     for key, node in before.nodes.items():
-        placed = replace(node, group=homes[node.id]) if node.id in homes else node
+        placed = node._replace(group=homes[node.id]) if node.id in homes else node
         nodes[key] = Pair(placed, placed, badge=badges.get(node.id) if node.id else None)
     return Graph(function, nodes, edges_of(nodes, {key: key for key in nodes}), groups)

@@ -33,12 +33,16 @@ def size_of(pair: Pair) -> tuple[float, float]:
     """Width and height in points, with room for the label of either side."""
     labels = labels_of(pair)
     width = max(map(_width, labels)) + _PADDING
+    if pair.node.kind == "group":
+        return max(width + 12, 124), 42
     if pair.node.kind == "value":
         return max(width, 84), 36
     return width, 31 if any(label.stacked for label in labels) else 21
 
 
 def _label(node: Node) -> Label:
+    if node.kind == "group":
+        return Label(f"+ {one_line(node.name, 30)}", "", node.shape, True)
     # Generated names repeat their operator, and `matmul1 matmul` only makes the picture wider.
     operation = "" if node.name.rstrip("0123456789_") == node.operation else node.operation
     stacked = node.kind == "value" or len(node.name + node.shape) > _LONGEST_PILL

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 import graphviz
 
 from explorer.diagnostics import ExplorerError
+from explorer.views.graph.flow import Group
 from explorer.views.graph.labels import labels_of, size_of
 from explorer.views.graph.overlay import Edge, Graph
 from explorer.views.wording import one_line
@@ -49,6 +50,10 @@ class Layout:
     routes: dict[Edge, list[Point]]
 
 
+def title_of(group: Group) -> str:
+    return "− " * group.can_close + one_line(group.label, GROUP_LABEL)
+
+
 def to_dot(graph: Graph) -> str:
     """The graph in DOT. Nodes and clusters are numbered, so users' names are only ever labels."""
     number = {key: index for index, key in enumerate((*graph.nodes, *graph.groups))}
@@ -71,7 +76,7 @@ def to_dot(graph: Graph) -> str:
                 f"n{number[key]}", graphviz.nohtml(label), width=width, height=height, style=style
             )
         for child in children[group]:
-            label = graphviz.nohtml(_literal(one_line(child.label, GROUP_LABEL)))
+            label = graphviz.nohtml(_literal(title_of(child)))
             look = {"label": label, "labeljust": "l", "margin": "10"}
             cluster = graphviz.Digraph(f"cluster{number[child.key]}", graph_attr=look)
             dot.subgraph(fill(cluster, child.key))
@@ -95,10 +100,11 @@ def to_dot(graph: Graph) -> str:
     return str(dot.source)
 
 
-def lay_out(graph: Graph) -> Layout:
+def lay_out(graph: Graph, dot: str | None = None) -> Layout:
+    """`dot` is the graph in DOT, if the caller has made it already."""
     if len(graph.edges) > EDGE_LIMIT:
         raise LayoutError(f"This graph has {len(graph.edges):,} edges: too many to draw.")
-    placed = json.loads(run_graphviz(to_dot(graph)))
+    placed = json.loads(run_graphviz(dot or to_dot(graph)))
     *_, width, height = map(float, placed["bb"].split(","))
 
     def point(text: str) -> Point:

@@ -3,16 +3,15 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 
 from explorer.pipeline.step import Step
 from explorer.views.graph.flow import Group, Node, flow_of
 from explorer.views.remarks import Badge, badges_of
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     """A node as it was and as it is. `survivor` is the key of the node that it merged into."""
 
     before: Node | None
@@ -37,8 +36,7 @@ class Pair:
         return "changed" if old != new or self.callee_changed else "same"
 
 
-@dataclass(frozen=True)
-class Edge:
+class Edge(NamedTuple):
     tail: str
     head: str
     status: str  # "same", "removed", "added", or "rewired" if it is new but its head is not
@@ -52,6 +50,8 @@ class Graph:
     edges: list[Edge]
     groups: dict[str, Group]
     omitted: int = 0
+    cut: frozenset[str] = frozenset()  # the nodes that have omitted neighbours
+    hubs: tuple[str, ...] = ()  # those with so many uses that their edges are left out
 
     @property
     def legend(self) -> list[str]:
@@ -73,21 +73,30 @@ class Graph:
             neighbours[edge.tail].append(edge.head)
             neighbours[edge.head].append(edge.tail)
 
+        # A weight that every layer reads would fill the picture with strangers, and with its edges.
+        def is_hub(node: str) -> bool:
+            return node != key and len(neighbours[node]) > count // 4
+
         kept, pending = {key}, deque([key])
         while pending:
             here = pending.popleft()
-            # A weight that every layer reads would otherwise fill the picture with strangers.
-            hub = here != key and len(neighbours[here]) > count // 4
-            for other in (self.nodes[here].survivor, *([] if hub else neighbours[here])):
+            for other in (self.nodes[here].survivor, *([] if is_hub(here) else neighbours[here])):
                 if other and other not in kept and len(kept) < count:
                     kept.add(other)
                     pending.append(other)
-        nodes = {key: pair for key, pair in self.nodes.items() if key in kept}
         edges = [edge for edge in self.edges if edge.tail in kept and edge.head in kept]
-        return replace(self, nodes=nodes, edges=edges, omitted=len(self.nodes) - len(nodes))
+        uses = Counter(edge.tail for edge in edges)
+        hubs = [node for node in uses if is_hub(node) and uses[node] > count // 4]
+        return replace(
+            self,
+            nodes={node: pair for node, pair in self.nodes.items() if node in kept},
+            edges=[edge for edge in edges if edge.tail not in hubs or edge.head == key],
+            omitted=len(self.nodes) - len(kept),
+            cut=frozenset(node for node in kept if not kept.issuperset(neighbours[node])),
+            hubs=tuple(hubs),
+        )
 
 
-@lru_cache(maxsize=32)
 def overlay(step: Step, function: str) -> Graph:
     """Nodes are matched by id, and by name if a pass made them afresh."""
     after = flow_of(step.after, function)
@@ -132,5 +141,7 @@ def edges_of(nodes: dict[str, Pair], renamed: dict[str, str]) -> list[Edge]:
 
 def _uses(tails: Iterable[str]) -> dict[tuple[str, bool], None]:
     """An ordered set of uses, in which `add(a, a)` has two. Further repeats would add nothing."""
-    counts = Counter(tails).items()
-    return {(tail, repeat): None for tail, count in counts for repeat in (False, count > 1)}
+    uses: dict[tuple[str, bool], None] = {}
+    for tail in tails:
+        uses[tail, (tail, False) in uses] = None
+    return uses

@@ -1,99 +1,125 @@
-// The dataflow graph. Python draws it; here it is fitted, zoomed, panned and kept on the selection.
+// The dataflow graph. Python draws it; here its groups open and close, and it follows the selection.
 
 import { errorBox, fill, h, heading, picker, scrollWithin, segmented, withKey } from "./dom.js";
 import { latestOnly } from "./app.js";
+import { downloadButton, standaloneSvg } from "./export.js";
 import { light } from "./selection.js";
+import { viewport } from "./viewport.js";
 
 const MODES = { Before: "before", Overlay: "overlay", After: "after" };
 const LEGEND = { merged: "merged into", rewired: "rewired use", removed: "removed", added: "new", changed: "changed", fused: "fusion group", apart: "stayed apart from its user" };
-// Any smaller and the labels cannot be read, so the graph scrolls instead; more readily downwards.
-const SMALLEST_FIT = { across: 0.62, down: 0.72 };
 
 export async function graphPanel(view) {
   const { app } = view;
-  const canvas = h(".xp-canvas");
+  const { canvas, buttons, resize, centreOn } = viewport(view.signal);
   const panel = h("section.xp-flow");
-  let data, svg, zoom;
+  const frame = h(".xp-frame", canvas);
+  let data, svg;
 
-  function resize() {
-    if (!svg) return;
-    const { width, height } = svg.viewBox.baseVal;
-    const across = Math.max((canvas.offsetWidth - 16) / width, SMALLEST_FIT.across);
-    const down = Math.max((canvas.offsetHeight - 8) / height, SMALLEST_FIT.down);
-    const scale = zoom ?? Math.min(1, across, down);
-    Object.assign(svg.style, { width: `${width * scale}px`, height: `${height * scale}px` });
-  }
-
-  function zoomButton(sign, label, factor) {
-    const onclick = () => {
-      const [x, y] = [canvas.clientWidth / 2, canvas.clientHeight / 2];
-      const was = svg.getBoundingClientRect().width / svg.viewBox.baseVal.width;
-      zoom = Math.min(Math.max(was * factor, 0.15), 2.5);
-      const to = [((canvas.scrollLeft + x) * zoom) / was - x, ((canvas.scrollTop + y) * zoom) / was - y];
-      resize();
-      canvas.scrollTo(...to);
-    };
-    return h("button.xp-button.is-square", { onclick, title: label, "aria-label": label }, sign);
-  }
-
-  function draw() {
+  function draw(afresh) {
     // As XML, so that nothing in it can run. Python has escaped the text.
     svg = data.svg && document.adoptNode(new DOMParser().parseFromString(data.svg, "image/svg+xml").documentElement);
-    zoom = null;
     const setMode = (graphMode) => {
       app.set({ graphMode });
       svg.dataset.mode = panel.dataset.mode = graphMode;
     };
     const hasSides = data.legend.length > 0 && !data.legend.includes("fused");
     if (svg) {
-      svg.dataset.mode = panel.dataset.mode = data.legend.includes("fused") ? "overlay" : app.state.graphMode;
+      svg.dataset.mode = panel.dataset.mode = hasSides ? app.state.graphMode : "overlay";
       panel.style.setProperty("--natural", `${svg.viewBox.baseVal.height}px`);
     }
-    const functions = picker("Function", data.functions, data.function, (around) => load({ around }));
+    const functions = picker("Function", data.functions, data.function, load);
     const legend = data.legend.map((kind) => h(`span.xp-key.is-${kind}`, LEGEND[kind]));
+    const file = (type, make) => downloadButton("button.xp-link", type.toUpperCase(), `${data.function}.${type}`, make);
+    const files = [file("svg", () => standaloneSvg(view, svg)), file("dot", () => data.dot)];
+    const hadFocus = canvas.contains(document.activeElement);
+    fill(canvas, svg);
     fill(
       panel,
       heading("Dataflow", functions, hasSides && segmented(MODES, app.state.graphMode, setMode)),
       data.note && h("p.xp-note", data.note),
-      svg && h(".xp-frame", fill(canvas, svg)),
-      svg && h(".xp-legend", legend, h("span.xp-zoom", zoomButton("−", "Zoom out", 0.8), zoomButton("+", "Zoom in", 1.25))),
+      svg && [frame, h(".xp-legend", legend, h("span.xp-zoom", files, buttons))],
     );
+    if (hadFocus) canvas.focus({ preventScroll: true });
     panel.classList.toggle("is-empty", !data.functions.length);
-    resize();
-    light(app);
+    resize(afresh);
+    if (panel.isConnected) light(app);
   }
 
-  async function load(args) {
+  /** Show the graph around a key. A saved page that lacks it keeps the one that it shows. */
+  async function load(around, opened = app.readonly ? undefined : app.state.groups) {
+    const was = data?.function;
     try {
-      data = await view.ask("graph", args);
-      draw();
+      data = await view.ask("graph", { around, opened });
+      draw(data.function !== was);
     } catch (error) {
-      data = { functions: [] };
+      if (svg && (error.absent || error.interrupted)) return draw(false);
+      [data, svg] = [{ functions: [] }, null];
       fill(panel, heading("Dataflow"), errorBox(error));
     }
+  }
+
+  const switchOf = (group) => svg?.querySelector(`[data-group="${CSS.escape(group)}"]`);
+
+  /** The group stays where it was, under the pointer. A saved page has one open at a time. */
+  async function toggle(button) {
+    const { group } = button.dataset;
+    const was = button.getBoundingClientRect();
+    const others = app.readonly ? [] : data.opened.filter((key) => key !== group);
+    await load(group, [data.function, ...others, ...(button.ariaExpanded === "true" ? [] : [group])]);
+    app.set({ groups: [data.function, ...(data.opened ?? [])] });
+    const now = switchOf(group)?.getBoundingClientRect();
+    if (!now) return;
+    canvas.scrollBy(now.x + now.width / 2 - was.x - was.width / 2, now.y - was.y);
+    switchOf(group).focus({ preventScroll: true });
   }
 
   const reveal = latestOnly(async () => {
     const key = app.state.selection;
     const find = () => key && svg?.querySelector(withKey(key));
+    const closed = () => key && svg?.querySelector(`.is-group[data-members~="${CSS.escape(key)}"]`);
     const holder = key && data.functions.find((name) => key === name || key.startsWith(`${name}.`));
-    if (holder && !find() && (data.partial || holder !== data.function)) await load({ around: key });
+    if (app.readonly) {
+      if (holder && holder !== data.function) await load(holder);
+      for (let group = null; closed() && closed().dataset.group !== group; ) {
+        group = closed().dataset.group;
+        await load(group, [data.function, group]);
+      }
+    }
+    const elsewhere = find() ? find().matches(".is-cut") : data.partial || closed() || holder !== data.function;
+    const was = svg;
+    if (holder && elsewhere) await load(key);
     resize();
     const target = find() || svg?.querySelector(".xp-node.is-related") || svg?.querySelector(".xp-node:not(.is-same)");
-    if (target) scrollWithin(canvas, target);
+    if (target && svg !== was) centreOn(target);
+    else if (target) scrollWithin(canvas, target);
   });
 
-  await load({});
+  canvas.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-group]");
+    if (!button) return;
+    event.stopPropagation();
+    toggle(button);
+  });
+  canvas.addEventListener("keydown", (event) => {
+    if (!["Enter", " "].includes(event.key) || !event.target.dataset.group) return;
+    event.preventDefault();
+    toggle(event.target);
+  });
+  // With no listing beside it, the arrow keys move through the nodes instead of the lines.
+  app.root.addEventListener(
+    "keydown",
+    (event) => {
+      const direction = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+      if (!direction || event.shiftKey || event.target.matches("select") || app.root.querySelector(".xp-line")) return;
+      const keys = [...canvas.querySelectorAll(".xp-node[data-key]")].map((node) => node.dataset.key);
+      const selection = keys[Math.max(keys.indexOf(app.state.selection) + direction, 0)];
+      if (selection) app.set({ selection });
+    },
+    { signal: view.signal },
+  );
+
+  await load(app.state.function ?? undefined);
   view.follow(reveal);
-  panByDragging(canvas);
-  const observer = new ResizeObserver(() => requestAnimationFrame(resize));
-  observer.observe(canvas);
-  view.signal.addEventListener("abort", () => observer.disconnect());
   return panel;
-}
-
-function panByDragging(canvas) {
-  canvas.addEventListener("pointermove", (event) => {
-    if (event.buttons === 1 && event.pointerType === "mouse") canvas.scrollBy(-event.movementX, -event.movementY);
-  });
 }

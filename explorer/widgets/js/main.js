@@ -11,7 +11,7 @@ import { installSelection, light } from "./selection.js";
 import { currentTab, PANES } from "./tabs.js";
 import { timingStrip } from "./timing.js";
 
-function render({ model, el }) {
+export function render({ model, el }) {
   const life = new AbortController();
   const root = h(".xp.xp-theme", { role: "group", "aria-label": "explorer" });
   const app = createApp(model, root, life.signal);
@@ -24,7 +24,7 @@ function render({ model, el }) {
     showing?.abort();
     showing = new AbortController();
     const view = viewOf(app, showing.signal);
-    const tab = app.rail ? currentTab(app) : { id: "pane", render: PANES[model.get("_setup").pane] };
+    const tab = !model.get("_setup").pane ? currentTab(app) : { id: "pane", render: PANES[model.get("_setup").pane] };
     body.append(waiting);
     body.setAttribute("aria-busy", "true");
     const content = await tab.render(view).catch(errorBox);
@@ -40,8 +40,8 @@ function render({ model, el }) {
   installTrials(app);
   installKeyboard(app);
   app.watch(["step", "tab"], show);
-  const rail = app.rail && railOf(app);
-  el.append(app.rail ? fill(root, topBar(app), rail, app.rail.timed && timingStrip(app, rail), stepHead(app), body, footer(app)) : fill(root, body));
+  const rail = !model.get("_setup").pane && railOf(app);
+  el.append(rail ? fill(root, topBar(app), rail, app.rail.timed && timingStrip(app, rail), stepHead(app), body, footer(app)) : fill(root, body));
   root.append(progressBar(model, life.signal));
   show();
   return () => {

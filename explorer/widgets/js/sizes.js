@@ -9,7 +9,7 @@ export function sizeBoxes(app, sizes) {
   return Object.entries(sizes).slice(0, 6).map(([name, value]) => {
     const onchange = ({ target }) => app.set({ sizes: { ...app.state.sizes, [name]: sizeIn(target) } });
     const width = `width: max(50px, ${String(value).length + 2}ch)`;
-    const box = h("input.xp-box", { type: "number", min: 0, value, onchange, style: width, "aria-label": name });
+    const box = h("input.xp-box", { type: "number", min: 0, value, onchange, disabled: app.readonly, style: width, "aria-label": name });
     return h("label.xp-size-box", h("span.xp-token.is-symbol.xp-mono", name), dim("="), box);
   });
 }
@@ -42,7 +42,7 @@ export function sizeSlider(app, name, settle) {
   function update({ value, notches: values, breaks, follows }) {
     notches = values;
     range.max = notches.length - 1;
-    range.disabled = box.disabled = follows !== null;
+    range.disabled = box.disabled = follows !== null || Boolean(app.readonly);
     if (follows !== null || (app.state.sizes[name] ?? value) === value) {
       range.value = notches.indexOf(value);
       range.setAttribute("aria-valuetext", value);

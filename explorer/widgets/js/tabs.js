@@ -40,7 +40,15 @@ export const TABS = [
   { id: "run", label: "Shapes & run", offered: () => true, render: runTab },
 ];
 
-export const PANES = { diff: (view) => changesTab(view, false), graph: graphPanel, shapes: shapesPanel };
+export const PANES = {
+  diff: (view) => (view.app.rail?.stops[view.stop].readable === false ? printedPanel(view) : changesTab(view, false)),
+  graph: graphPanel,
+  shapes: shapesPanel,
+  run: async (view) => runPanel(view).panel,
+  loops: playerPanel,
+  memory: memoryPanel,
+  code: nativePanel,
+};
 
 export const offeredTabs = (app) => TABS.filter((tab) => tab.offered(app.rail.stops[app.state.step]));
 

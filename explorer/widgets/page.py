@@ -1,0 +1,144 @@
+"""The explorer as one HTML file: the same front end, with its requests answered in advance.
+
+The script, the styles and the answers travel gzipped and in base 64, so nothing that a user wrote
+is ever read as markup.
+"""
+
+import base64
+import gzip
+import json
+import os
+import secrets
+import shutil
+import time
+import zlib
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from explorer.diagnostics import ExplorerError
+from explorer.diagnostics.progress import progress
+from explorer.pipeline.trace import Trace
+from explorer.views import Json
+from explorer.views.rail import rail_view
+from explorer.views.wording import one_line
+from explorer.widgets.assets import script, styles
+from explorer.widgets.requests import answer
+from explorer.widgets.saved import SAVED, Saver
+
+# What each part of `SAVED` may spend. The first, without which a step is blank, gets more.
+BYTES, SECONDS, FIRST_SHARE = 500_000, 6.0, 10
+
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; img-src data:"
+)
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title} · explorer</title>
+<body class="xp-saved-page">
+<noscript>This page needs JavaScript.</noscript>
+<script type="application/gzip" id="contents">{contents}</script>
+<script type="module">
+const bytes = Uint8Array.from(atob(document.getElementById("contents").text), (c) => c.charCodeAt(0));
+const contents = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+await import(URL.createObjectURL(new Blob([contents.script], {{ type: "text/javascript" }})));
+dispatchEvent(new CustomEvent("xp-unpacked", {{ detail: contents }}));
+</script>
+"""  # noqa: E501
+
+
+class _BudgetSpent(Exception):
+    pass
+
+
+class _Answers:
+    """Requests and their replies. Most steps leave most things alone, so equal replies are one."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._results: dict[str, Any] = {}
+        self._packer, self._bytes = zlib.compressobj(1), 0
+        self.requests: list[tuple[str, int, Json, int]] = []
+        self.replies: dict[str, int] = {}
+
+    def gather(self, save: Saver, stops: int, share: int) -> int | None:
+        """Save one part at every stop. Returns the stop at which its budget ran out, if it did."""
+        # This thread's own time, so that a busy machine saves the same page as an idle one.
+        most, deadline = self._bytes + share * BYTES, time.thread_time() + share * SECONDS
+
+        def ask(op: str, /, **arguments: Any) -> Any:
+            key = json.dumps([op, stop, arguments], sort_keys=True)
+            if key not in self._results:
+                if self._bytes > most or time.thread_time() > deadline:
+                    raise _BudgetSpent
+                self._results[key] = self._keep(op, stop, arguments)
+            return self._results[key]
+
+        for stop in range(stops):
+            try:
+                save(ask, self._trace, stop)
+            except _BudgetSpent:
+                return stop
+        return None
+
+    def _keep(self, op: str, stop: int, arguments: Json) -> Any:
+        reply = answer(self._trace, op, stop, arguments)
+        if reply.get("error") == "Interrupted.":
+            raise KeyboardInterrupt
+        text = json.dumps(reply, separators=(",", ":"))
+        if text not in self.replies:
+            self.replies[text] = len(self.replies)
+            self._bytes += len(self._packer.compress(text.encode()))
+        self.requests.append((op, stop, arguments, self.replies[text]))
+        return reply.get("result")
+
+
+def page_html(trace: Trace) -> str:
+    rail, answers, left_out = rail_view(trace), _Answers(trace), []
+    with progress("Saving the page", len(SAVED)) as begin:
+        for index, (part, save) in enumerate(SAVED.items()):
+            begin(part)
+            stop = answers.gather(save, len(rail["stops"]), 1 if index else FIRST_SHARE)
+            if stop is not None:
+                left_out.append({"part": part, "stop": stop})
+    step = 1 if len(trace) == 1 else 0
+    contents = {
+        "script": script("page.js"),
+        "styles": styles(),
+        "step": step,
+        "setup": {"rail": rail, "readonly": True, "first": {"stop": step, "answers": {}}},
+        "requests": answers.requests,
+        "replies": [*answers.replies],
+        "left_out": left_out,
+    }
+    packed = base64.b64encode(gzip.compress(json.dumps(contents).encode(), 6, mtime=0)).decode()
+    title = escape(one_line(rail["title"], 100))
+    return _PAGE.format(policy=_POLICY, title=title, contents=packed)
+
+
+def save(trace: Trace, path: str | os.PathLike[str]) -> None:
+    """The new file takes the place of an old one only once it is whole."""
+    if not isinstance(path, str | os.PathLike):
+        hint = 'Write trace.save("explorer.html"), for example.'
+        raise ExplorerError(f"A page is saved to a path, but this is {path!r}.", hint=hint)
+    try:
+        target = Path(path).expanduser().resolve()
+        if target.exists() and not target.is_file():
+            raise OSError("It is not a file")
+        draft = target.with_name(f".{secrets.token_hex(6)}.html")
+        file = draft.open("x", encoding="utf-8")  # first, so that a bad path fails at once
+        try:
+            with file:
+                file.write(page_html(trace))
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ExplorerError(f"Cannot save the page as {os.fspath(path)!r}. {reason}.") from None
