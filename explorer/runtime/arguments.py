@@ -10,7 +10,6 @@ from explorer.diagnostics import RunError
 from explorer.ir import dtypes
 from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
-from explorer.symbolic import Symbol
 
 
 class Bits(int):
@@ -31,8 +30,8 @@ def adapt(name: str, kernel: Kernel, written: Collection[int], args: Sequence[An
             if isinstance(param, Buffer):
                 adapted.append(_array(param, arg, position in written))
             else:
-                adapted.append(_scalar(param, arg))
-        except _Unfit as why:
+                adapted.append(scalar_bits(param.dtype, arg))
+        except Unfit as why:
             raise RunError(f"`{name}`: `{param.name}` {why}.", kernel.span) from None
 
     for position in written:
@@ -44,39 +43,39 @@ def adapt(name: str, kernel: Kernel, written: Collection[int], args: Sequence[An
     return adapted
 
 
-class _Unfit(Exception):
-    pass
+class Unfit(Exception):
+    """Ends a sentence about an argument."""
 
 
 def _array(buffer: Buffer, arg: Any, is_written: bool) -> Any:
     if isinstance(arg, np.generic) and not is_written:
         arg = np.asarray(arg)
     if not isinstance(arg, np.ndarray):
-        raise _Unfit(f"must be a NumPy array, but is {type(arg).__name__}")
+        raise Unfit(f"must be a NumPy array, but is {type(arg).__name__}")
     if arg.dtype.name != buffer.dtype:
-        raise _Unfit(f"must have dtype {buffer.dtype}, but has {arg.dtype.name}")
+        raise Unfit(f"must have dtype {buffer.dtype}, but has {arg.dtype.name}")
     if arg.ndim != len(buffer.shape):
-        raise _Unfit(f"must have shape {buffer.shape}, but has {arg.shape}")
+        raise Unfit(f"must have shape {buffer.shape}, but has {arg.shape}")
     if is_written and not arg.flags.writeable:
-        raise _Unfit("is an output, but the array is read-only")
+        raise Unfit("is an output, but the array is read-only")
     repeats = any(stride == 0 and n > 1 for stride, n in zip(arg.strides, arg.shape, strict=True))
     if is_written and repeats and arg.size:
-        raise _Unfit("is an output, but the array's elements overlap each other")
+        raise Unfit("is an output, but the array's elements overlap each other")
     dtype = np.dtype(buffer.dtype)
     try:
         # The view has the very dtype object that native code compares with.
         return np.require(np.asarray(arg), dtype, ["C", "A"]).view(dtype)
     except MemoryError:
-        raise _Unfit(f"has shape {arg.shape}, which is too large to copy") from None
+        raise Unfit(f"has shape {arg.shape}, which is too large to copy") from None
 
 
-def _scalar(param: Symbol, arg: Any) -> Bits:
+def scalar_bits(dtype: str, arg: Any) -> Bits:
     number = arg.item() if isinstance(arg, np.generic | np.ndarray) and arg.ndim == 0 else arg
-    wants_float = dtypes.is_float(param.dtype)
+    wants_float = dtypes.is_float(dtype)
     if not isinstance(number, (int, float) if wants_float else int):
-        raise _Unfit(f"must be a scalar of {param.dtype}, but is {type(number).__name__}")
-    low, high = (-1e308, 1e308) if wants_float else dtypes.integer_range(param.dtype)
+        raise Unfit(f"must be a scalar of {dtype}, but is {type(number).__name__}")
+    low, high = (-1e308, 1e308) if wants_float else dtypes.integer_range(dtype)
     if isinstance(number, int) and not low <= number <= high:
         shown = number if number.bit_length() <= 128 else "far larger"
-        raise _Unfit(f"must be a value of {param.dtype}, but is {shown}")
+        raise Unfit(f"must be a value of {dtype}, but is {shown}")
     return Bits(struct.unpack("q", struct.pack("d", number))[0] if wants_float else number)

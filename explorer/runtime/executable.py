@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from explorer.diagnostics import RunError
-from explorer.interpreter.machine import Machine
+from explorer.interpreter.machine import Machine, refuse_keywords
 from explorer.interpreter.operators import as_operand
 from explorer.interpreter.values import allocate, to_value
 from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, Operand, Tuple, Var
@@ -17,8 +17,9 @@ from explorer.ir.module import Module
 from explorer.ir.types import PrimType, Type
 from explorer.ops import TensorOperator
 from explorer.ops.values import Array
-from explorer.runtime.host_replay import Replayer, is_replayable
 from explorer.runtime.library import KernelLibrary
+from explorer.runtime.plan import plan_of
+from explorer.runtime.planned import PlannedFunction
 
 Compiler = Callable[[Module], "Executable"]
 
@@ -40,9 +41,9 @@ class Executable:
             self._entries[name] = self._entry(name)
         return self._entries[name]
 
-    def __call__(self, *arrays: Any) -> Any:
+    def __call__(self, *arrays: Any, **keywords: Any) -> Any:
         """Run the entry function: `main`, or else the only public one."""
-        return self[self.module.entry()](*arrays)
+        return self[self.module.entry()](*arrays, **keywords)
 
     def compile_kernels(self) -> Self:
         """Compile every kernel now. Otherwise each is compiled when it is first called."""
@@ -64,8 +65,8 @@ class Executable:
         function = self.module[name]
         if isinstance(function, Kernel):
             return _kernel_entry(name, function, self.library[name])
-        if is_replayable(self.module, name):
-            return Replayer(self._machine, self.library, name)
+        if isinstance(function, Function) and (plan := plan_of(function, self.library)):
+            return PlannedFunction(name, plan, self._machine, self.library)
         return self._machine.member(name)
 
     def __repr__(self) -> str:
@@ -76,7 +77,9 @@ def _kernel_entry(name: str, kernel: Kernel, native: Callable[..., Any]) -> Call
     types = signature_of(kernel).params or ()
     labels = [f"`{param.name}` of `{name}`" for param in kernel.params]
 
-    def call(*args: Any) -> Any:
+    def call(*args: Any, **keywords: Any) -> Any:
+        if keywords:
+            refuse_keywords(name, keywords)
         return native(*map(to_value, args, types, labels), *args[len(types) :])
 
     return call

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+from explorer.analysis.kernel_access import written_params
 from explorer.codegen import toolchain
 from explorer.codegen.host import Machine, host
 from explorer.codegen.unit import Unit, generate
 from explorer.diagnostics import RunError, did_you_mean
 from explorer.ir.loops import Kernel
+from explorer.ir.module import Module
 from explorer.runtime.launcher import Launcher
 from explorer.runtime.loader import MOST_THREADS
 
@@ -22,22 +24,34 @@ class KernelLibrary:
 
     def __init__(self, kernels: Mapping[str, Kernel], threads: int | None = None) -> None:
         self.threads = thread_count(threads)
-        self._kernels = dict(kernels)
+        self.kernels = dict(kernels)
+        self._launchers: dict[str, Launcher] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._kernels)
+        return iter(self.kernels)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._kernels
+        return name in self.kernels
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if name not in self._functions:
-            unit = self._unit(name, host())
-            self._functions[name] = Launcher(
-                name, self._kernels[name], unit, self.threads
-            ).function()
+            self._functions[name] = self.launcher(name).function()
         return self._functions[name]
+
+    def launcher(self, name: str) -> Launcher:
+        if name not in self._launchers:
+            unit = self._unit(name, host())
+            self._launchers[name] = Launcher(name, self.kernels[name], unit, self.threads)
+        return self._launchers[name]
+
+    def written_by(self, name: str) -> frozenset[int]:
+        """The positions of the parameters that a kernel stores into."""
+        return self._written[name]
+
+    @cached_property
+    def _written(self) -> Mapping[str, frozenset[int]]:
+        return written_params(Module(self.kernels))
 
     def llvm_of(self, name: str, machine: Machine | None = None) -> str:
         """One kernel's IR, as generated. Each debug line is the id of a statement."""
@@ -57,9 +71,9 @@ class KernelLibrary:
         return "\n".join(map(self.assembly_of, self))
 
     def _unit(self, name: str, machine: Machine) -> Unit:
-        if name not in self._kernels:
-            raise RunError(f"There is no kernel `{name}`.", hint=did_you_mean(name, self._kernels))
-        return generate(self._kernels, name, machine)
+        if name not in self.kernels:
+            raise RunError(f"There is no kernel `{name}`.", hint=did_you_mean(name, self.kernels))
+        return generate(self.kernels, name, machine)
 
 
 def thread_count(threads: int | None) -> int:

@@ -14,6 +14,7 @@ from explorer.codegen.unit import ENTRY
 
 MOST_THREADS = 256
 
+_SUPPORT_FILES = ("threads", "entry", "sequence")
 _CACHED_KERNELS = 128
 _POOL_BYTES = 24 + 16 * MOST_THREADS
 _starting = threading.Lock()
@@ -43,7 +44,7 @@ def keep_for_ever(item: object) -> None:
 
 
 def support() -> Code:
-    """`entry.ll` and `threads.ll`, compiled once."""
+    """The `.ll` files of this folder, compiled once."""
     with _starting:
         return _support()
 
@@ -51,8 +52,9 @@ def support() -> Code:
 @cache
 def _support() -> Code:
     files = resources.files("explorer.runtime")
-    text = "".join((files / name).read_text("utf-8") for name in ("threads.ll", "entry.ll"))
-    code = Code(text, [f"explorer.{name}" for name in (*abi.SUPPORT, "enter", "pool", "clock")], {})
+    text = "".join((files / f"{name}.ll").read_text("utf-8") for name in _SUPPORT_FILES)
+    exports = (*abi.SUPPORT, "enter", "sequence", "pool", "clock")
+    code = Code(text, [f"explorer.{name}" for name in exports], {})
     keep_for_ever(code)  # workers may still be inside it when Python shuts down
     ctypes.c_int32.from_address(code["explorer.clock"]).value = time.CLOCK_MONOTONIC
     # A forked child has none of the workers, and starts its own.

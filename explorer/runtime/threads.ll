@@ -5,10 +5,16 @@
 ; handler raised.
 ;             0 status  1 threads  2 Python's state  3 last look at signals  4 the fault's values
 %Run = type { i64,      i64,       ptr,              i64,                    [8 x i64] }
-;                0 fuel  1 depth  2 run  3 is the caller  4 job without workers yet  5 values
+;                0 fuel  1 depth  2 run  3 is the caller  4 its seat, while alone    5 values
 %Thread = type { i64,    i64,     ptr,   i64,             ptr,                       [8 x i64] }
-;             0 next  1 trips  2 share  3 task  4 closure  5 run  6 depth  7 has workers
-%Job = type { i64,    i64,     i64,     ptr,    ptr,       ptr,   i64,     i64 }
+; A parallel loop. Its iterations are cut into one stretch for each thread. A thread starts on its
+; own, so it finds in its cache what it wrote in the loop before, and then helps with the others.
+;             0 claimed  1 trips  2 share  3 task  4 closure  5 run  6 depth  7 has workers  8 threads
+%Job = type { ptr,       i64,     i64,     ptr,    ptr,       ptr,   i64,     i64,           i64 }
+%Claimed = type [8 x i64]  ; how much of a stretch is taken, alone in a cache line
+; One thread's place in a job.
+;              0 job  1 stretch  2 stretches left  3 end of its last share
+%Seat = type { ptr,   i64,       i64,              i64 }
 ;                0 lock to sleep on  1 is asleep
 %Worker = type { ptr,                i64 }
 ; The door holds the number of free seats in its high half, and of workers inside in its low half.
@@ -45,13 +51,13 @@ define i1 @explorer.poll(ptr %thread) {
 entry:
   %time = alloca [2 x i64]
   store i64 2000000, ptr %thread
-  %job.at = getelementptr %Thread, ptr %thread, i64 0, i32 4
-  %job = load ptr, ptr %job.at
-  store ptr null, ptr %job.at
-  %is.alone = icmp ne ptr %job, null
+  %seat.at = getelementptr %Thread, ptr %thread, i64 0, i32 4
+  %seat = load ptr, ptr %seat.at
+  store ptr null, ptr %seat.at
+  %is.alone = icmp ne ptr %seat, null
   br i1 %is.alone, label %recruit, label %who
 recruit:
-  call void @recruit(ptr %job)
+  call void @recruit(ptr %seat)
   br label %who
 who:
   %is.caller.at = getelementptr %Thread, ptr %thread, i64 0, i32 3
@@ -132,22 +138,63 @@ define void @explorer.release(ptr %block) {
 }
 
 ; The next share of a job's iterations. It is empty when none is left, or the run has failed.
-define [2 x i64] @explorer.claim(ptr %job) {
-  %trips.at = getelementptr %Job, ptr %job, i64 0, i32 1
-  %trips = load i64, ptr %trips.at
-  %share.at = getelementptr %Job, ptr %job, i64 0, i32 2
-  %share = load i64, ptr %share.at
-  %run.at = getelementptr %Job, ptr %job, i64 0, i32 5
-  %run = load ptr, ptr %run.at
+define [2 x i64] @explorer.claim(ptr %seat) {
+entry:
+  %place = load %Seat, ptr %seat
+  %job = extractvalue %Seat %place, 0
+  %own = extractvalue %Seat %place, 1
+  %untried = extractvalue %Seat %place, 2
+  %fields = load %Job, ptr %job
+  %claimed = extractvalue %Job %fields, 0
+  %trips = extractvalue %Job %fields, 1
+  %share = extractvalue %Job %fields, 2
+  %run = extractvalue %Job %fields, 5
+  %threads = extractvalue %Job %fields, 8
+  %last = sub i64 %trips, 1
+  %shorter = udiv i64 %last, %threads
+  %length = add i64 %shorter, 1
   %status = load atomic i64, ptr %run monotonic, align 8
   %is.fine = icmp eq i64 %status, 0
-  %limit = select i1 %is.fine, i64 %trips, i64 0
-  %first = atomicrmw add ptr %job, i64 %share monotonic
+  br i1 %is.fine, label %try, label %none
+try:
+  %turn = phi i64 [%own, %entry], [%turn.next, %move]
+  %left = phi i64 [%untried, %entry], [%left.next, %move]
+  %stretch = urem i64 %turn, %threads
+  %count.at = getelementptr %Claimed, ptr %claimed, i64 %stretch
+  %count = atomicrmw add ptr %count.at, i64 %share monotonic
+  %start = mul i64 %stretch, %length
+  %stop = add i64 %start, %length
+  %limit = call i64 @llvm.umin.i64(i64 %stop, i64 %trips)
+  %first = add i64 %start, %count
+  %is.free = icmp ult i64 %first, %limit
+  br i1 %is.free, label %take, label %move
+move:
+  %turn.next = add i64 %stretch, 1
+  %left.next = sub i64 %left, 1
+  %has.more = icmp sgt i64 %left.next, 0
+  br i1 %has.more, label %try, label %none
+take:
   %past = add i64 %first, %share
   %end = call i64 @llvm.umin.i64(i64 %past, i64 %limit)
+  %place.1 = insertvalue %Seat %place, i64 %stretch, 1
+  %place.2 = insertvalue %Seat %place.1, i64 %left, 2
+  %place.3 = insertvalue %Seat %place.2, i64 %end, 3
+  store %Seat %place.3, ptr %seat
   %half = insertvalue [2 x i64] poison, i64 %first, 0
   %both = insertvalue [2 x i64] %half, i64 %end, 1
   ret [2 x i64] %both
+none:
+  ret [2 x i64] zeroinitializer
+}
+
+define internal void @sit(ptr %seat, ptr %job, i64 %stretch) {
+  %threads.at = getelementptr %Job, ptr %job, i64 0, i32 8
+  %threads = load i64, ptr %threads.at
+  %place.0 = insertvalue %Seat zeroinitializer, ptr %job, 0
+  %place.1 = insertvalue %Seat %place.0, i64 %stretch, 1
+  %place.2 = insertvalue %Seat %place.1, i64 %threads, 2
+  store %Seat %place.2, ptr %seat
+  ret void
 }
 
 ; The caller starts on the job alone, with little fuel. Only if that runs out does it recruit, so
@@ -156,6 +203,7 @@ define [2 x i64] @explorer.claim(ptr %job) {
 define void @explorer.parallel(ptr %thread, ptr %task, ptr %closure, i64 %trips) {
 entry:
   %job = alloca %Job, align 64
+  %seat = alloca %Seat, align 64
   %run.at = getelementptr %Thread, ptr %thread, i64 0, i32 2
   %run = load ptr, ptr %run.at
   %threads.at = getelementptr %Run, ptr %run, i64 0, i32 1
@@ -165,13 +213,19 @@ entry:
   %shares = mul i64 %threads, 16
   %rounded.down = udiv i64 %trips, %shares
   %share = call i64 @llvm.umax.i64(i64 %rounded.down, i64 1)
-  %job.1 = insertvalue %Job zeroinitializer, i64 %trips, 1
+  %claimed = alloca %Claimed, i64 %threads, align 64
+  %claimed.bytes = mul i64 %threads, 64
+  call void @llvm.memset.p0.i64(ptr %claimed, i8 0, i64 %claimed.bytes, i1 false)
+  %job.0 = insertvalue %Job zeroinitializer, ptr %claimed, 0
+  %job.1 = insertvalue %Job %job.0, i64 %trips, 1
   %job.2 = insertvalue %Job %job.1, i64 %share, 2
   %job.3 = insertvalue %Job %job.2, ptr %task, 3
   %job.4 = insertvalue %Job %job.3, ptr %closure, 4
   %job.5 = insertvalue %Job %job.4, ptr %run, 5
   %job.6 = insertvalue %Job %job.5, i64 %depth, 6
-  store %Job %job.6, ptr %job
+  %job.8 = insertvalue %Job %job.6, i64 %threads, 8
+  store %Job %job.8, ptr %job
+  call void @sit(ptr %seat, ptr %job, i64 0)
 
   %pending.at = getelementptr %Thread, ptr %thread, i64 0, i32 4
   %outer = load ptr, ptr %pending.at
@@ -180,14 +234,23 @@ entry:
   %may.recruit = and i1 %is.outermost, %has.company
   br i1 %may.recruit, label %hopeful, label %alone
 alone:
-  call void %task(ptr %thread, ptr %job, ptr %closure)
+  call void %task(ptr %thread, ptr %seat, ptr %closure)
   ret void
 hopeful:
   %fuel = load i64, ptr %thread
-  %little = call i64 @llvm.smin.i64(i64 %fuel, i64 60000)
+  ; A worker that is still watching the door costs far less to call in than one that sleeps.
+  %worker.at = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 3, i64 0
+  %asleep.at = getelementptr %Worker, ptr %worker.at, i64 0, i32 1
+  %lock = load atomic ptr, ptr %worker.at monotonic, align 8
+  %asleep = load atomic i64, ptr %asleep.at monotonic, align 8
+  %exists = icmp ne ptr %lock, null
+  %is.awake = icmp eq i64 %asleep, 0
+  %is.watching = and i1 %exists, %is.awake
+  %patience = select i1 %is.watching, i64 8000, i64 60000
+  %little = call i64 @llvm.smin.i64(i64 %fuel, i64 %patience)
   store i64 %little, ptr %thread
-  store ptr %job, ptr %pending.at
-  call void %task(ptr %thread, ptr %job, ptr %closure)
+  store ptr %seat, ptr %pending.at
+  call void %task(ptr %thread, ptr %seat, ptr %closure)
   store ptr null, ptr %pending.at
   %left = load i64, ptr %thread
   %set.aside = sub i64 %fuel, %little
@@ -222,10 +285,12 @@ done:
   ret void
 }
 
-; Open the door to `job` and wake workers, unless all of it is claimed or another job has the pool.
-define internal void @recruit(ptr %job) {
+; Open the door to a job and wake workers, unless all of it is claimed or another job has the pool.
+define internal void @recruit(ptr %seat) {
 entry:
-  %claimed = load i64, ptr %job
+  %place = load %Seat, ptr %seat
+  %job = extractvalue %Seat %place, 0
+  %claimed = extractvalue %Seat %place, 3
   %trips.at = getelementptr %Job, ptr %job, i64 0, i32 1
   %trips = load i64, ptr %trips.at
   %has.more = icmp ult i64 %claimed, %trips
@@ -283,6 +348,13 @@ done:
 define internal void @work(ptr %worker) {
 entry:
   %thread = alloca %Thread, align 64
+  %seat = alloca %Seat, align 64
+  %workers = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 3
+  %first.at = ptrtoint ptr %workers to i64
+  %own.at = ptrtoint ptr %worker to i64
+  %distance = sub i64 %own.at, %first.at
+  %index = udiv i64 %distance, 16
+  %stretch = add i64 %index, 1
   %door = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 1
   %asleep.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
   br label %rested
@@ -295,7 +367,7 @@ watch:
   br i1 %has.seat, label %enter, label %spin
 spin:
   %spins.next = add i64 %spins, 1
-  %is.patient = icmp ult i64 %spins, 200000
+  %is.patient = icmp ult i64 %spins, 1000000
   br i1 %is.patient, label %watch, label %drowsy
 drowsy:
   ; Look once more after saying so, or a knock in between would be lost.
@@ -330,7 +402,8 @@ help:
   %thread.1 = insertvalue %Thread zeroinitializer, i64 %depth, 1
   %thread.2 = insertvalue %Thread %thread.1, ptr %run, 2
   store %Thread %thread.2, ptr %thread
-  call void %task(ptr %thread, ptr %job, ptr %closure)
+  call void @sit(ptr %seat, ptr %job, i64 %stretch)
+  call void %task(ptr %thread, ptr %seat, ptr %closure)
   atomicrmw sub ptr %door, i64 1 seq_cst
   br label %rested
 }
