@@ -111,13 +111,21 @@ class Attention(TensorOperator):
             visible = (age >= 0) & (age < self.window_size) if self.window_size else age >= 0
             return te.if_then_else(visible, x, -math.inf)
 
-        def mixed(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Reduction:
+        def mix(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Reduction:
             return te.sum(weights[b, h, s, r] * value[b, r, shared(h), f].astype(dtype), r)
 
+        def average(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Scalar:
+            # The peak's own weight is 1, so the total is less only if there are no keys.
+            return (1 / te.maximum(total[b, h, s], 1) * mixed[b, s, h, f]).astype(query.dtype)
+
+        # This is softmax, but for the division. That comes last, where there is less to divide.
         products = te.compute((batch, heads, queries, keys), product, "products")
-        weights = Softmax().compute(te.compute(products.shape, score, "scores"))
-        result = te.compute((batch, queries, heads, value.shape[3]), mixed, "attention")
-        return whole.cast(result, query.dtype)
+        scores = te.compute(products.shape, score, "scores")
+        peak = whole.reduce("peak", te.max, scores, [3], False)
+        weights = te.compute(scores.shape, lambda *i: te.exp(scores[i] - peak[i[:3]]), "weights")
+        total = whole.sum(weights, [3], False, "total")
+        mixed = te.compute((batch, queries, heads, value.shape[3]), mix, "mixed")
+        return te.compute(mixed.shape, average, "attention")
 
 
 @operator("nn.attention_bias")

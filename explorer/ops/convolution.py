@@ -160,9 +160,8 @@ class Conv(Convolution):
         def element(*index: te.Index) -> te.Reduction:
             n, o, *place = rearranged(index, str(self.out_layout), self.standard)
             channel = c if self.groups == 1 else _group_of(o, outputs // self.groups) * inputs + c
-            at = [
-                i * w.stride + k * w.dilation for i, k, w in zip(place, tap, windows, strict=True)
-            ]
+            axes = zip(place, tap, windows, strict=True)
+            at = [i * w.stride + (0 if w.taps == 1 else k * w.dilation) for i, k, w in axes]
             return te.sum(self.product(padded, [n, channel, *at], weight, [o, c, *tap]), [c, *tap])
 
         shape = self.infer(ShapeCheck(), TensorType(data.shape), TensorType(weight.shape)).dims

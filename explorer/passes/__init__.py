@@ -11,7 +11,9 @@ from explorer.passes.dead_code_elimination import DeadCodeElimination
 from explorer.passes.default import default_pipeline
 from explorer.passes.default_schedules import InlineStages, Parallelize, Tile, Vectorize
 from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
+from explorer.passes.fold_batch_norm import FoldBatchNorm
 from explorer.passes.fold_constant import FoldConstant
+from explorer.passes.fold_transposes import FoldTransposes
 from explorer.passes.fuse_ops import FuseOps
 from explorer.passes.fuse_tir import FuseTIR
 from explorer.passes.hoist_closure_variables_to_params import HoistClosureVariablesToParams
@@ -21,7 +23,10 @@ from explorer.passes.infer_shapes import InferShapes
 from explorer.passes.inline_private_functions import InlinePrivateFunctions
 from explorer.passes.lambda_lift import LambdaLift
 from explorer.passes.legalize_ops import LegalizeOps
+from explorer.passes.merge_parallel_matmuls import MergeParallelMatmuls
 from explorer.passes.normalize import Normalize
+from explorer.passes.pack_weights import PackWeights
+from explorer.passes.recognize_attention import RecognizeAttention
 from explorer.passes.remove_purity_checking import RemovePurityChecking
 from explorer.passes.remove_unused_outputs import RemoveUnusedOutputs
 from explorer.passes.remove_unused_parameters import RemoveUnusedParameters
@@ -39,7 +44,9 @@ __all__ = [
     "ConvertToDataflow",
     "DeadCodeElimination",
     "EliminateCommonSubexpr",
+    "FoldBatchNorm",
     "FoldConstant",
+    "FoldTransposes",
     "FuseOps",
     "FuseTIR",
     "HoistClosureVariablesToParams",
@@ -50,8 +57,11 @@ __all__ = [
     "InlineStages",
     "LambdaLift",
     "LegalizeOps",
+    "MergeParallelMatmuls",
     "Normalize",
+    "PackWeights",
     "Parallelize",
+    "RecognizeAttention",
     "RemovePurityChecking",
     "RemoveUnusedOutputs",
     "RemoveUnusedParameters",

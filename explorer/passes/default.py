@@ -12,6 +12,7 @@ from explorer.passes.fuse_tir import FuseTIR
 from explorer.passes.hoist_loop_invariants import HoistLoopInvariants
 from explorer.passes.infer_shapes import InferShapes
 from explorer.passes.legalize_ops import LegalizeOps
+from explorer.passes.pack_weights import PackWeights
 from explorer.passes.static_plan_block_memory import StaticPlanBlockMemory
 from explorer.rewrite import Pass
 
@@ -36,6 +37,7 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
         FuseTIR(),
         InlineStages(),
         Tile(),
+        PackWeights(),
         Vectorize(),
         Parallelize(),
         HoistLoopInvariants(),

@@ -4,13 +4,18 @@ A rule uses only the primitives of `Schedule`, which prove each change legal. So
 safe on any kernel at any stage, and what they cannot improve compiles as it was written.
 """
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from explorer.diagnostics import ScheduleError
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Block
 from explorer.ir.module import Module
+from explorer.passes.pack_weights import constant_parameters
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.schedule import Schedule, rules
 from explorer.schedule.rules import Rule, Target
+from explorer.schedule.rules.base import CONSTANTS
 
 MARKED = Reason("already scheduled", "It is marked `is_scheduled`, so it compiles as written.")
 NO_BLOCKS = Reason("no blocks", "It has no blocks to schedule, so it compiles as written.")
@@ -31,7 +36,7 @@ def InlineStages(rw: Rewriter) -> None:
 @builtin_pass("Tiling", label="Tile", level="loops")
 def Tile(rw: Rewriter, target: Target | None = None) -> None:
     """Splits and reorders loops, so that values are reused while in registers and caches."""
-    apply_rule(rw, rules.tile, target)
+    apply_rule(rw, rules.tile, target, constant_parameters(rw.module))
 
 
 @builtin_pass("Vectorisation", label="Vectorize", level="loops")
@@ -46,7 +51,9 @@ def Parallelize(rw: Rewriter) -> None:
     apply_rule(rw, rules.parallelize, None)
 
 
-def apply_rule(rw: Rewriter, rule: Rule, target: Target | None) -> None:
+def apply_rule(
+    rw: Rewriter, rule: Rule, target: Target | None, constants: Mapping[str, set[int]] | None = None
+) -> None:
     if not isinstance(target, Target | None):
         raise ScheduleError(f"The target must be a schedule.Target, not {target!r}.")
     for name, kernel in rw.module.kernels.items():
@@ -57,14 +64,20 @@ def apply_rule(rw: Rewriter, rule: Rule, target: Target | None) -> None:
         if not 0 < blocks <= MOST_BLOCKS:
             rw.remark("kept", name, TOO_LARGE(limit=MOST_BLOCKS) if blocks else NO_BLOCKS)
             continue
-        sch = Schedule(Module({name: kernel}))
+        marks = (
+            {CONSTANTS: tuple(sorted(constants[name]))} if constants and constants.get(name) else {}
+        )
+        sch = Schedule(
+            Module({name: replace(kernel, attrs={**kernel.attrs, **marks}) if marks else kernel})
+        )
         try:
             decisions = list(rule(sch, target or Target.host()))
         except ScheduleError as error:
             rw.remark("kept", name, GAVE_UP(reason=error.message))
             continue
 
-        rw.replace_function(name, sch.mod[name], why=None)
+        if sch.mod[name] is not sch.initial[name]:
+            rw.replace_function(name, replace(sch.mod.kernels[name], attrs=kernel.attrs), why=None)
         rw.parents.update(sch.origins)
         for decision in decisions:
             node = decision.node

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from explorer.ir.empty_reductions import conjuncts
 from explorer.ir.loop_walk import expressions_in, operands_of
 from explorer.ir.loops import Block, For, Let, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal, Load, Select
-from explorer.schedule.ranges import Ends, Ranges, mentions
+from explorer.schedule.ranges import Ends, Ranges, mentions, rejoined
 from explorer.symbolic import OPERATIONS, Apply, Dim, Symbol, maximum, minimum, symbols_in, terms_of
 from explorer.symbolic.dim import from_terms
 
@@ -42,7 +42,9 @@ class Place:
                 a, b = self.dim(left), self.dim(right)
                 if a is not None and b is not None and not (op in ("//", "%") and b == 0):
                     result = OPERATIONS[op](a, b)
-                    return self._unless_wrapped(result, expr.dtype) if op == "*" else result
+                    if op == "*":
+                        return self._unless_wrapped(result, expr.dtype)
+                    return rejoined(result) if op == "+" else result
             case Select(lazy=False) if (size := as_dim(expr)) is not None:  # a broadcast size
                 return None if any(symbol.signed for symbol in symbols_in(size)) else size
         return None
@@ -155,6 +157,15 @@ def index_expr(dim: Dim, dtype: str) -> Expr:
     for product, weight in terms[1:]:
         total = binary("+" if weight > 0 else "-", total, from_terms({product: abs(weight)}))
     return cast(total, dtype)
+
+
+def digits_of(index: Dim, sizes: Sequence[Dim]) -> list[Dim]:
+    """The place of the element `index` in a row-major array of this shape."""
+    digits: list[Dim] = []
+    for size in reversed(sizes[1:]):
+        digits.insert(0, index % size)
+        index //= size
+    return [index, *digits]
 
 
 def normalised(expr: Expr) -> Expr:

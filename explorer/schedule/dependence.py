@@ -13,13 +13,13 @@ from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Assert, CallKernel, For, Return, Statement, Store, View
 from explorer.ir.scalar import Buffer
 from explorer.schedule.accesses import Access, hull
-from explorer.schedule.ranges import Ranges, mentions
+from explorer.schedule.ranges import Ranges, mentions, unclamped
 from explorer.schedule.stages import as_update
 from explorer.schedule.tree import Tree
 from explorer.symbolic import Apply, Dim, Symbol, maximum, minimum, terms_of
 from explorer.symbolic.dim import Atom, from_atom, from_terms
 
-_BARRIERS = {
+BARRIERS = {
     Assert: "an assertion",
     CallKernel: "a call of another kernel",
     Return: "a return",
@@ -44,8 +44,8 @@ def dependences(tree: Tree, band: Sequence[For]) -> Iterator[Dependence]:
     """What ties together the iterations of `band`, a run of directly nested loops."""
     inside = list(all_statements(band[0].body))
     for statement in inside:
-        if type(statement) in _BARRIERS:
-            words = f"it holds {_BARRIERS[type(statement)]}, whose order must be kept"
+        if type(statement) in BARRIERS:
+            words = f"it holds {BARRIERS[type(statement)]}, whose order must be kept"
             yield Dependence(tuple(band), None, statement, words)
             return
 
@@ -120,20 +120,25 @@ def _common_form(
     if len(indices) < len(accesses):
         return None, ranges
     unshared = {var for a in accesses for var in a.place.ranges.loops if var not in ranges.loops}
+    if len(set(indices)) == 1 and not mentions(indices[0], unshared):
+        return indices[0], ranges
+    terms = [terms_of(unclamped(index, ranges.loops)) for index in indices]
     common = from_terms(
         {
             product: weight
-            for product, weight in terms_of(indices[0]).items()
-            if all(terms_of(index).get(product) == weight for index in indices)
+            for product, weight in terms[0].items()
+            if all(each.get(product) == weight for each in terms)
             and not any(mentions(atom, unshared) for atom in product)
         }
     )
     lows, highs = [], []
     for access, index in zip(accesses, indices, strict=True):
         own = access.place.ranges
-        if not (ends := own.ends(index - common, [var for var in own.loops if var not in outer])):
+        rest = own.simplify(index - common)
+        if not (ends := own.ends(rest, [var for var in own.loops if var not in outer])):
             return None, ranges
-        lows.append(ends[0])
+        is_clamped = unclamped(index, ranges.loops) != index
+        lows.append(0 if is_clamped and own.proves(rest) else ends[0])
         highs.append(ends[1])
     low, high = minimum(*lows), maximum(*highs)
     if low == high:

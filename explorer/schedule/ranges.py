@@ -23,7 +23,16 @@ from explorer.symbolic import (
     symbols_in,
     terms_of,
 )
-from explorer.symbolic.dim import Atom, from_atom, from_terms
+from explorer.symbolic.dim import (
+    Atom,
+    atoms_of,
+    complexity,
+    exact_quotient,
+    from_atom,
+    from_terms,
+    lone_apply,
+)
+from explorer.symbolic.substitute import map_atoms
 
 Ends: TypeAlias = tuple[Dim, Dim]  # the first and the last value
 
@@ -80,6 +89,9 @@ class Ranges:
         high = bounds(dim, self._intervals).high
         return int(high) if math.isfinite(high) else None
 
+    def _may_be_negative(self, dim: Dim) -> bool:
+        return bounds(dim, self._intervals).low < 0 and dim not in self.facts
+
     # Ends
 
     def ends(self, dim: Dim, varying: Collection[Symbol]) -> Ends | None:
@@ -111,6 +123,10 @@ class Ranges:
             return dim
         terms = terms_of(dim)
         total = from_terms({p: w for p, w in terms.items() if not _uses(p, (var,))})
+        # In `i * (n - 2)` the terms pull opposite ways, yet their sum may be known to be a size.
+        if self.facts and (step := exact_quotient(dim - total, var)) in self.facts:
+            if not mentions(step, (var,)) and (ends := self.loops[var]):
+                return total + ends[upper] * step
         for product, weight in terms.items():
             if moving := [atom for atom in product if mentions(atom, (var,))]:
                 factor = from_terms({tuple(atom for atom in product if atom not in moving): 1})
@@ -128,7 +144,7 @@ class Ranges:
             return ends[upper] if ends else None
         if atom.op in ("//", "%"):
             value, divisor = atom.operands
-            if mentions(divisor, (var,)) or bounds(divisor, self._intervals).low < 0:
+            if mentions(divisor, (var,)) or self._may_be_negative(divisor):
                 return None
             if atom.op == "%":
                 return divisor - 1 if upper else 0
@@ -177,7 +193,7 @@ class Ranges:
         """Goals that each imply this one, and have one division fewer."""
         for atom, weight, rest in _linear_atoms(goal, "//"):
             value, divisor = atom.operands
-            if bounds(divisor, self._intervals).low < 0:
+            if self._may_be_negative(divisor):
                 continue
             if weight == 1:
                 yield value + rest * divisor
@@ -195,8 +211,28 @@ class Ranges:
                     return self.simplify(rest + winner * weight)
         match list(_linear_atoms(dim, "min", "max")):
             case [(atom, 1, rest)]:
-                return OPERATIONS[atom.op](*(operand + rest for operand in atom.operands))
+                return OPERATIONS[atom.op](*(self.simplify(x + rest) for x in atom.operands))
         return dim
+
+
+def rejoined(dim: Dim) -> Dim:
+    """`dim` with `p` in place of each `p // n * n + p % n`, which a flattened axis leaves."""
+    for remainder in [atom for atom in atoms_of(dim) if isinstance(atom, Apply) and atom.op == "%"]:
+        value, divisor = remainder.operands
+        whole = value - value // divisor * divisor
+        joined = map_atoms(dim, lambda x: whole if x == remainder else from_atom(x))  # noqa: B023
+        if complexity(joined) < complexity(dim) - remainder.atom_count:
+            return rejoined(joined)
+    return dim
+
+
+def unclamped(dim: Dim, loops: Collection[Symbol]) -> Dim:
+    """The `i` of `min(i, n - 1)`, as padding writes it. Any other index comes back as it is."""
+    match lone_apply(dim):
+        case Apply("min", operands):
+            moving = [operand for operand in operands if mentions(operand, loops)]
+            return moving[0] if len(moving) == 1 else dim
+    return dim
 
 
 def _uses(product: tuple[Atom, ...], symbols: Collection[Symbol]) -> bool:

@@ -8,7 +8,15 @@ from collections.abc import Sequence
 from explorer.diagnostics import ScheduleError
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Block, LoopKind, Statement, Store
-from explorer.schedule.primitives import caches, inline, loops, placement, reductions
+from explorer.schedule.primitives import (
+    caches,
+    flatten,
+    inline,
+    loops,
+    merge,
+    placement,
+    reductions,
+)
 from explorer.schedule.recorder import Recorder, recorded
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import Tree, buffers_read
@@ -124,6 +132,22 @@ class Schedule(Recorder):
         tree, fused = loops.fuse(self._tree(function), nodes)
         self._update(function, tree)
         return self._loop_handles(function, [fused])[0]
+
+    @recorded
+    def flatten(self, *nested: LoopHandle) -> LoopHandle:
+        """Like `fuse`, but the loops' axes and dimensions of the block's buffer become one too."""
+        function, nodes = self._loops(nested)
+        tree, flat = flatten.flatten(self._tree(function), nodes)
+        self._update(function, tree)
+        return self._loop_handles(function, [flat])[0]
+
+    @recorded
+    def merge(self, *neighbours: LoopHandle) -> LoopHandle:
+        """Runs the bodies of loops that follow each other, over one range, in a single loop."""
+        function, nodes = self._loops(neighbours)
+        tree, merged = merge.merge(self._tree(function), nodes)
+        self._update(function, tree)
+        return self._loop_handles(function, [merged])[0]
 
     @recorded
     def reorder(self, *ordered_loops: LoopHandle) -> None:

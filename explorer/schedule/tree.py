@@ -26,7 +26,8 @@ from explorer.ir.loops import (
 )
 from explorer.ir.scalar import Buffer, Expr, Literal, Load
 from explorer.schedule.accesses import Access, Place, accesses_of
-from explorer.symbolic import Symbol
+from explorer.schedule.ranges import Ranges
+from explorer.symbolic import Symbol, bounds
 
 Indices: TypeAlias = tuple[Expr, ...]
 
@@ -143,12 +144,19 @@ class Tree:
     def _places(self) -> dict[NodeId, Place]:
         return {}
 
+    @cached_property
+    def _entry(self) -> Place:
+        """No size of a parameter is negative, though it be written `n - 2`."""
+        sizes = (n for p in self.kernel.params if isinstance(p, Buffer) for n in p.shape)
+        facts = dict.fromkeys(n for n in sizes if not isinstance(n, int) and bounds(n).low < 0)
+        return Place(ranges=Ranges(facts=tuple(facts)))
+
     def place(self, node: Statement) -> Place:
         """The place just before `node`."""
         if node.id not in self._places:
             parent = self.parent(node)
             for body in bodies_in(parent) if parent else (self.kernel.body,):
-                place = self.inside(parent) if parent else Place()
+                place = self.inside(parent) if parent else self._entry
                 if isinstance(parent, IfElse) and body is parent.then:
                     place = place.assuming(parent.condition)
                 for statement in body:

@@ -12,27 +12,21 @@ from explorer.ir.loops import Alloc
 from explorer.passes import InlineStages, Parallelize, Tile, Vectorize
 from explorer.pipeline.build import build
 from explorer.schedule import rules
-from explorer.schedule.rules import Target
 from tests.support.compare import assert_close
 from tests.support.schedules import (
+    AVX2,
+    AVX512,
     KERNELS,
+    NEON,
     assert_same_results,
     awkward,
     kernel,
     loop_kinds,
     matmul_relu,
+    program,
     random_schedule,
     stage,
 )
-
-AVX2, AVX512, NEON = Target("AVX2", 256, 16), Target("AVX-512", 512, 32), Target("NEON", 128, 32)
-
-
-def program(body, dtype="float32", **shapes):
-    params = ", ".join(f'{name}: R.Tensor({shape}, "{dtype}")' for name, shape in shapes.items())
-    lines = "".join(f"        {line.strip()}\n" for line in body.split(";"))
-    text = f"@R.function\ndef main({params}):\n    with R.dataflow():\n{lines}"
-    return ex.parse(f"{text}        R.output(y)\n    return y\n")
 
 
 def fused(module):

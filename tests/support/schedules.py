@@ -9,7 +9,17 @@ import explorer as ex
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import For
 from explorer.runtime.library import KernelLibrary
+from explorer.schedule import Target
 from explorer.symbolic import evaluate, symbols_in
+
+AVX2, AVX512, NEON = Target("AVX2", 256, 16), Target("AVX-512", 512, 32), Target("NEON", 128, 32)
+
+
+def program(body, dtype="float32", **shapes):
+    params = ", ".join(f'{name}: R.Tensor({shape}, "{dtype}")' for name, shape in shapes.items())
+    lines = "".join(f"        {line.strip()}\n" for line in body.split(";"))
+    text = f"@R.function\ndef main({params}):\n    with R.dataflow():\n{lines}"
+    return ex.parse(f"{text}        R.output(y)\n    return y\n")
 
 
 def stage(name, axes, body, init=None):
@@ -148,6 +158,8 @@ def random_step(sch, rng):
     steps = [
         (4, lambda: sch.split(loop, factors, tail=rng.choice(["guard", "shorten", "pad"]))),
         (2, lambda: sch.fuse(*loops[at : at + rng.choice([2, 3])])),
+        (2, lambda: sch.flatten(*loops[at : at + 2])),
+        (4, lambda: sch.merge(loops[at], theirs[min(at, len(theirs) - 1)])),
         (4, lambda: sch.reorder(*some)),
         (1, lambda: sch.unroll(loop)),
         (1, lambda: sch.vectorize(loops[-1])),

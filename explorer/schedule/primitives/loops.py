@@ -48,7 +48,7 @@ def split(
         loops.append(new_loop(f"{loop.var.name}_{position}", index_expr(size, dtype), loop))
         index += loops[-1].var * stride
 
-    body = _substituted(loop.body, {loop.var: binary("+", index_expr(index, dtype), loop.start)})
+    body = substituted(loop.body, {loop.var: binary("+", index_expr(index, dtype), loop.start)})
     if tail == "guard" and not exact:
         body = _guarded(body, binary("<", index_expr(index, dtype), index_expr(extent, dtype)))
     return tree.edit({loop: [nest(loops, *body)]}), loops
@@ -112,7 +112,7 @@ def fuse(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
         digit = rest if loop is loops[0] else rest % divisor
         values[loop.var] = binary("+", index_expr(digit, loop.var.dtype), loop.start)
         rest //= divisor
-    return tree.edit({loops[0]: [nest([fused], *_substituted(loops[-1].body, values))]}), fused
+    return tree.edit({loops[0]: [nest([fused], *substituted(loops[-1].body, values))]}), fused
 
 
 def _require_start_survives(tree: Tree, loops: Sequence[For]) -> None:
@@ -226,7 +226,7 @@ def _require_inside_of(loop: For, others: Sequence[For], verb: str) -> None:
             raise ScheduleError(message, loop.span)
 
 
-def _substituted(body: Statements, values: Mapping[Symbol, Expr]) -> Statements:
+def substituted(body: Statements, values: Mapping[Symbol, Expr]) -> Statements:
     for node in all_statements(body):
         if isinstance(node, Alloc) and any(mentions(d, values) for d in node.buffer.shape):
             message = f"The shape of `{node.buffer.name}` depends on the loop."

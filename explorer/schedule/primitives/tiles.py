@@ -4,6 +4,7 @@ No box is inferred. The producer's inner loops, axis bindings and guards already
 part exactly, however they were split and fused, so a consumer simply borrows them.
 """
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
@@ -15,10 +16,11 @@ from explorer.ir.empty_reductions import conjuncts
 from explorer.ir.loop_walk import rebuild
 from explorer.ir.loops import Axis, For
 from explorer.ir.scalar import Buffer, Expr, Literal
-from explorer.schedule.accesses import Place, index_expr, normalised
+from explorer.schedule.accesses import Place, digits_of, index_expr, normalised
+from explorer.schedule.ranges import Ranges
 from explorer.schedule.stages import Stage, extent_of, require_reads_within, require_stage
 from explorer.schedule.tree import Tree, loads_in, new_loop, symbols_of
-from explorer.symbolic import Symbol
+from explorer.symbolic import Dim, Symbol
 
 
 @dataclass(frozen=True)
@@ -108,17 +110,22 @@ def finished_tile(tree: Tree, consumer: Stage, buffer: Buffer, loop: For) -> Til
         if not symbols_of(axis.value) & tied:
             continue
         index, *others = {read.indices[d] for read in reads}
-        mine = own.pop(index, None)
-        if others or mine is None or not ranges.proves(extent_of(axis) - extent_of(mine)):
+        mine = [own.pop(var) for var in list(own) if var in symbols_of(index)]
+        sizes, at = [extent_of(x) for x in mine], Place().dim(axis.value)
+        size = math.prod(sizes)
+        is_plain = not others and at is not None and _walks_in_order(index, mine, ranges)
+        if not is_plain or not ranges.proves(extent_of(axis) - size):
             raise ScheduleError(
                 f"`{consumer.name}` reads elements of `{buffer.name}` that other iterations of "
                 f"`{loop.var}` write.",
                 consumer.block.span,
             )
-        values[mine.var] = axis.value
-        at = Place().dim(axis.value)
-        if at is None or not ranges.proves(extent_of(mine) - 1 - at):
-            guards.append(binary("<", axis.value, mine.extent))
+        assert at is not None
+        for x, digit in zip(mine, digits_of(at, sizes), strict=True):
+            values[x.var] = index_expr(digit, axis.value.dtype) if mine[1:] else axis.value
+        if not ranges.proves(size - 1 - at):
+            limit = index_expr(size, axis.value.dtype) if mine[1:] else mine[0].extent
+            guards.append(binary("<", axis.value, limit))
 
     loops = [x for x in inner if x.var in tied]
     moved = symbols_of(*values.values())
@@ -126,6 +133,17 @@ def finished_tile(tree: Tree, consumer: Stage, buffer: Buffer, loop: For) -> Til
         message = f"The loop `{idle.var}` does not move an axis of `{producer.name}`."
         raise ScheduleError(message, idle.span)
     return _merged(Tile(loops, values, guards))
+
+
+def _walks_in_order(index: Expr, axes: list[Axis], ranges: Ranges) -> bool:
+    """Whether `index` is one of `axes`, or is `i * n + j` for several that were flattened."""
+    if len(axes) < 2:
+        return [index] == [axis.var for axis in axes]
+    flat: Dim = 0
+    for axis in axes:
+        flat = flat * extent_of(axis) + axis.var
+    is_sized = all(extent_of(axis) != 0 and ranges.proves(extent_of(axis)) for axis in axes)
+    return is_sized and Place().dim(index) == flat
 
 
 def _merged(tile: Tile) -> Tile:

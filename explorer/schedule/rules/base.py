@@ -9,13 +9,16 @@ from explorer.codegen.host import host
 from explorer.diagnostics import ScheduleError
 from explorer.ir.dtypes import bits
 from explorer.ir.loops import Axis, Block, For
+from explorer.ir.scalar import Buffer
 from explorer.rewrite.remarks import Why
 from explorer.schedule.accesses import Place
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import Tree, symbols_of
-from explorer.symbolic import bounds
+from explorer.symbolic import Symbol, bounds
+
+CONSTANTS = "layout_free_buffers"  # TVM's attribute for the positions of a kernel's weights
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,14 @@ class Decision:
 
 
 Rule: TypeAlias = Callable[[Schedule, Target], Iterator[Decision]]
+
+
+def constants_of(sch: Schedule) -> list[Buffer | Symbol]:
+    """The parameters that are the same in every run, so that their layout is ours to choose."""
+    kernel = sch.tree.kernel
+    listed = kernel.attrs.get(CONSTANTS)
+    positions = [getattr(x, "value", x) for x in listed] if isinstance(listed, tuple | list) else []
+    return [param for position, param in enumerate(kernel.params) if position in positions]
 
 
 def stage_of(sch: Schedule, block: BlockHandle) -> Stage:

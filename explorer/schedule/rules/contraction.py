@@ -8,10 +8,11 @@ The columns are the axes that only one operand has, the output's last axis among
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Binary, Cast, Expr, Load
+from explorer.schedule.accesses import Place
 from explorer.schedule.rules.base import size_of
 from explorer.schedule.stages import Stage, as_update
 from explorer.schedule.tree import loads_in, symbols_of
@@ -23,6 +24,7 @@ class Contraction:
 
     a: Load
     b: Load
+    c: Load
     batch: list[Axis]
     rows: list[Axis]
     columns: list[Axis]
@@ -46,11 +48,26 @@ class Contraction:
         if moving[-1] not in columns:
             return None
         batch = [axis for axis in stage.spatial if axis not in rows + columns]
-        return Contraction(a, b, batch, rows, columns, stage.reduced)
+        return Contraction(a, b, stage.target, batch, rows, columns, stage.reduced)
 
     def transposed(self) -> Contraction:
         """The same product, with the operands in each other's places."""
-        return Contraction(self.b, self.a, self.batch, self.columns, self.rows, self.depth)
+        return replace(self, a=self.b, b=self.a, rows=self.columns, columns=self.rows)
+
+    @property
+    def step(self) -> Axis:
+        """The innermost axis of the reduction that moves at all."""
+        return next((axis for axis in reversed(self.depth) if size_of(axis) != 1), self.depth[-1])
+
+    @property
+    def tiled_rows(self) -> list[Axis]:
+        """The last rows that are neighbours in the result. A tile treats them as one axis."""
+        return _last_neighbours(self.rows, self.c)
+
+    @property
+    def tiled_columns(self) -> list[Axis]:
+        """Likewise; but a vector of columns must also lie in one piece in `b`."""
+        return _last_neighbours(_last_neighbours(self.columns, self.c), self.b)
 
 
 def count(axes: list[Axis]) -> float:
@@ -62,6 +79,16 @@ def runs_along(load: Load, axis: Axis) -> bool:
     """Whether neighbours along `axis` lie in one row of the buffer."""
     indices = [x for x, size in zip(load.indices, load.buffer.shape, strict=True) if size != 1]
     return axis.var in symbols_of(*indices[-1:]) - symbols_of(*indices[:-1])
+
+
+def _last_neighbours(axes: list[Axis], element: Load) -> list[Axis]:
+    """The longest end of `axes` that are, in that order, whole dimensions of the buffer."""
+    dimensions = list(zip(element.indices, element.buffer.shape, strict=True))
+    for start in range(len(axes) - 1):
+        wanted = [(axis.var, Place().dim(axis.extent)) for axis in axes[start:]]
+        if any(dimensions[d : d + len(wanted)] == wanted for d in range(len(dimensions))):
+            return axes[start:]
+    return axes[-1:]
 
 
 def _operand(expr: Expr) -> Load | None:

@@ -3,23 +3,31 @@
 With a 6 × 16 tile, each step of the reduction loads 6 numbers and 2 vectors, and does 12 vector
 multiply-adds. The tile is padded, so that no test interrupts them, and the block that reads the
 product (its epilogue) takes each tile straight from the registers.
+
+    for panel:                  # as many strips of B as fit in the cache; they are packed here
+        for rows:
+            for strip:
+                for depth:      # the tile, unrolled
+                epilogue
 """
 
 from collections.abc import Iterator
 
+from explorer.diagnostics import ScheduleError
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Load
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import (
     Decision,
     Target,
+    constants_of,
     is_untouched,
     refusal,
     size_of,
     stage_of,
 )
-from explorer.schedule.rules.contraction import Contraction, count, runs_along
-from explorer.schedule.rules.tile_sizes import plan, strips_in_panel
+from explorer.schedule.rules.contraction import count, runs_along
+from explorer.schedule.rules.tile_sizes import Plan, strips_in_panel
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import loads_in, symbols_of
@@ -34,8 +42,16 @@ DOT_TILE = Reason(
     "Both operands run along the reduction, so a tile of {rows} × {columns} dot products reads "
     "them in place, {lanes} lanes at a time. Packing would not repay itself on few rows.",
 )
+FLATTENED = Reason(
+    "flattened", "Tiles run straight on across `{loops}`, so only the very last one is padded."
+)
 PACKED = Reason(
     "packed", "`{operand}` is copied into strips {width} wide, which the tile reads in order."
+)
+PACKED_FIRST = Reason(
+    "packed constant",
+    "`{operand}` is a constant, so it is all copied into strips {width} wide before the product "
+    "starts. PackWeights can then make that copy once.",
 )
 EPILOGUE = Reason("epilogue", "It takes each tile of `{product}` as soon as that is finished.")
 PROLOGUE = Reason("prologue", "It is computed while `{operand}` is packed.")
@@ -43,98 +59,151 @@ PROLOGUE = Reason("prologue", "It is computed while `{operand}` is packed.")
 WINDOW = 7  # the longest side of a convolution's window that is unrolled
 
 
-def tile_product(sch: Schedule, block: BlockHandle, target: Target) -> Iterator[Decision]:
-    stage = stage_of(sch, block)
-    shape, lanes = Contraction.of(stage), target.lanes(stage.buffer.dtype)
-    assert shape is not None
-    tile = plan(shape, lanes, target)
-    loop = dict(zip(stage.spatial + stage.reduced, sch.get_loops(block), strict=True))
-
-    def loops_of(operand: Load, axes: list[Axis]) -> list[LoopHandle]:
-        return [loop[axis] for axis in axes if axis.var in symbols_of(operand)]
-
-    # The product goes to a cache, which will shrink to one tile.
-    epilogue = _epilogue(sch, block)
-    output = epilogue or sch.cache_write(block, 0, "local")
-    if tile.is_transposed:
-        shape = shape.transposed()
-        last = stage.store.indices.index(shape.columns[-1].var)
-        sch.permute_buffer(block, [*(d for d in range(len(stage.buffer.shape)) if d != last), last])
-
-    # Cut the last row axis and the last column axis into tiles.
-    outer_axes = shape.batch + shape.columns[:-1]
-    outer, rows, depth = ([loop[x] for x in axes] for axes in (outer_axes, shape.rows, shape.depth))
-    row: list[LoopHandle] = []
-    if rows:
-        rows[-1], *row = sch.split(rows[-1], [None, tile.height], tail="pad")
-    strip, column = sch.split(loop[shape.columns[-1]], [None, tile.width], tail="pad")
-    sch.reorder(*outer, strip, *rows, *depth, *row, column)
-
-    # Pack an operand that the tile would otherwise read again and again with a long stride.
-    packed_b = None
-    is_reused = count(shape.rows) > tile.height
-    if not tile.by_dots and (is_reused or not runs_along(shape.b, shape.columns[-1])):
-        layout = [*loops_of(shape.b, outer_axes), strip, *loops_of(shape.b, shape.depth), column]
-        packed_b = sch.cache_read(block, shape.b.buffer.name, "local", pack=layout)
-        yield from _packed(sch, packed_b, shape.b, tile.width)
-    is_reused = count(shape.columns) > 4 * tile.width
-    if row and is_reused and not runs_along(shape.a, shape.depth[-1]):
-        layout = [*loops_of(shape.a, shape.batch), *rows, *loops_of(shape.a, shape.depth), *row]
-        packed_a = sch.cache_read(block, shape.a.buffer.name, "local", pack=layout)
-        yield from _packed(sch, packed_a, shape.a, tile.height)
-
-    # A panel of strips stays in cache while all the rows pass by.
-    strips = strips_in_panel(shape, tile.width, target)
-    panel, strip = sch.split(strip, [None, strips], tail="shorten")
-    sch.reorder(*rows, strip)
-    sch.reverse_compute_at(output, strip)
-    if packed_b:
-        sch.compute_at(packed_b, panel)
-    for short in [*row, *(x for x in depth[1:][-1:] if size_of(sch.get(x)) <= WINDOW)]:
-        sch.unroll(short)
-
-    sizes = {"rows": tile.height, "columns": tile.width}
-    if tile.by_dots:
-        _sum_in_lanes(sch, block, depth, row, column, lanes)
-        why = DOT_TILE(**sizes, lanes=lanes)
-    else:
-        sch.decompose_reduction(block, depth[0])
-        used = tile.height * tile.width // lanes
-        why = REGISTER_TILE(**sizes, used=used, of=target.vector_registers, target=target.name)
-    yield Decision("tiled", stage.block, why, f"{tile.height} × {tile.width}")
-    if epilogue:
-        yield Decision("moved", sch.get(epilogue), EPILOGUE(product=stage.name))
+def tile_product(sch: Schedule, block: BlockHandle, tile: Plan, target: Target) -> list[Decision]:
+    product = TiledProduct(sch, block, tile, target)
+    product.go_by_panels()
+    return product.decisions
 
 
-def _packed(sch: Schedule, copy: BlockHandle, operand: Load, width: int) -> Iterator[Decision]:
+class TiledProduct:
+    """A product cut into tiles, with its operands packed. A `go_by` method orders the tiles."""
+
+    def __init__(self, sch: Schedule, block: BlockHandle, tile: Plan, target: Target) -> None:
+        self.sch, self.block, self.tile, self.target = sch, block, tile, target
+        self.decisions: list[Decision] = []
+        self._stage = stage = stage_of(sch, block)
+        self._loop = dict(zip(stage.spatial + stage.reduced, sch.get_loops(block), strict=True))
+
+        # The product goes to a cache, which will shrink to one tile.
+        self._epilogue = _epilogue(sch, block)
+        self._output = self._epilogue or sch.cache_write(block, 0, "local")
+        self._cut()
+        self._pack()
+
+    def go_by_panels(self) -> None:
+        """A panel of strips stays in cache while all the rows pass by."""
+        sch, strip, home = self.sch, self._strip, self._outer[-1:]
+        strips = strips_in_panel(self.tile, self.target)
+        if strips < size_of(sch.get(strip)):
+            *home, strip = sch.split(strip, [None, strips], tail="shorten")
+        if self._rows:
+            sch.reorder(*self._rows, strip)
+        self._finish(strip, home)
+
+    def go_by_row_blocks(self, rows: int) -> list[LoopHandle]:
+        """Finishes so many whole rows at a time. Returns the loops over batches and blocks."""
+        sch, (tiles,) = self.sch, self._rows
+        block, tiles = sch.split(tiles, [None, rows // self.tile.height], tail="shorten")
+        sch.reorder(block, self._strip)
+        self._finish(tiles, self._outer[-1:])
+        return [*self._outer, block]
+
+    def _cut(self) -> None:
+        """Cuts the last rows and the last columns into tiles."""
+        sch, shape, tile = self.sch, self.tile.shape, self.tile
+        rows = self._flattened(shape.rows, shape.tiled_rows)
+        *columns, last = self._flattened(shape.columns, shape.tiled_columns)
+        self._outer = [*(self._loop[axis] for axis in shape.batch), *columns]
+        self._depth = [self._loop[axis] for axis in shape.depth]
+        if not runs_along(shape.c, shape.columns[-1]):
+            indices = stage_of(sch, self.block).store.indices
+            axis = next(a for a in sch.get(self.block).axes if a.value is sch.get(last).var)
+            d = indices.index(axis.var)
+            sch.permute_buffer(self.block, [*range(d), *range(d + 1, len(indices)), d])
+
+        self._row: list[LoopHandle] = []
+        if rows:
+            rows[-1], *self._row = sch.split(rows[-1], [None, tile.height], tail="pad")
+        self._rows = rows
+        self._strip, self._column = sch.split(last, [None, tile.width], tail="pad")
+        sch.reorder(*self._outer, self._strip, *rows, *self._depth, *self._row, self._column)
+
+    def _flattened(self, axes: list[Axis], last: list[Axis]) -> list[LoopHandle]:
+        """The loops of `axes`, with one in place of those of the `last`."""
+        loops = [self._loop[axis] for axis in axes]
+        if len(last) < 2:
+            return loops
+        names = "`, `".join(self.sch.get(loop).var.name for loop in loops[-len(last) :])
+        try:
+            loops[-len(last) :] = [self.sch.flatten(*loops[-len(last) :])]
+        except ScheduleError:  # tiles then start afresh in each row
+            return loops
+        self.decisions.append(Decision("flattened", self._stage.block, FLATTENED(loops=names)))
+        return loops
+
+    def _pack(self) -> None:
+        """Packs each constant, and what the tile would read again and again with a long stride."""
+        shape, tile, constants = self.tile.shape, self.tile, constants_of(self.sch)
+        self._packed_a = self._packed_b = None
+        if tile.by_dots:
+            return
+        is_reused = count(shape.rows) > tile.height
+        if shape.b.buffer in constants or is_reused or not runs_along(shape.b, shape.columns[-1]):
+            layout = [*self._outer, self._strip, *self._depth, self._column]
+            self._packed_b = self._packed(shape.b, layout, tile.width)
+        is_strided = count(shape.columns) > 4 * tile.width and not runs_along(shape.a, shape.step)
+        if self._row and (shape.a.buffer in constants or is_strided):
+            layout = [*self._outer, *self._rows, *self._depth, *self._row]
+            self._packed_a = self._packed(shape.a, layout, tile.height)
+
+    def _packed(self, operand: Load, loops: list[LoopHandle], width: int) -> BlockHandle | None:
+        """A copy in the order of `loops`. Returns its block, unless that is to stay where it is."""
+        sch, name = self.sch, operand.buffer.name
+        idle = [loop for axis, loop in self._loop.items() if axis.var not in symbols_of(operand)]
+        copy = sch.cache_read(self.block, name, "local", pack=[x for x in loops if x not in idle])
+        is_constant = operand.buffer in constants_of(sch)
+        why = (PACKED_FIRST if is_constant else PACKED)(operand=name, width=width)
+        self.decisions += [Decision("added", sch.get(copy), why), *_prologues(sch, copy, operand)]
+        return None if is_constant else copy
+
+    def _finish(self, each_tile: LoopHandle, around_panel: list[LoopHandle]) -> None:
+        """Puts the epilogue and the packing in their places, and the tile in registers."""
+        sch, block, tile, target = self.sch, self.block, self.tile, self.target
+        sch.reverse_compute_at(self._output, each_tile)
+        if self._packed_b and around_panel:
+            sch.compute_at(self._packed_b, around_panel[0])
+        window = [x for x in self._depth[1:][-1:] if 1 < size_of(sch.get(x)) <= WINDOW]
+        for short in [*self._row, *window]:
+            sch.unroll(short)
+
+        sizes, lanes = (
+            {"rows": tile.height, "columns": tile.width},
+            target.lanes(tile.shape.c.dtype),
+        )
+        if tile.by_dots:
+            self._sum_in_lanes(lanes)
+            why = DOT_TILE(**sizes, lanes=lanes)
+        else:
+            sch.decompose_reduction(block, self._depth[0])
+            used = tile.height * tile.width // lanes
+            why = REGISTER_TILE(**sizes, used=used, of=target.vector_registers, target=target.name)
+        summary = f"{tile.height} × {tile.width}"
+        self.decisions.append(Decision("tiled", self._stage.block, why, summary))
+        if self._epilogue:
+            why = EPILOGUE(product=self._stage.name)
+            self.decisions.append(Decision("moved", sch.get(self._epilogue), why))
+
+    def _sum_in_lanes(self, lanes: int) -> None:
+        """Each element of the tile becomes a vector of partial sums."""
+        sch, block, depth = self.sch, self.block, self._depth
+        sch.unroll(self._column)
+        depth[-1], lane = sch.split(depth[-1], [None, lanes])
+        sch.reorder(self._column, *self._row, lane)  # the rows stay in registers as columns pass
+        partial = sch.rfactor(lane, factor_axis=-1)
+        sch.decompose_reduction(partial, depth[0])
+        across = sch.get_loops(block)[-1]
+        sch.unroll(across)
+        sch.decompose_reduction(block, across)
+
+
+def _prologues(sch: Schedule, copy: BlockHandle, operand: Load) -> Iterator[Decision]:
     """Whatever computes the operand for this product alone can do so while it is packed."""
-    name = operand.buffer.name
-    yield Decision("added", sch.get(copy), PACKED(operand=name, width=width))
     is_sliding = any(len(symbols_of(index)) > 1 for index in operand.indices)
     for producer in sch.get_producers(copy):
         node = sch.get(producer)
         is_read_once = not is_sliding and sch.get_consumers(producer) == [copy]
         if is_read_once and not refusal(sch.compute_inline, producer):
-            yield Decision("inlined", node, PROLOGUE(operand=name))
-
-
-def _sum_in_lanes(
-    sch: Schedule,
-    block: BlockHandle,
-    depth: list[LoopHandle],
-    tile_rows: list[LoopHandle],
-    column: LoopHandle,
-    lanes: int,
-) -> None:
-    """Each element of the tile becomes a vector of partial sums."""
-    sch.unroll(column)
-    depth[-1], lane = sch.split(depth[-1], [None, lanes])
-    sch.reorder(column, *tile_rows, lane)  # the fewer rows stay in registers as columns pass
-    partial = sch.rfactor(lane, factor_axis=-1)
-    sch.decompose_reduction(partial, depth[0])
-    across = sch.get_loops(block)[-1]
-    sch.unroll(across)
-    sch.decompose_reduction(block, across)
+            yield Decision("inlined", node, PROLOGUE(operand=operand.buffer.name))
 
 
 def _epilogue(sch: Schedule, block: BlockHandle) -> BlockHandle | None:

@@ -13,14 +13,17 @@ from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import (
     Decision,
     Target,
+    constants_of,
     is_untouched,
     refusal,
     size_of,
     stage_of,
 )
+from explorer.schedule.rules.chains import chain_from, tile_chain
 from explorer.schedule.rules.contraction import Contraction, runs_along
 from explorer.schedule.rules.matmul import tile_product
 from explorer.schedule.rules.reductions import runs_along_rows, tile_reduction
+from explorer.schedule.rules.tile_sizes import plan
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage, consumers, why_not_stage
 from explorer.schedule.trace import BlockHandle
@@ -47,8 +50,8 @@ def tile(sch: Schedule, target: Target) -> Iterator[Decision]:
         yield Decision("kept", node, BY_HAND() if arranged else NOT_A_STAGE(reason=reason))
 
     for block in waiting:
-        if _is_waiting(sch, block) and _reuses_operands(stage_of(sch, block)):
-            yield from tile_product(sch, block, target)
+        if _is_waiting(sch, block) and (shape := Contraction.of(stage_of(sch, block))):
+            yield from _tile_contraction(sch, block, shape, target)
     waiting = [block for block in waiting if _is_waiting(sch, block)]
     if not waiting:
         return
@@ -70,10 +73,15 @@ def _is_waiting(sch: Schedule, block: BlockHandle) -> bool:
     return block.id in sch.tree.nodes and is_untouched(sch.tree, sch.get(block))
 
 
-def _reuses_operands(stage: Stage) -> bool:
-    """A vector times a matrix reads each element once, so it is just a sum down columns."""
-    shape = Contraction.of(stage)
-    return shape is not None and bool(shape.rows or not runs_along(shape.b, shape.columns[-1]))
+def _tile_contraction(
+    sch: Schedule, block: BlockHandle, shape: Contraction, target: Target
+) -> Iterator[Decision]:
+    """A vector times a matrix reads each element once, so it is left as a sum down columns."""
+    constants = constants_of(sch)
+    if chain := chain_from(sch, block):
+        yield from tile_chain(sch, chain, target)
+    elif shape.rows or shape.b.buffer in constants or not runs_along(shape.b, shape.columns[-1]):
+        yield from tile_product(sch, block, plan(shape, target, constants), target)
 
 
 def _row_depths(tree: Tree, stages: list[Stage]) -> dict[NodeId, int]:

@@ -1,47 +1,51 @@
 """Choosing the tile of a matrix product, from a rough model of what each choice costs."""
 
 import math
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from explorer.ir.dtypes import bits
+from explorer.ir.loops import Axis
+from explorer.ir.scalar import Buffer, Load
+from explorer.schedule.accesses import Place
 from explorer.schedule.rules.base import Target, size_of
 from explorer.schedule.rules.contraction import Contraction, count, runs_along
+from explorer.symbolic import terms_of
 
 # What moving one element costs, in units of multiplying it with one element of the other operand.
-COPY, GATHER = 3, 12
+COPY, GATHER = 4, 16
+# What a size that is not known is taken to be. Rows are often a batch or a sequence, and so few.
+LIKELY_ROWS, LIKELY_SIZE = 48, 1024
+HEIGHTS = range(1, 9)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A tile of `height` rows and `width` columns. `cost` is 1 at the processor's peak rate.
+    """A tile of `height` rows and `width` columns of `shape`. `cost` is 1 at the peak rate.
 
     With `by_dots`, each element of the tile is a vector of partial sums.
     """
 
+    shape: Contraction
     height: int
     width: int
     cost: float
     by_dots: bool = False
-    is_transposed: bool = False
 
 
-def plan(shape: Contraction, lanes: int, target: Target) -> Plan:
-    if _prefers_dots(shape, lanes):
+def plan(shape: Contraction, target: Target, constants: Container[Buffer]) -> Plan:
+    """The cheapest tile. `constants` cost nothing to pack, since that is done only once."""
+    if shape.b.buffer not in constants and _prefers_dots(shape, target):
         return _dot_tile(shape, target)
-    best = _register_tile(shape, lanes, target)
-    if shape.rows:
-        # A convolution has short rows of pixels but many filters, so its vectors do better
-        # across the filters. The price is that each tile is transposed on its way out.
-        other = _register_tile(shape.transposed(), lanes, target)
-        cost = other.cost * (1.02 + 2 * GATHER / count(shape.depth))
-        if cost < best.cost:
-            return Plan(other.height, other.width, cost, is_transposed=True)
-    return best
+    # A convolution has short rows of pixels but many filters, so its vectors may do better
+    # across the filters. The price is that each tile is transposed on its way out.
+    shapes = [shape, shape.transposed()] if shape.rows else [shape]
+    return min((register_tile(x, target, constants) for x in shapes), key=lambda tile: tile.cost)
 
 
-def _prefers_dots(shape: Contraction, lanes: int) -> bool:
+def _prefers_dots(shape: Contraction, target: Target) -> bool:
     """Dot products need no packing, but end with a sum across lanes, so they must be long."""
-    k, rows = shape.depth[-1], count(shape.rows)
+    k, rows, lanes = shape.depth[-1], count(shape.rows), target.lanes(shape.c.dtype)
     is_along_depth = runs_along(shape.a, k) and runs_along(shape.b, k)
     if not is_along_depth or runs_along(shape.b, shape.columns[-1]) or size_of(k) < 2 * lanes:
         return False
@@ -51,40 +55,67 @@ def _prefers_dots(shape: Contraction, lanes: int) -> bool:
 
 def _dot_tile(shape: Contraction, target: Target) -> Plan:
     """Besides the sums, registers hold one vector of each row, and one of a column."""
-    rows = int(min(count(shape.rows[-1:]), 3 if target.vector_registers < 32 else 4))
+    rows = int(min(count(shape.tiled_rows), 3 if target.vector_registers < 32 else 4))
     columns = min(count(shape.columns[-1:]), 8, (target.vector_registers - 1) // rows - 1)
-    return Plan(rows, max(int(columns), 1), cost=1, by_dots=True)
+    return Plan(shape, rows, max(int(columns), 1), cost=1, by_dots=True)
 
 
-def _register_tile(shape: Contraction, lanes: int, target: Target) -> Plan:
+def register_tile(
+    shape: Contraction,
+    target: Target,
+    constants: Container[Buffer],
+    heights: Iterable[int] = HEIGHTS,
+) -> Plan:
     """Besides the sums, registers hold one row of the strip, and one number to multiply it by."""
-    m, n = count(shape.rows[-1:]), count(shape.columns[-1:])
-    packing = (COPY if runs_along(shape.b, shape.columns[-1]) else GATHER) / count(shape.rows)
+    lanes, column = target.lanes(shape.c.dtype), shape.columns[-1]
+    moving = 0.0
+    if shape.b.buffer not in constants:
+        moving += (COPY if _is_dense(shape.b, column) else GATHER) / _likely(shape.rows, 256)
+    if shape.a.buffer not in constants and not runs_along(shape.a, shape.step):
+        moving += GATHER / _likely(shape.columns, LIKELY_SIZE)
+    if not runs_along(shape.c, column):
+        moving += 0.02 + GATHER / _likely(shape.depth, LIKELY_SIZE)
 
     def costed(rows: int, vectors: int) -> Plan:
         sums = rows * vectors
         # A step takes as long as its multiply-adds, and ten are needed to hide their delay.
         step = max(sums, 10) + vectors / 2 + rows / 8
-        cost = (step / sums * _padding(m, rows) + packing) * _padding(n, vectors * lanes)
-        return Plan(rows, vectors * lanes, cost)
+        tall = _padding(shape.tiled_rows, rows, LIKELY_ROWS)
+        wide = _padding(shape.tiled_columns, vectors * lanes, LIKELY_SIZE)
+        return Plan(shape, rows, vectors * lanes, (step / sums * tall + moving) * wide)
 
     fitting = [
         costed(rows, vectors)
-        for rows in range(1, 9)
+        for rows in heights
         for vectors in (1, 2, 3, 4, 8)
         if rows * vectors + (vectors if rows > 1 else 0) + 1 <= max(target.vector_registers, 2)
     ]
     return min(fitting, key=lambda tile: tile.cost)
 
 
-def _padding(size: float, tile: int) -> float:
+def _is_dense(load: Load, axis: Axis) -> bool:
+    """Whether neighbours along `axis` are neighbours in memory, as they are not under a stride."""
+    indices = (dim for dim in map(Place().dim, load.indices) if dim is not None)
+    return runs_along(load, axis) and any(terms_of(x).get((axis.var,)) == 1 for x in indices)
+
+
+def _likely(axes: list[Axis], guess: int) -> float:
+    """How many points these axes have, with `guess` for all that are not known."""
+    known = [axis for axis in axes if size_of(axis) < math.inf]
+    return count(axes) if known == axes else max(count(known), guess)
+
+
+def _padding(axes: list[Axis], tile: int, guess: int) -> float:
     """How many elements are computed for each that is wanted."""
-    return math.ceil(size / tile) * tile / size if size < math.inf else 1
+    if (size := count(axes)) < math.inf:
+        return math.ceil(size / tile) * tile / size
+    return 1 + (tile - 1) / 2 / _likely(axes, guess)
 
 
-def strips_in_panel(shape: Contraction, width: int, target: Target) -> int:
+def strips_in_panel(tile: Plan, target: Target) -> int:
     """As many as fit in the cache, and in equal panels if their number is known."""
-    depth = count(shape.depth) if count(shape.depth) < math.inf else 1024
-    most = max(int(target.cache_bytes // (depth * width * bits(shape.b.dtype) // 8)), 1)
-    strips = count(shape.columns[-1:]) / width
+    shape = tile.shape
+    strip_bytes = _likely(shape.depth, LIKELY_SIZE) * tile.width * bits(shape.b.dtype) // 8
+    most = max(int(target.cache_bytes // strip_bytes), 1)
+    strips = count(shape.tiled_columns) / tile.width
     return math.ceil(strips / math.ceil(strips / most)) if strips < math.inf else most

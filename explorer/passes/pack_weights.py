@@ -1,0 +1,143 @@
+"""Packing weights: copy a constant into the order in which a kernel reads it, once and for all.
+
+    def matmul(x, w, y):                          def matmul(x, w_local, y):
+        w_local[s, k, j] = w[k, s * 16 + j]   =>      ... w_local[s, k, j] ...
+        ... w_local[s, k, j] ...
+
+Tile chose the layout, and left the copy at the top of the kernel. Here NumPy makes that copy, and
+each call passes it in place of the weight. So layers that shared a kernel still share it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from explorer.analysis.variables import values_in
+from explorer.interpreter.scalars import evaluate
+from explorer.ir.graph import Call, Constant, GlobalVar, Tuple
+from explorer.ir.inference import signature_of
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import CallKernel, Kernel
+from explorer.ir.module import Module
+from explorer.ir.scalar import Buffer, Load
+from explorer.ir.walk import leaves
+from explorer.ops.calls import CallTIR
+from explorer.rewrite import Reason, Rewriter, builtin_pass
+from explorer.schedule.stages import Stage, extent_of, read_kernel
+from explorer.schedule.tree import Tree, symbols_of
+
+TAKES_COPY = Reason(
+    "constant operand",
+    "Every call passes a constant for `{weight}`, so the kernel now takes `{copy}` ready made.",
+)
+PACKED = Reason("packed", "Its constant of shape {before} is now stored with shape {after}.")
+
+
+@builtin_pass("Weight packing", label="Pack", level="loops")
+def PackWeights(rw: Rewriter) -> None:
+    """Rearranges constant operands now, so that kernels need not do it in every run."""
+    constants = constant_parameters(rw.module)
+    copies: dict[str, dict[int, Stage]] = {}
+    for name, kernel in rw.module.kernels.items():
+        if constants.get(name) and (
+            found := copies_in(tree := read_kernel(kernel), constants[name])
+        ):
+            copies[name] = found
+            rw.replace_function(name, taking_copies(tree, found), why=None)
+            for copy in found.values():
+                why = TAKES_COPY(weight=copy.inputs[0].name, copy=copy.buffer.name)
+                rw.remark("removed", name, why, subject=copy.name, node=copy.block)
+    if not copies:
+        return
+
+    callees = {name: GlobalVar(name, signature_of(rw.module[name])) for name in copies}
+    made: dict[tuple[Stage, Constant], Constant] = {}
+    for binding in rw.bindings():
+        match binding.value:
+            case Call(CallTIR(), (GlobalVar(name), Tuple(given))) as call if name in copies:
+                args = list(given)
+                for position, copy in copies[name].items():
+                    weight = given[position]
+                    assert isinstance(weight, Constant)
+                    if (copy, weight) not in made:
+                        made[copy, weight] = packed(copy, weight)
+                    args[position] = made[copy, weight]
+                    why = PACKED(before=weight.array.shape, after=copy.buffer.shape)
+                new = replace(call, args=(callees[name], Tuple(tuple(args))))
+                rw.replace(binding, new, why, kind="packed")
+    rw.summary = f"{len(made)} packed"
+
+
+def constant_parameters(module: Module) -> dict[str, set[int]]:
+    """For each private kernel, the positions at which every call passes a constant of that type."""
+    found: dict[str, set[int]] = {}
+    kernels = module.kernels
+    otherwise_used = {name for name, kernel in kernels.items() if kernel.is_public}
+    for kernel in kernels.values():
+        otherwise_used |= {
+            s.callee for s in all_statements(kernel.body) if isinstance(s, CallKernel)
+        }
+    for value in (value for function in module.graphs.values() for value in values_in(function)):
+        mentioned = [leaf.name for leaf in leaves(value) if isinstance(leaf, GlobalVar)]
+        match value:
+            case Call(CallTIR(), (GlobalVar(name), Tuple(args))) if name in kernels:
+                pairs = enumerate(zip(args, kernels[name].params, strict=False))
+                constant = {position for position, pair in pairs if _is_constant_for(*pair)}
+                found[name] = found.get(name, constant) & constant
+                mentioned.remove(name)
+        otherwise_used.update(mentioned)
+    return {name: found[name] for name in found if name not in otherwise_used}
+
+
+def _is_constant_for(arg: object, param: object) -> bool:
+    if not isinstance(arg, Constant) or not isinstance(param, Buffer):
+        return False
+    return (arg.array.shape, arg.array.dtype.name) == (param.shape, param.dtype)
+
+
+def copies_in(tree: Tree, constants: set[int]) -> dict[int, Stage]:
+    """For each constant parameter, the stage that copies it to scratch, if nothing else uses it."""
+    found = {}
+    for position in sorted(constants):
+        weight = tree.kernel.params[position]
+        assert isinstance(weight, Buffer)
+        block = tree.block_of(users[0]) if len(users := tree.users(weight)) == 1 else None
+        if block and block.id in tree.stages and _only_copies(tree, stage := Stage.of(block)):
+            found[position] = stage
+    return found
+
+
+def _only_copies(tree: Tree, stage: Stage) -> bool:
+    """Whether it fills all of a scratch buffer with elements of its one input, and cannot fail."""
+    value, shape = stage.store.value, stage.buffer.shape
+    if not isinstance(value, Load) or stage.inputs != [value.buffer] or stage.reduced:
+        return False
+    if stage.buffer not in tree.allocs or not all(isinstance(n, int) and n > 0 for n in shape):
+        return False
+    read = next(tree.accesses([stage.store], value.buffer))
+    proves, sizes = read.place.ranges.proves, zip(read.indices, value.buffer.shape, strict=True)
+    return (
+        tuple(map(extent_of, stage.dimensions.values())) == shape
+        and symbols_of(value) <= {axis.var for axis in stage.spatial}
+        and all(i is not None and proves(i) and proves(size - 1 - i) for i, size in sizes)
+    )
+
+
+def taking_copies(tree: Tree, copies: dict[int, Stage]) -> Kernel:
+    """The kernel without these stages, and with their buffers in place of its parameters."""
+    params = list(tree.kernel.params)
+    tree = tree.edit({s: [] for x in copies.values() for s in (x.block, tree.allocs[x.buffer])})
+    for position, copy in copies.items():
+        params[position] = given = replace(copy.buffer, scope="global")
+        tree = tree.with_buffer(copy.buffer, given)
+    return replace(tree.kernel, params=tuple(params))
+
+
+def packed(copy: Stage, weight: Constant) -> Constant:
+    """Each axis stands for all its values at once, so this is one indexing of a NumPy array."""
+    axes = copy.dimensions.values()
+    shape = [int(axis.extent) for axis in axes]
+    grids = zip(axes, np.indices(shape, sparse=True), strict=True)
+    values = {axis.var: grid.astype(axis.var.dtype) for axis, grid in grids}
+    elements = evaluate(copy.store.value, values, {copy.inputs[0]: weight.array}, np.True_)
+    return Constant(np.broadcast_to(elements, shape))
