@@ -7,12 +7,16 @@ from explorer.passes.common_index_elimination import CommonSubexprElim
 from explorer.passes.dead_code_elimination import DeadCodeElimination
 from explorer.passes.default_schedules import InlineStages, Parallelize, Tile, Vectorize
 from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
+from explorer.passes.fold_batch_norm import FoldBatchNorm
+from explorer.passes.fold_transposes import FoldTransposes
 from explorer.passes.fuse_ops import FuseOps
 from explorer.passes.fuse_tir import FuseTIR
 from explorer.passes.hoist_loop_invariants import HoistLoopInvariants
 from explorer.passes.infer_shapes import InferShapes
 from explorer.passes.legalize_ops import LegalizeOps
+from explorer.passes.merge_parallel_matmuls import MergeParallelMatmuls
 from explorer.passes.pack_weights import PackWeights
+from explorer.passes.recognize_attention import RecognizeAttention
 from explorer.passes.static_plan_block_memory import StaticPlanBlockMemory
 from explorer.rewrite import Pass
 
@@ -31,6 +35,10 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
         DeadCodeElimination(),
         InferShapes(),
         DeadCodeElimination(),
+        FoldBatchNorm(),
+        RecognizeAttention(),
+        FoldTransposes(),
+        MergeParallelMatmuls(),
         LegalizeOps(),
         AnnotateTIROpPattern(),
         FuseOps(),
