@@ -34,6 +34,7 @@ _HOMES = {
     "Schedule": "schedule",
     "Step": "pipeline.step",
     "Trace": "pipeline.trace",
+    "compare": "pipeline.comparison",
     "compile": "api",
     "explore": "api",
     "watch_tvm": "api",

@@ -12,9 +12,9 @@ from explorer.pipeline.step import Step, name_of, source_step, step_after
 from explorer.schedule import Schedule, steps_of
 
 if TYPE_CHECKING:
-    from explorer.pipeline.verify import Report
     from explorer.codegen.llvm_passes import LLVMPass
     from explorer.pipeline.lineage.history import History
+    from explorer.pipeline.verify import Report
 
 
 class UnknownStepError(ExplorerError, KeyError, IndexError):

@@ -4,7 +4,7 @@ The journal only ever grows by one small record, and holds no copy of a table. W
 at some moment is worked out when somebody asks.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from explorer.ir.graph import Binding
@@ -33,10 +33,11 @@ class Expiry(NamedTuple):
 class Growth(NamedTuple):
     """A sweep met `at`, or a result if that is None, and put `names` in its set."""
 
+    sweep: object  # the same for all that one sweep reports
     table: str
     function: str
     at: Binding | None
-    names: Iterable[Name]
+    names: Sequence[Name]
 
 
 Event: TypeAlias = Remark | Access | Expiry | Growth

@@ -118,7 +118,8 @@ class Rewriter(ModuleEditor):
 
     def watch_set(self, title: str, function: str) -> Callable[[Binding | None, list[Name]], None]:
         """For a sweep over `function` to report each binding, and the names that join its set."""
-        return lambda at, names: self.journal.append(Growth(title, function, at, names))
+        sweep = object()
+        return lambda at, names: self.journal.append(Growth(sweep, title, function, at, names))
 
     # Deciding on the current binding
 

@@ -51,7 +51,7 @@ class ScopedTable:
     """Maps keys to the bindings that hold them. An entry expires with its variable's scope.
 
     Each function starts with an empty table, so using an entry never creates a capture.
-    `note` is told of each entry that is added, found or dropped.
+    `note` is told of each key that is added, looked up or dropped.
     """
 
     def __init__(self, scope: Scope, note: Callable[..., None] | None = None) -> None:
@@ -69,7 +69,7 @@ class ScopedTable:
     def visible(self, key: Hashable) -> Binding | None:
         """The earliest holder that can be used here."""
         holder = self._earliest(self._scope.functions[-1], key)
-        if holder and self._note:
+        if self._note:
             self._note("find", key, holder)
         return holder
 

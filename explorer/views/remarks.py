@@ -40,13 +40,23 @@ def remarks_view(step: Step, start: int = 0, key: str | None = None) -> Json:
         about = (i for i, remark in enumerate(step.remarks) if _key(step, remark) == key)
         start = next(about, len(step.remarks))
     kinds = Counter(remark.kind for remark in step.remarks)
-    page = enumerate(step.remarks[start : start + PAGE], start + 1)
+    causes = Counter(filter(None, map(_cause, step.remarks)))
+    page = range(len(step.remarks))[start : start + PAGE]
     return {
         "summary": " · ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()),
         "total": len(step.remarks),
-        "items": [_remark(step, number, remark) for number, remark in page],
+        "page": PAGE,
+        "kinds": dict(kinds.most_common()),
+        "causes": dict(causes.most_common()),
+        "functions": [*dict.fromkeys(remark.function for remark in step.remarks)],
+        "items": [remark_view(step, position) for position in page],
         "recorded": step.parents is not None,
     }
+
+
+def remark_index_view(step: Step) -> list[Json]:
+    """Just enough of every remark to filter them, and to find the one about a key."""
+    return [_index_entry(step, remark) for remark in step.remarks]
 
 
 def prose(text: str) -> list[Token]:
@@ -64,7 +74,22 @@ def _key(step: Step, remark: Remark) -> str:
     return (after if remark.node in after.nodes else before).of_node(remark.node)
 
 
-def _remark(step: Step, number: int, remark: Remark) -> Json:
+def _cause(remark: Remark) -> str | None:
+    return None if remark.cause in ("note", remark.kind) else remark.cause
+
+
+def _index_entry(step: Step, remark: Remark) -> Json:
+    return {
+        "key": _key(step, remark),
+        "kind": remark.kind,
+        "cause": _cause(remark),
+        "function": remark.function,
+        "text": f"{remark.headline} {_cause(remark) or ''} {remark.reason.replace('`', '')}",
+    }
+
+
+def remark_view(step: Step, position: int) -> Json:
+    remark = step.remarks[position]
     before, after = keys_of(step.before, remark.function), keys_of(step.after, remark.function)
 
     def variable(var: Var | str) -> Token:
@@ -104,11 +129,12 @@ def _remark(step: Step, number: int, remark: Remark) -> Json:
     table = None
     if earlier and isinstance(first, Binding) and isinstance(second, Binding):
         table = compare(first, second, _replacements(step, remark.function))
-    return badge_of(number, remark)._asdict() | {
-        "key": key,
+    view = badge_of(position + 1, remark)._asdict() | _index_entry(step, remark)
+    return view | {
+        "verdict": remark.headline.removeprefix(f"{remark.subject} "),
         "related": related.key,
-        "cause": None if remark.cause in ("note", remark.kind) else remark.cause,
         "line": remark.line,
+        "place": remark.span and remark.span.place,
         "title": headline,
         "reason": [*sentence()],
         "table": table,

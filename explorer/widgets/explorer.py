@@ -1,24 +1,90 @@
-"""The whole explorer: the rail of steps, and the views of the chosen one."""
+"""The whole explorer: the rail of steps, the views of the chosen one, and the editing of both."""
 
+from typing import Any
+
+import traitlets
+
+from explorer.diagnostics import ExplorerError
+from explorer.pipeline.experiment import Experiment, Row, notebook_names
+from explorer.pipeline.python_code import python_of
 from explorer.pipeline.trace import Trace
+from explorer.views import Json
+from explorer.views.bench import bench_view, outcome_view
 from explorer.views.rail import rail_view
 from explorer.widgets import static
+from explorer.widgets.requests import reply_from
 from explorer.widgets.shell import Shell
 
 
 class Explorer(Shell):
-    """Opens on the source; or, if there is only one pass, on that."""
+    """Opens on the source; or on the only pass; or on the last step before a pass that failed.
+
+    `trace` follows what is edited in the widget. It can be observed, and set.
+    """
 
     first_requests = ("diff", "remarks", "graph")
 
     def __init__(self, trace: Trace) -> None:
-        super().__init__(trace, 1 if len(trace) == 1 else 0, rail=rail_view(trace))
+        self._experiment: Experiment | None = None
+        self._session = 0  # counts the traces that were set from outside
+        step = len(trace) if trace.failure or len(trace) == 1 else 0
+        super().__init__(trace, step, rail=rail_view(trace))
+        self.observe(self._show_trace, "trace")
+
+    def python(self) -> str:
+        """Code that makes the present trace again, with every edit."""
+        return python_of(self._tinkered(), notebook_names())
 
     def static_html(self) -> str:
         return static.trace_html(self.trace)
 
+    def _tinkered(self) -> Experiment:
+        if self.trace.passes is None:
+            raise ExplorerError("These steps were recorded, so there are no passes to run again.")
+        self._experiment = self._experiment or Experiment(self.trace)
+        return self._experiment
+
+    def _answer(self, op: str, stop: Any, arguments: Json) -> Json:
+        match op:
+            case "bench":
+                return reply_from(lambda: bench_view(self._tinkered()))
+            case "revise":
+                return reply_from(lambda: self._revise(**arguments))
+            case "python":
+                return reply_from(self.python)
+        return super()._answer(op, stop, arguments)
+
+    def _revise(self, text: str | None, rows: list[Json]) -> Json:
+        experiment = self._tinkered()
+        experiment.revise(text, [Row(**row) for row in rows])
+        self.trace = experiment.trace
+        return outcome_view(experiment)
+
+    def _show_trace(self, change: traitlets.Bunch) -> None:
+        if self._experiment is None or self._experiment.trace is not self.trace:
+            self._experiment, self._session = None, self._session + 1
+        step = _counterpart(change.old, int(self.step), self.trace)
+        counts = {"revision": self._setup.get("revision", 0) + 1, "session": self._session}
+        setup = {"rail": rail_view(self.trace)} | counts | self._first_answers(step)
+        with self.hold_sync():
+            self._setup, self.step = setup, step
+
     def __repr__(self) -> str:
         return repr(self.trace)
+
+
+def _counterpart(old: Trace, stop: int, new: Trace) -> int:
+    """Where to stand after an edit: at the same pass, or else at the nearest one before it."""
+    if stop > len(old):
+        return stop - len(old) + len(new)
+    places = {id(one): at for at, one in enumerate((new.passes or ())[: len(new)], 1)}
+    names = [step.name for step in new]
+    for at in range(stop, 0, -1):
+        if old.passes and id(old.passes[at - 1]) in places:
+            return places[id(old.passes[at - 1])]
+        if names[at - 1 : at] == [old[at - 1].name]:
+            return at
+    return 0
 
 
 def display_trace(trace: Trace) -> None:

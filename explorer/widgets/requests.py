@@ -8,17 +8,22 @@ from explorer.diagnostics import ExplorerError
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
 from explorer.views.code import code_view
+from explorer.views.decisions import play_view
 from explorer.views.diff import diff_view, rows_view
 from explorer.views.graph import graph_view
+from explorer.views.lineage import lineage_view
+from explorer.views.llvm_passes import llvm_pass_view, llvm_passes_view
 from explorer.views.loops import loops_view
 from explorer.views.memory import memory_view
 from explorer.views.printed import printed_view
 from explorer.views.rail import step_at
-from explorer.views.remarks import remarks_view
+from explorer.views.remarks import remark_index_view, remarks_view
 from explorer.views.run import run_view
 from explorer.views.scope import scope_view
+from explorer.views.search import functions_view, search_view
 from explorer.views.shapes.sizes import sizes_view
 from explorer.views.shapes.table import explanation_view, shapes_view
+from explorer.views.source import source_view
 from explorer.views.timing import time_view, timing_plan_view
 from explorer.widgets.assets import graph_styles
 
@@ -35,30 +40,42 @@ def _page(trace: Trace, step: object) -> str:
 
 # Each is called with the trace, the step, and the arguments of the request.
 ANSWERS: dict[str, Callable[..., Any]] = {
-    "code": _of_step(code_view),
+    "code": code_view,
     "diff": _of_step(diff_view),
     "explanation": _of_step(explanation_view),
+    "functions": functions_view,
     "graph": _of_step(graph_view),
     "graph_styles": lambda trace, step: graph_styles(),
+    "lineage": lineage_view,
+    "llvm_pass": llvm_pass_view,
+    "llvm_passes": llvm_passes_view,
     "loops": _of_step(loops_view),
     "memory": memory_view,
     "page": _page,
+    "play": _of_step(play_view),
     "printed": _of_step(printed_view),
+    "remark_index": _of_step(remark_index_view),
     "remarks": _of_step(remarks_view),
     "rows": _of_step(rows_view),
     "run": run_view,
     "scope": _of_step(scope_view),
+    "search": _of_step(search_view),
     "shapes": _of_step(shapes_view),
     "sizes": sizes_view,
+    "source": source_view,
     "time": time_view,
     "timing_plan": timing_plan_view,
 }
 
 
 def answer(trace: Trace, op: str, stop: int, arguments: Json) -> Json:
+    return reply_from(lambda: ANSWERS[op](trace, step_at(trace, stop), **arguments))
+
+
+def reply_from(work: Callable[[], Any]) -> Json:
     """A `result`, or an `error` to show in its place. A request is never left unanswered."""
     try:
-        return {"result": ANSWERS[op](trace, step_at(trace, stop), **arguments)}
+        return {"result": work()}
     except ExplorerError as error:
         return {"error": f"{type(error).__name__}: {error}"}
     except KeyboardInterrupt:

@@ -2,7 +2,8 @@
 
 Each function is given `ask`, the trace and a stop on the rail, and asks for whatever the browser
 may ask for there. `ask(op, **arguments)` keeps the answer and returns it, or None if it failed.
-An argument that is None, False or empty matches a request that leaves it out.
+An argument that is None, False or empty matches a request that leaves it out. Requests for one
+view with equal `depends_on` are known to have the same answer, which is worked out once.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,6 +15,7 @@ from explorer.views import Json
 from explorer.views.graph import whole_graph
 from explorer.views.graph.groups import ancestors, is_foldable
 from explorer.views.keys import keys_of
+from explorer.views.loops import busiest_kernel
 from explorer.views.rail import step_at
 
 Ask: TypeAlias = Callable[..., Any]
@@ -97,10 +99,10 @@ def _memory(ask: Ask, step: Step) -> None:
             ask("memory", function=function)
 
 
-def _loops(ask: Ask, trace: Trace, stop: int) -> None:
-    if stop <= len(trace):
-        for kernel in (ask("loops") or {}).get("kernels", ()):
-            ask("loops", kernel=kernel)
+def _loops(ask: Ask, step: Step) -> None:
+    kernels = step.after.kernels
+    for name in (None, *kernels) if kernels else ():
+        ask("loops", kernel=name, depends_on=(kernels[name or busiest_kernel(step)], *kernels))
 
 
 def _scopes(ask: Ask, step: Step) -> None:
@@ -110,16 +112,40 @@ def _scopes(ask: Ask, step: Step) -> None:
                 ask("scope", key=key)
 
 
+def _remarks(ask: Ask, step: Step) -> None:
+    first = ask("remarks")
+    if first and first["total"] > first["page"]:
+        ask("remark_index")
+        for start in range(first["page"], first["total"], first["page"]):
+            ask("remarks", start=start)
+
+
+def _decisions(ask: Ask, step: Step) -> None:
+    first = ask("play")
+    for start in range(first["page"], first["total"], first["page"]) if first else ():
+        ask("play", start=start)
+
+
+def _search(ask: Ask, trace: Trace, stop: int) -> None:
+    if stop == 0:
+        ask("functions")
+    ask("search")
+    ask("search", types=True)
+
+
 # In order of importance, under the words that the page uses if it has to leave some out.
 SAVED: dict[str, Saver] = {
     "changes": _first_picture,
     "whole listings": _of_passes(lambda ask, step: _listings(ask, types=False)),
     "TVM's whole text": _printed,
+    "later remarks": _of_passes(_remarks),
     "shapes": _shapes,
+    "search": _search,
+    "passes played by decision": _of_passes(_decisions),
     "buffer lifetimes": _of_passes(_memory),
     "graphs of other functions and groups": _of_passes(_graphs),
     "listings with types": _of_passes(lambda ask, step: _listings(ask, types=True)),
     "free and bound variables": _of_passes(_scopes),
     "reasons for dimensions": _explanations,
-    "the loop player": _loops,
+    "the loop player": _of_passes(_loops),
 }

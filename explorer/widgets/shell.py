@@ -16,6 +16,15 @@ from explorer.widgets.requests import answer
 _REMEMBERED_REPLIES = 64
 
 
+def position_among(names: list[tuple[str, ...]], wanted: int | str) -> int:
+    """The stop that a position or a name stands for, given the names of each."""
+    for position, aliases in enumerate(names):
+        if wanted in (position, position - len(names), *aliases):
+            return position
+    known = ", ".join(aliases[0] for aliases in names)
+    raise traitlets.TraitError(f"There is no step {wanted!r}. The steps are {known}.")
+
+
 class Shell(anywidget.AnyWidget):
     """`step` is a position on the rail, where 0 is the source; it may be set to a step's name.
 
@@ -52,12 +61,7 @@ class Shell(anywidget.AnyWidget):
 
     @traitlets.validate("step")
     def _position(self, proposal: Any) -> int:
-        names, wanted = stop_names(self.trace), proposal["value"]
-        for position, aliases in enumerate(names):
-            if wanted in (position, position - len(names), *aliases):
-                return position
-        known = ", ".join(aliases[0] for aliases in names)
-        raise traitlets.TraitError(f"There is no step {wanted!r}. The steps are {known}.")
+        return position_among(stop_names(self.trace), proposal["value"])
 
     def _reply(self, _widget: object, request: Json, _buffers: object) -> None:
         # The page sends a request again if it hears nothing, and a run must not happen twice.

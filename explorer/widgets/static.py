@@ -80,7 +80,7 @@ def note_html(text: str) -> str:
     return _paragraph(_dim(text))
 
 
-def diff_html(step: Step) -> str:
+def diff_html(step: Step, titles: tuple[str, str] = ("Before", "After")) -> str:
     if not step.readable:
         text = "\n".join(printed_text(step).splitlines()[:ROWS]) or "No change."
         return _paragraph(f'<span style="{_MONO}">{escape(text)}</span>')
@@ -95,7 +95,7 @@ def diff_html(step: Step) -> str:
         text = f"{sign} {'  ' * row[side]['indent']}{_tokens(row[side]['tokens'], mark)}"
         return _cell(f'<span style="{_MONO}">{text}</span>', paper)
 
-    heading = [_cell(f"<b>{side.title() if step.changed else 'Program'}</b>") for side in sides]
+    heading = [_cell(f"<b>{title}</b>") for title in (titles if step.changed else ["Program"])]
     more = sum(section["total"] for section in opened) - len(rows)
     table = _table([heading, *([cell(row, side) for side in sides] for row in rows)])
     return table + _paragraph(_dim(f"and {more:,} more lines")) * bool(more)

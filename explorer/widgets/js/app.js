@@ -2,18 +2,28 @@
 
 import { connect } from "./client.js";
 
-const TRAITS = ["step", "selection"];
+// What the user has chosen to see still holds after an edit. What was computed does not.
+const LASTING = ["tab", "types", "graphMode", "seed", "editing", "hideUnchanged", "showKeys", "finding", "query", "function", "remarkFilter"];
 
-export function createApp(model, root, signal) {
+/** `earlier` is the state of the app that this one replaces. */
+export function createApp(model, root, signal, earlier) {
+  const setup = model.get("_setup");
+  const traits = ["step", "selection", ...(setup.pipelines ? ["step_b"] : [])];
   const events = new EventTarget();
   const app = {
     root,
     signal,
-    rail: model.get("_setup").rail,
+    rail: setup.rail,
+    pane: setup.pane, // the name of the only view, if there is no frame
+    pipelines: setup.pipelines, // in place of the rail, when two traces are compared
+    readonly: Boolean(setup.readonly), // a saved page, with no kernel
+    editable: Boolean(setup.rail?.editable && !setup.readonly && !setup.pane),
+    revision: setup.revision ?? 0,
+    session: setup.session ?? 0,
     ask: connect(model, signal),
     state: {
-      step: model.get("step"),
-      selection: model.get("selection"),
+      ...Object.fromEntries(traits.map((name) => [name, model.get(name)])),
+      steering: "step", // the trait that the arrow keys change
       tab: null,
       types: false, // whether listings show types and default attributes
       graphMode: "overlay",
@@ -21,13 +31,24 @@ export function createApp(model, root, signal) {
       sizes: {}, // those that the user has set
       seed: 0,
       trials: {}, // by stop: a run's view, or {running: true}, or {failure: message}
+      marks: {}, // by stop: {good, running, title}, which the rail shows in place of a trial's
+      editing: false,
+      hideUnchanged: false,
+      showKeys: false,
+      finding: false,
+      query: "",
+      function: null, // the only one to show
+      changedAt: null, // the stops that change it
+      remarkFilter: {}, // {kind, cause, text}
+      ...(earlier && Object.fromEntries(LASTING.map((name) => [name, earlier[name]]))),
     },
 
     /** Change some of the state, and tell those who watch it. */
     set(changes) {
+      if (signal.aborted || model.get("_setup").revision !== setup.revision) return;
       const changed = Object.keys(changes).filter((name) => changes[name] !== app.state[name]);
       Object.assign(app.state, changes);
-      const stale = TRAITS.filter((name) => model.get(name) !== app.state[name]);
+      const stale = traits.filter((name) => name in changes && model.get(name) !== app.state[name]);
       for (const name of stale) model.set(name, app.state[name]);
       if (stale.length) model.save_changes();
       if (changed.length) events.dispatchEvent(new CustomEvent("change", { detail: changed }));
@@ -40,8 +61,8 @@ export function createApp(model, root, signal) {
     },
   };
 
-  for (const name of TRAITS) {
-    const follow = () => app.set(Object.fromEntries(TRAITS.map((trait) => [trait, model.get(trait)])));
+  for (const name of traits) {
+    const follow = () => app.set(Object.fromEntries(traits.map((trait) => [trait, model.get(trait)])));
     model.on(`change:${name}`, follow);
     signal.addEventListener("abort", () => model.off(`change:${name}`, follow));
   }

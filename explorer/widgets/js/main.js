@@ -1,8 +1,11 @@
-// The entry point: the whole explorer, or one pane of it.
+// The entry point: the whole explorer, one pane of it, or two pipelines side by side.
 
 import { createApp, viewOf } from "./app.js";
+import { workbench } from "./bench.js";
+import { comparisonFrame, comparisonTab } from "./compare.js";
 import { dim, errorBox, fill, h } from "./dom.js";
-import { footer, stepHead, topBar } from "./frame.js";
+import { findBar } from "./find.js";
+import { failureBanner, footer, stepHead, topBar } from "./frame.js";
 import { installKeyboard } from "./keyboard.js";
 import { progressBar } from "./progress.js";
 import { railOf } from "./rail.js";
@@ -14,17 +17,18 @@ import { timingStrip } from "./timing.js";
 export function render({ model, el }) {
   const life = new AbortController();
   const root = h(".xp.xp-theme", { role: "group", "aria-label": "explorer" });
-  const app = createApp(model, root, life.signal);
+  const [top, above, below] = [h("div"), h("div"), h("div")];
   const body = h(".xp-body");
   const waiting = h(".xp-waiting", h("span.xp-spinner"), dim("Waiting for the kernel…"));
-  let showing = null;
+  const bench = workbench(model, life.signal);
+  let app, opened, showing;
 
   // The old panels stay until the new ones are ready, so that stepping does not flicker.
   async function show() {
     showing?.abort();
     showing = new AbortController();
     const view = viewOf(app, showing.signal);
-    const tab = !model.get("_setup").pane ? currentTab(app) : { id: "pane", render: PANES[model.get("_setup").pane] };
+    const tab = app.pipelines ? comparisonTab : app.pane ? { id: "pane", render: PANES[app.pane] } : currentTab(app);
     body.append(waiting);
     body.setAttribute("aria-busy", "true");
     const content = await tab.render(view).catch(errorBox);
@@ -32,27 +36,44 @@ export function render({ model, el }) {
     fill(body, content).setAttribute("aria-busy", "false");
     light(app);
     root.dispatchEvent(new Event("xp-shown"));
-    Object.assign(root.dataset, { step: view.stop, tab: tab.id });
+    Object.assign(root.dataset, { step: view.stop, tab: tab.id, revision: app.revision });
     if (tab.id === "changes") prefetch(app, view.stop + 1);
   }
 
-  installSelection(app);
-  installTrials(app);
-  installKeyboard(app);
-  app.watch(["step", "tab"], show);
-  const rail = !model.get("_setup").pane && railOf(app);
-  el.append(rail ? fill(root, topBar(app), rail, app.rail.timed && timingStrip(app, rail), stepHead(app), body, footer(app)) : fill(root, body));
-  root.append(progressBar(model, life.signal));
-  show();
+  // An edit makes a new trace, and so a new app. Only the editor stays, with its focus and its undo.
+  function open() {
+    opened?.abort();
+    opened = new AbortController();
+    app = createApp(model, root, opened.signal, app?.state);
+    installSelection(app);
+    installTrials(app);
+    installKeyboard(app);
+    app.watch(["step", "step_b", "tab", "function"], show);
+    if (app.pipelines) {
+      fill(above, comparisonFrame(app));
+    } else if (!app.pane) {
+      const rail = railOf(app);
+      fill(top, topBar(app));
+      bench.serve(app);
+      fill(above, rail, app.rail.timed && timingStrip(app, rail.firstChild), failureBanner(app), stepHead(app), findBar(app));
+      fill(below, footer(app));
+    }
+    show();
+  }
+
+  el.append(fill(root, top, bench.element, above, body, below, progressBar(model, life.signal)));
+  open();
+  model.on("change:_setup", open);
   return () => {
-    life.abort();
-    showing.abort();
+    model.off("change:_setup", open);
+    for (const controller of [life, opened, showing]) controller.abort();
   };
 }
 
 /** Ask for the next step while the user reads this one. If that fails, it will say so when shown. */
 function prefetch(app, stop) {
-  if (app.rail.stops[stop].kind !== "pass" || app.rail.large) return;
+  const { kind, readable } = app.rail.stops[stop];
+  if (kind !== "pass" || !readable || app.rail.large) return;
   for (const op of ["diff", "remarks", "graph"]) app.ask(op, stop).catch(() => {});
 }
 

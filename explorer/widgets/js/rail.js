@@ -1,46 +1,97 @@
-// The rail of steps. Where the stops do not fit in one row, they share several rows evenly.
+// The rail of steps. Stops that do not fit in one row share two evenly. If there are more still,
+// they make one row that scrolls, over a strip that shows them all.
 
-import { h } from "./dom.js";
+import { fill, h, scrollWithin } from "./dom.js";
 import { tick } from "./listing.js";
 import { passed, runnableStop } from "./run.js";
 
 const LEVELS = { graph: "Relax graph", loops: "TIR loops", native: "Native code" };
 
-export function railOf(app) {
-  const { stops } = app.rail;
+/** `field` names the part of the state that holds a rail's position: a comparison has two. */
+const railData = (app, field) => app.pipelines?.[field] ?? app.rail;
+
+/** Whether a stop changed the program; or the chosen function, if there is one. */
+function didChange(app, stop, index) {
+  return stop.kind !== "pass" || (stop.changed && (!stop.readable || (app.state.changedAt?.includes(index) ?? true)));
+}
+
+/** The positions of the stops that are not hidden. The current one never is. */
+export function shownStops(app, field = "step") {
+  const isShown = (stop, index) => !app.state.hideUnchanged || didChange(app, stop, index) || index === app.state[field];
+  return railData(app, field).stops.flatMap((stop, index) => (isShown(stop, index) ? [index] : []));
+}
+
+export function railOf(app, field = "step") {
+  const { stops, failure, timed, parts } = railData(app, field);
+  const choose = (index) => ({ onclick: () => app.set({ [field]: index, steering: field }), title: `${stops[index].name}: ${stops[index].summary}` });
   const buttons = stops.map((stop, index) =>
     h(
-      `button.xp-stop.is-${stop.kind}${stop.changed || stop.kind === "source" ? "" : ".is-unchanged"}`,
-      { onclick: () => app.set({ step: index }), title: `${stop.name}: ${stop.summary}`, "data-stop": stop.label, tabindex: -1 },
+      `button.xp-stop.is-${stop.kind}`,
+      { ...choose(index), "data-stop": stop.label, tabindex: -1 },
       h("span.xp-dot", h("i"), h("span.xp-stop-check")),
       h("span.xp-stop-label", stop.label),
       h("span.xp-stop-summary", stop.summary),
+      index === parts && h("span.xp-parting", "parts here"),
     ),
   );
-  const rail = h("nav.xp-rail", { "aria-label": "Steps" }, buttons);
+  const halt = failure && haltingStop(app, failure);
+  const rail = h("nav.xp-rail", { "aria-label": "Steps" }, buttons, halt);
+  const pips = stops.map((stop, index) => h("span.xp-pip", choose(index), h("i")));
+  const overview = h(".xp-overview", { "aria-hidden": "true" }, pips);
+  const frame = h(".xp-rails", rail, overview);
+  let shown = [];
 
   function arrange() {
     if (!rail.clientWidth) return;
     for (const title of rail.querySelectorAll(".xp-level")) title.remove(); // the buttons stay, and so keep the focus
-    let columns = stops.length;
-    for (let rows = 1; rows <= stops.length; rows++) {
-      columns = Math.ceil(stops.length / rows);
+    const cells = shown.map((index) => ({ element: buttons[index], level: stops[index].level }));
+    const lastPass = cells.findLastIndex(({ level }) => level !== "native");
+    if (halt) cells.splice(lastPass + 1, 0, { element: halt, level: cells[lastPass].level });
+    let columns;
+    function fitsIn(rows) {
+      columns = Math.ceil(cells.length / rows);
       rail.style.setProperty("--columns", columns);
-      buttons.forEach((button, i) => {
-        button.style.gridArea = `${2 * Math.floor(i / columns) + 2} / ${(i % columns) + 1}`;
+      cells.forEach(({ element }, i) => {
+        element.style.gridArea = `${2 * Math.floor(i / columns) + 2} / ${(i % columns) + 1}`;
+        element.classList.toggle("is-last", i === cells.length - 1);
       });
-      if (rail.scrollWidth <= rail.clientWidth) break;
+      return rail.scrollWidth <= rail.clientWidth;
     }
-    rail.append(...levelTitles(stops, columns));
+    const left = rail.scrollLeft;
+    const scrolls = !(timed ? [1, 2, 3] : app.pipelines ? [1] : [1, 2]).some(fitsIn);
+    frame.classList.toggle("is-scrolling", scrolls);
+    if (scrolls) fitsIn(1);
+    rail.append(...levelTitles(cells, columns));
+    rail.scrollLeft = left;
+    reveal();
+  }
+
+  function reveal() {
+    scrollWithin(rail, buttons[app.state[field]], rail.clientWidth / 3);
+    markViewport();
+  }
+
+  function markViewport() {
+    const { left, right } = rail.getBoundingClientRect();
+    const middles = buttons.map((button) => button.getBoundingClientRect()).map((box) => (box.left + box.right) / 2);
+    pips.forEach((pip, index) => pip.classList.toggle("is-in-view", left < middles[index] && middles[index] < right));
   }
 
   function update() {
-    buttons.forEach((button, index) => {
-      button.setAttribute("aria-current", index === app.state.step ? "step" : "false");
-      const trial = app.state.trials[runnableStop(app, index)];
-      const mark = trial?.running ? h("span.xp-spinner") : passed(trial) === null ? "" : tick(passed(trial));
-      button.querySelector(".xp-stop-check").replaceChildren(mark);
+    const [before, hadFocus] = [shown.join(), buttons.includes(document.activeElement)];
+    shown = shownStops(app, field);
+    stops.forEach((stop, index) => {
+      const { good, running, title } = markOf(app, index);
+      for (const element of [buttons[index], pips[index]]) {
+        element.hidden = !shown.includes(index);
+        element.setAttribute("aria-current", index === app.state[field] ? "step" : "false");
+        element.classList.toggle("is-unchanged", !didChange(app, stop, index));
+      }
+      fill(pips[index], good === false ? tick(false) : h("i"));
+      fill(buttons[index].querySelector(".xp-stop-check"), running ? h("span.xp-spinner") : good != null && tick(good)).title = title ?? "";
     });
+    if (hadFocus) buttons[app.state[field]].focus({ preventScroll: true });
+    if (before !== shown.join()) arrange();
   }
 
   let width = 0;
@@ -49,18 +100,34 @@ export function railOf(app) {
     width = rail.clientWidth;
   });
   observer.observe(rail);
+  queueMicrotask(arrange); // before the first paint, if the rail is on the page by then
+  rail.addEventListener("scroll", markViewport);
   app.signal.addEventListener("abort", () => observer.disconnect());
-  app.watch(["step", "trials"], update);
+  app.watch([field, "trials", "marks", "hideUnchanged", "changedAt"], update);
+  app.watch([field], reveal);
   update();
-  return rail;
+  return frame;
+}
+
+/** What is known of a stop's correctness: a mark that was set for it, or else its last run. */
+function markOf(app, index) {
+  if (!app.rail) return {};
+  const trial = app.state.trials[runnableStop(app, index)];
+  return app.state.marks[index] ?? { good: passed(trial), running: trial?.running };
+}
+
+/** Stands for the pass that failed. It has no program to show, so it is not a stop. */
+function haltingStop(app, { name }) {
+  const onclick = () => app.root.querySelector(".xp-failure")?.focus();
+  return h(".xp-halt", { onclick }, h("span.xp-dot", tick(false)), h("span.xp-stop-label", name), h("span.xp-stop-summary", "failed"));
 }
 
 /** A title over each run of stops that are at one level, and in one row. */
-function levelTitles(stops, columns) {
-  const starts = [...stops.keys()].filter((i) => i % columns === 0 || stops[i].level !== stops[i - 1].level);
+function levelTitles(cells, columns) {
+  const starts = [...cells.keys()].filter((i) => i % columns === 0 || cells[i].level !== cells[i - 1].level);
   return starts.map((start, n) => {
-    const span = (starts[n + 1] ?? stops.length) - start;
+    const span = (starts[n + 1] ?? cells.length) - start;
     const style = `grid-area: ${2 * Math.floor(start / columns) + 1} / ${(start % columns) + 1} / auto / span ${span}`;
-    return h("span.xp-level", { style }, LEVELS[stops[start].level]);
+    return h("span.xp-level", { style }, h("span", LEVELS[cells[start].level]));
   });
 }

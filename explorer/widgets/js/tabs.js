@@ -3,9 +3,11 @@
 // `render(view)` promises an element; app.js says what a view offers. `offered(stop)` is given a
 // stop of the rail, as views/rail.py describes it.
 
+import { decisionsPanel } from "./decisions.js";
 import { diffPanel } from "./diff.js";
 import { h } from "./dom.js";
 import { graphPanel } from "./graph.js";
+import { llvmPassesPanel } from "./llvm.js";
 import { memoryPanel } from "./memory.js";
 import { nativePanel } from "./native.js";
 import { playerPanel } from "./player.js";
@@ -36,6 +38,8 @@ async function runTab(view) {
 export const TABS = [
   { id: "changes", label: "Changes", offered: (stop) => stop.level !== "native", render: stepTab },
   { id: "code", label: "Codegen", offered: (stop) => stop.level === "native", render: nativePanel },
+  { id: "llvm", label: "LLVM's passes", offered: (stop, app) => stop.level === "native" && !app.readonly, render: llvmPassesPanel },
+  { id: "decisions", label: "Decisions", offered: (stop) => stop.playable, render: decisionsPanel },
   { id: "loops", label: "Loops", offered: (stop) => stop.kernels, render: playerPanel },
   { id: "run", label: "Shapes & run", offered: () => true, render: runTab },
 ];
@@ -50,7 +54,7 @@ export const PANES = {
   code: nativePanel,
 };
 
-export const offeredTabs = (app) => TABS.filter((tab) => tab.offered(app.rail.stops[app.state.step]));
+export const offeredTabs = (app) => TABS.filter((tab) => tab.offered(app.rail.stops[app.state.step], app));
 
 export function currentTab(app) {
   const tabs = offeredTabs(app);

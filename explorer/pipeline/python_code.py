@@ -1,0 +1,149 @@
+"""An experiment as Python that repeats it, in the notebook in which it was made."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from explorer.diagnostics import ExplorerError
+from explorer.ir.fingerprint import structural_equal
+from explorer.ir.graph import Constant
+from explorer.ir.module import Module
+from explorer.pipeline.experiment import Experiment, Row
+from explorer.pipeline.trace import Trace
+
+_ELEMENTS = 1 << 20  # of constants that are written out
+
+
+class NoSpellingError(ExplorerError):
+    """Python code cannot refer to this value."""
+
+
+def python_of(experiment: Experiment, namespace: Mapping[str, Any]) -> str:
+    """One expression, so that pasting it assigns to none of the user's variables."""
+    writer = _Writer(experiment, namespace)
+    program = writer.program()
+    rows = "".join(f"        {writer.row(row)}\n" for row in experiment.good_rows)
+    target = experiment.trace.target
+    imports = "".join(f"{line}\n" for line in sorted(writer.imports, key=lambda s: (s[0] < "i", s)))
+    return (
+        f"{imports}\nex.explore(\n    {program},\n    [\n{rows}    ],\n"
+        + f"    target={target!r},\n" * (target != "cpu")
+        + ")\n"
+    )
+
+
+class _Writer:
+    def __init__(self, experiment: Experiment, namespace: Mapping[str, Any]) -> None:
+        self.experiment, self.namespace = experiment, namespace
+        self.imports = {"import explorer as ex"}
+
+    def program(self) -> str:
+        experiment, module = self.experiment, self.experiment.trace.source.after
+        known = next(self._names_of_module(module), None)
+        if known and not experiment.is_source_edited:
+            return known
+        draft, text = experiment.draft, experiment.good_text
+        if draft and text is not None:
+            held = [value for value in draft.names.values() if isinstance(value, Constant)]
+            if sum(constant.array.size for constant in held) <= _ELEMENTS:
+                return self._parsed(module.script() if held else text)
+        if known:
+            return known
+        hint = "Keep the widget in a variable, as in `widget = trace.widget()`, and edit in that."
+        raise NoSpellingError("This program is too large to write out.", hint=hint)
+
+    def row(self, row: Row) -> str:
+        try:
+            return f"{'' if row.on else '# '}{self._pass(row)},"
+        except ExplorerError:
+            if row.on:
+                raise
+            return f"# {self.experiment.recipe(row).name}"
+
+    def _parsed(self, text: str) -> str:
+        draft = self.experiment.draft
+        assert draft is not None
+        names = draft.names_for(text, self.namespace)
+        needed = {name: value for name, value in names.items() if self._is_needed(text, name)}
+        is_plain = '"""' not in text and "\\" not in text and text.replace("\n", "").isprintable()
+        literal = f'"""\n{text.rstrip()}\n"""' if is_plain else repr(text)
+        return f"ex.parse({literal}{f', names={self._value(needed)}' if needed else ''})"
+
+    def _is_needed(self, text: str, name: str) -> bool:
+        """A parameter `x` does not need the notebook's array `x`."""
+        draft = self.experiment.draft
+        assert draft is not None
+        others = {n: v for n, v in draft.names_for(text, self.namespace).items() if n != name}
+        try:
+            without = dataclasses.replace(draft, names=others).read(text, {})
+        except ExplorerError:
+            return True
+        return not structural_equal(without, self.experiment.trace.source.after)
+
+    def _pass(self, row: Row) -> str:
+        recipe = self.experiment.recipe(row)
+        try:
+            if recipe.maker is None:
+                return self._name_of(getattr(recipe.given, "theirs", recipe.given), recipe.name)
+            options = recipe.options_with(row.options).items()
+            written = ", ".join(f"{name}={self._value(value)}" for name, value in options)
+            return f"ex.passes.{recipe.name}({written})"
+        except NoSpellingError:
+            made = self.experiment.pass_of(row)
+            for name, trace in self._traces():
+                for position, other in enumerate(trace.passes or ()):
+                    if other is made:
+                        return f"{name}.passes[{position}]"
+            raise
+
+    def _value(self, value: Any) -> str:
+        match value:
+            case float() if not math.isfinite(value):
+                return f'float("{value}")'
+            case np.ndarray() | np.generic():
+                return self._array(value)
+            case None | int() | float() | str():
+                return repr(value)
+            case list():
+                return f"[{', '.join(map(self._value, value))}]"
+            case tuple():
+                return f"({', '.join(map(self._value, value))}{',' * (len(value) == 1)})"
+            case dict():
+                pairs = (f"{self._value(key)}: {self._value(item)}" for key, item in value.items())
+                return f"{{{', '.join(pairs)}}}"
+        kind = type(value)
+        if kind.__module__.startswith("explorer.schedule") and dataclasses.is_dataclass(value):
+            self.imports.add(f"from {kind.__module__} import {kind.__name__}")
+            return repr(value)
+        return self._name_of(value, f"a {kind.__name__}")
+
+    def _array(self, array: Any) -> str:
+        if array.size > 256 or any(other is array for other in self.namespace.values()):
+            return self._name_of(array, "an array")
+        self.imports.add("import numpy as np")
+        return f"np.array({self._value(array.tolist())}, {array.dtype.name!r})"
+
+    def _name_of(self, value: object, what: str) -> str:
+        names = [name for name, other in self.namespace.items() if other is value]
+        if not names:
+            hint = "Assign it, or the trace, to a variable."
+            raise NoSpellingError(f"No variable of the notebook holds {what}.", hint=hint)
+        return what if what in names else names[0]
+
+    def _names_of_module(self, module: Module) -> Iterator[str]:
+        members = [*module.functions.values()]
+        for name, value in self.namespace.items():
+            if value is module or (len(members) == 1 and value is members[0]):
+                yield name
+        source = self.experiment.trace.source
+        yield from (f"{name}.source.after" for name, t in self._traces() if t.source is source)
+
+    def _traces(self) -> Iterator[tuple[str, Trace]]:
+        """The notebook's traces, and then those of its widgets, which may yet change."""
+        names = self.namespace.items()
+        yield from ((name, value) for name, value in names if isinstance(value, Trace))
+        widgets = ((n, v) for n, v in names if type(v).__module__ == "explorer.widgets.explorer")
+        yield from ((f"{name}.trace", widget.trace) for name, widget in widgets)
