@@ -12,8 +12,9 @@ from collections.abc import Hashable, Iterator
 from enum import Enum
 
 from explorer.analysis.call_graph import call_graph, reachable
+from explorer.analysis.graph_rules import FORCE_PURE
 from explorer.analysis.kernel_access import written_params
-from explorer.analysis.purity import executed_values, is_impure_call
+from explorer.analysis.purity import executed_bindings, executed_values, is_impure_call
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
@@ -84,7 +85,8 @@ class Effects:
     def may_write(self, operand: Value) -> bool:
         """Whether a Python function called by `call_packed` may write to this argument.
 
-        It may write to the program's inputs and to explicit allocations. Other tensors reach it
+        It may write to the program's inputs and to explicit allocations, and to any variable once
+        RemovePurityChecking has made in-place calls look like the others. Other tensors reach it
         read-only, which is what lets passes merge them.
         """
         return not self._writable.isdisjoint(variables_in(operand))
@@ -147,6 +149,7 @@ class Effects:
         for name, function in self._module.graphs.items():
             self._shares[name] += variables_in(function.body.result)
             sources += function.params if function.is_public or name == "main" else ()
+            sources += _lent_without_checks(function)
         for binding in self._bindings.values():
             self._link(binding.var, binding.value)
             if self.of(binding) is Effect.ALLOCATES:
@@ -229,6 +232,15 @@ def _calls_outside(call: Call) -> bool:
         # An impure function held in a variable may be a registered one, or a kernel.
         return is_impure_call(call)
     return isinstance(call.callee, ExternFunc)
+
+
+def _lent_without_checks(function: Function) -> Iterator[Var]:
+    """What functions that are pure by decree, local ones too, hand to registered functions."""
+    for holder in (function, *(binding.value for binding in all_bindings(function.body))):
+        if isinstance(holder, Function) and holder.attrs.get(FORCE_PURE):
+            for binding in executed_bindings(holder.body):
+                if isinstance(binding.value, Call) and _calls_outside(binding.value):
+                    yield from variables_in(binding.value)
 
 
 def _calls_function(value: Value) -> bool:

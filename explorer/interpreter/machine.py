@@ -72,7 +72,8 @@ class Closure:
     frame: Frame = field(default_factory=Frame)
     captured: tuple[Any, ...] = ()
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        refuse_keywords(self.name, keywords)
         return self.machine.call_from_python(self, args)
 
     def __repr__(self) -> str:
@@ -255,6 +256,12 @@ def check_runnable(module: Module) -> None:
     if not (report := well_formed(module)):
         first = report.problems[0]
         raise RunError(f"The module is ill-formed. {first.message}", first.span, hint=first.hint)
+
+
+def refuse_keywords(name: str, keywords: Iterable[str]) -> None:
+    for keyword in keywords:
+        message = f"The arguments of `{name}` go by position, but `{keyword}=` is a keyword."
+        raise RunError(message, hint="Pass them in the order of its parameters.")
 
 
 def _check_count(closure: Closure, function: Function, count: int) -> None:

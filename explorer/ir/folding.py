@@ -103,9 +103,19 @@ def extent_between(start: Expr, stop: Expr) -> Expr:
     return wrapped(length, stop.dtype) if isinstance(length, int) else difference
 
 
-def stop_of(start: Expr, extent: Expr) -> Expr:
-    """The end of a range, in the form from which `extent_between` recovers `extent`."""
-    if isinstance(extent, Binary) and extent_between(start, extent.left) == extent:
+def axis_extent(start: Expr, stop: Expr) -> Expr:
+    """Like `extent_between`. To TVM, an axis over `(v, v + (1 - v))` is not one over `(v, 1)`."""
+    match stop:
+        case Binary("+", first, Binary("-", _, second)) if first == second == start:
+            return Binary("-", stop, start)
+    return extent_between(start, stop)
+
+
+def stop_of(
+    start: Expr, extent: Expr, between: Callable[[Expr, Expr], Expr] = extent_between
+) -> Expr:
+    """The end of a range, in the form from which `between` recovers `extent`."""
+    if isinstance(extent, Binary) and between(start, extent.left) == extent:
         return extent.left
     stop = Binary("+", start, extent)
     folded = fold(stop)

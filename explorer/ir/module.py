@@ -1,11 +1,13 @@
 """A module: named graph functions and kernels that may call each other."""
 
+import keyword
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from types import FunctionType, MappingProxyType
 from typing import Any, TypeAlias
 
-from explorer.diagnostics import ExplorerError, did_you_mean
+from explorer.diagnostics import ExplorerError, ParseError, did_you_mean
 from explorer.ir.graph import ExternFunc, Function, GlobalVar
 from explorer.ir.inference import signature_of
 from explorer.ir.loops import Kernel
@@ -80,6 +82,14 @@ class Module(Scriptable):
 
 
 Program: TypeAlias = Module | Function | Kernel
+
+
+def check_function_name(name: object) -> None:
+    """A function's name is part of the program, so it must be one that a script can spell."""
+    is_word = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+    if not is_word or not unicodedata.is_normalized("NFKC", str(name)):
+        hint = "Use a name that Python accepts after `def`."
+        raise ParseError(f"A function in a module needs a name, but got {name!r}.", hint=hint)
 
 
 def named(function: Member, name: str) -> Member:

@@ -52,8 +52,11 @@ def _check_kernel(args: tuple[Operand, ...], outputs: tuple[Type, ...]) -> None:
         raise ShapeError(f"`{name}` has {len(signature.params)} parameters, but is given {counts}.")
     wanted = match_sizes(signature.params, given).types(signature.params)
     for position, (actual, param) in enumerate(zip(given, wanted, strict=True), 1):
-        if fit(actual, param) is Fit.NEVER:
-            raise ShapeError(f"parameter {position} of `{name}` is {param}, but is given {actual}.")
+        if (verdict := fit(actual, param)) < Fit.IF_SIZES_AGREE:
+            raise ShapeError(
+                f"parameter {position} of `{name}` is {param}, but is given {actual}.",
+                hint="Narrow it with R.match_cast." if verdict is Fit.TOO_VAGUE else None,
+            )
 
 
 def _reused(

@@ -15,7 +15,9 @@ from explorer.analysis.call_graph import (
     functions_used_as_values,
     recursive_functions,
 )
+from explorer.analysis.liveness import escaping_bindings
 from explorer.analysis.purity import contains_impure_call
+from explorer.analysis.variables import dataflow_blocks
 from explorer.diagnostics import PassError
 from explorer.ir.graph import (
     Binding,
@@ -32,7 +34,7 @@ from explorer.ir.inference import type_of
 from explorer.ir.module import Module
 from explorer.ir.relations import Fit, fit, match_sizes
 from explorer.ir.walk import Name, Substitution, bodies_of, definable_symbols, names_in_type
-from explorer.passes.canonicalize_bindings import canonicalize
+from explorer.passes.canonicalize_bindings import NOW_LOCAL, canonicalize, outputs_in
 from explorer.passes.dead_code_elimination import remove_unused_bindings
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.copy import Copier
@@ -75,6 +77,29 @@ def InlinePrivateFunctions(rw: Rewriter) -> None:
     if inlined:
         canonicalize(rw)
         remove_unused_bindings(rw)
+        withdraw_outputs(module, rw)
+
+
+def withdraw_outputs(source: Module, rw: Rewriter) -> None:
+    """A split block exports what crosses the split, but tidying may have closed it again."""
+    was_local = {
+        binding.id
+        for function in source.graphs.values()
+        for block in dataflow_blocks(function)
+        for binding in local_bindings(block)
+    }
+    for name, function in rw.module.graphs.items():
+        needless = was_local.intersection(b.id for b in outputs_in(function))
+        needless -= escaping_bindings(function.body)
+        for binding in rw.bindings(name) if needless else ():
+            if binding.id in needless:
+                rw.set_exported(binding.var, False)
+                rw.remark("unexported", binding, NOW_LOCAL)
+
+
+def local_bindings(block: BindingBlock) -> list[Binding]:
+    outputs = set(block.outputs)
+    return [binding for binding in block.bindings if binding.var not in outputs]
 
 
 def obstacle(function: Function, is_recursive: bool) -> Reason | None:

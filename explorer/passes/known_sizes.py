@@ -34,13 +34,13 @@ SCALAR_USE = Reason(
     "scalar use", "It shows that {sizes}, but must stay to define that size as a scalar."
 )
 CAST_BACK = Reason(
-    "cast back", "Its branches now have narrower types, so they end in a cast back to {type}."
+    "cast back", "A branch has a narrower type, so it ends in a cast back to {type}."
 )
 
 
 def substitute_known_sizes(rw: Rewriter, name: str) -> None:
     function = rw.graph(name)
-    if not any(isinstance(b.value, MatchCast) for b in all_bindings(function.body)):
+    if not any(isinstance(b.value, MatchCast | If) for b in all_bindings(function.body)):
         return
     scalars, rechecked = used_as_scalars(function), checked_again(function)
     for binding in rw.bindings(name):
@@ -79,11 +79,11 @@ def learn_from(
 
 
 def restore_type(binding: Binding, branches: If, rw: Rewriter) -> None:
-    """Branches that learned different sizes would leave the `if` with no shape at all."""
-    original = rw.original(binding)
-    if branches is original.value:
-        return
-    type = rw.known_type(original.var.type)
+    """Branches that learned different sizes would leave the `if` with no shape at all.
+
+    As in TVM, a branch that was narrower than its `if` from the start gets the cast too.
+    """
+    type = rw.known_type(rw.original(binding).var.type)
     bodies = [cast_to(type, body, binding, rw) for body in bodies_of(branches)]
     if tuple(bodies) != bodies_of(branches):
         rw.replace(binding, If(branches.condition, *bodies), CAST_BACK(type=type))

@@ -21,7 +21,9 @@ UNWRAPPED = Reason("unwrapped", "Its promise of purity is no longer needed.")
 IN_DATAFLOW = Reason(
     "in dataflow", "A dataflow block may hold no impure call. Run ToNonDataflow first."
 )
-IN_PLACE = Reason("in place", "It overwrites a tensor that a plain packed call may only read.")
+IN_PLACE = Reason(
+    "in place", "In an impure function, a plain packed call may only read what this overwrites."
+)
 
 
 @builtin_pass("Removal of purity checks", label="NoPurity")
@@ -46,7 +48,8 @@ def RemovePurityChecking(rw: Rewriter) -> None:
 def may_write(call: Call, rw: Rewriter) -> bool:
     """Whether a plain packed call could still overwrite what this one does."""
     assert isinstance(call.callee, CallInplacePacked)
-    return all(map(rw.effects.may_write, call.callee.overwritten(call.args)))
+    is_marked = rw.enclosing_function.pure  # or it is about to be
+    return is_marked or all(map(rw.effects.may_write, call.callee.overwritten(call.args)))
 
 
 def needs_mark(function: Function) -> bool:

@@ -12,7 +12,7 @@ from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar, MatchCast, Value, Var
 from explorer.ir.identity import Names
 from explorer.ir.inference import signature_of
-from explorer.ir.module import Member, Module, Program, named
+from explorer.ir.module import Member, Module, Program, check_function_name, named
 from explorer.ir.types import Type
 from explorer.ops import OPERATORS
 from explorer.ops.operands import to_operand
@@ -50,6 +50,7 @@ class BlockBuilder:
         """Opens a graph function. Its parameters may instead be given to `emit_func_output`."""
         if self._open:
             raise ExplorerError("A function is already open.", hint="Finish it first.")
+        check_function_name(name)
         if name in self._functions:
             raise ExplorerError(f"The module already has a function `{name}`.")
         self._names.fresh(name)  # so that no kernel takes it
@@ -121,6 +122,7 @@ class BlockBuilder:
         """Adds a function, with a suffix if its name is taken. The same one is added only once."""
         if not isinstance(func, Member):
             raise ExplorerError(f"add_func takes a function, but got {type(func).__name__}.")
+        check_function_name(func_name)
         key = fingerprint(named(func, func_name))
         if (name := self._added.get(key)) is None:
             name = self._added[key] = self._names.fresh(func_name)

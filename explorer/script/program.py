@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias, cast
 
 from explorer.diagnostics import ParseError
-from explorer.ir.module import Member, Module, named
+from explorer.ir.module import Member, Module, check_function_name, named
 from explorer.script import limits, sizes
 from explorer.script.definitions import find_program
 from explorer.script.dialects import FunctionDecorator
@@ -110,6 +110,7 @@ def read_functions(parser: Parser, members: Sequence[Entry]) -> Module:
     if len(module.functions) == 1:  # a lone graph function goes by the name that it exports
         for function in module.graphs.values():
             if (name := function.attrs.get("global_symbol", function.name)) != function.name:
+                check_function_name(name)
                 module = Module({str(name): named(function, str(name))})
     return checked(module) if wants_check else module
 

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from explorer.diagnostics import ShapeError, UnknownNameError, did_you_mean
-from explorer.ir.graph import Call, GetItem, GlobalVar, ShapeValue, Tuple, Var
+from explorer.ir.graph import Call, GlobalVar, ShapeValue, Tuple, Var
 from explorer.ir.types import TupleType
 from explorer.ops import OPERATORS
 from explorer.ops.builtin import argument_tuple
@@ -33,7 +33,7 @@ class OperatorCall:
     def __call__(self, *args: Any, **keywords: Any) -> Call:
         name = self.name
         if name in _TAKES_ARGUMENTS and len(args) > 1:
-            args = (args[0], _spread(args[1]), *args[2:])
+            _refuse_tuple_variable(name, args[1])
         if name.startswith(_TAKES_TYPES):
             args = tuple(int(a) if type(a) is bool else to_types(a) for a in args)  # as in TVM
             keywords = {OLD_KEYWORDS.get(key, key): to_types(v) for key, v in keywords.items()}
@@ -78,11 +78,11 @@ def names_under(prefix: str) -> list[str]:
     return sorted({name.partition(".")[0] for name in inside})
 
 
-def _spread(arguments: Any) -> Any:
-    """A variable that holds a tuple stands for its fields, and not for one argument."""
+def _refuse_tuple_variable(name: str, arguments: Any) -> None:
+    """It could stand for its fields or for one argument, and TVM takes it for neither."""
     if isinstance(arguments, Var) and isinstance(arguments.type, TupleType):
-        return [GetItem(arguments, index) for index in range(len(arguments.type.fields))]
-    return arguments
+        message = f"R.{name}: the arguments must be written out, but `{arguments}` is a variable."
+        raise ShapeError(message, hint=f"Write (*{arguments},) to pass its fields.")
 
 
 def _modern_kernel_call(

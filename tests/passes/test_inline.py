@@ -142,3 +142,10 @@ def test_a_size_is_defined_before_an_earlier_argument_is_checked_against_it():
 def test_arguments_that_define_each_others_sizes_are_refused():
     with pytest.raises(ex.PassError, match="all at once"):
         INLINE(with_unknown_arguments(["n", "m * 2"], ["m", "n * 2"], 2))
+
+
+def test_a_split_that_closes_again_leaves_no_output_behind():
+    callee = "@R.function(private=True)\ndef f(v: V):\n    unused = R.exp(v)\n    return v"
+    body = "with R.dataflow():\n a = R.exp(x)\n b = Module.f(y)\n c = R.add(a, b)\n R.output(c)"
+    text = module([callee, main(f"{body}\nreturn c")])
+    assert_agrees_with_tvm(INLINE(ex.parse(text)), tvm_pass(INLINE)(tvm_parse(text)))

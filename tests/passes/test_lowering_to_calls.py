@@ -1,5 +1,8 @@
 """RemovePurityChecking and CallTIRRewrite."""
 
+from functools import partial
+
+import numpy as np
 import pytest
 
 import explorer as ex
@@ -36,8 +39,22 @@ def test_pure_calls_are_unwrapped(before, after):
     ],
 )
 def test_calls_that_must_stay_wrapped(body, cause):
-    before = main(f"{FORCED}{body}\nreturn a")
+    before = main(f"{body}\nreturn a", options="pure=False")
     check(RemovePurityChecking(), before, None, [f"kept a: {cause}"], like_tvm=False)
+
+
+def test_an_unwrapped_call_still_overwrites_a_computed_tensor():
+    ex.register_func("f", lambda array: np.add(array, 1, out=array))
+    body = "b = R.negative(x)\nc = R.negative(x)\na = {}\nreturn (a, b, c)"
+    after = check(
+        RemovePurityChecking(),
+        main(body.format(IN_PLACE.format("b")), "x: V"),
+        main(FORCED + body.format('R.call_packed("f", b, ty_args=V)'), "x: V"),
+        ["rewritten a: unwrapped", "marked main: forced pure"],
+    ).after
+    x = np.ones(3, "float32")
+    for run in (partial(ex.interpret, after), ex.compile(after, threads=1)):
+        np.testing.assert_array_equal(run(x), [x - 1, x - 1, -x])
 
 
 def test_local_functions_are_marked_and_impure_ones_are_not():

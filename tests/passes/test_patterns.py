@@ -106,3 +106,22 @@ def test_rewrite_call_takes_a_function_and_reuses_matched_calls():
 def test_bad_patterns(make, words):
     with pytest.raises(ex.ExplorerError, match=words):
         make()
+
+
+def test_rewrite_call_repeats_until_nothing_changes():
+    inner, right = wildcard(), wildcard()
+    pattern = is_op("negative")(is_op("add")(inner, right))
+
+    def distribute(call, matches):
+        return R.add(R.negative(matches[inner]), R.negative(matches[right]))
+
+    before = ex.parse(module(main("return R.negative(R.add(R.add(x, y), y))")))["main"]
+    after = main("return R.add(R.add(R.negative(x), R.negative(y)), R.negative(y))")
+    ex.assert_structural_equal(rewrite_call(pattern, distribute, before), ex.parse(module(after)))
+
+
+def test_a_rule_that_never_settles_is_stopped():
+    inner = wildcard()
+    before = ex.parse(module(main("return R.exp(x)")))
+    with pytest.raises(ex.PassError, match="keeps matching"):
+        rewrite_call(is_op("exp")(inner), lambda call, found: R.exp(R.exp(found[inner])), before)

@@ -1,6 +1,7 @@
 """Random programs: passes keep their meaning, and agree with TVM's."""
 
 import random
+import re
 
 import pytest
 
@@ -65,20 +66,23 @@ def new_bindings(outcome):
     return after - before
 
 
-# Each of these makes TVM leave work behind that we do, or lose a shape or an effect that we keep.
-DIFFERENT_IN_TVM = {
-    "RemoveUnusedOutputs": ["prints"],
-    "RemovePurityChecking": ["symbols"],
-    "LambdaLift": ["symbols"],
-}
+# In TVM these forget sizes, as test_where_tvm_is_wrong.py shows. All the rest must still agree.
+FORGETS_SIZES = ("InlinePrivateFunctions", "RemovePurityChecking")
+
+
+def with_sizes_restored(theirs):
+    """TVM's module with `n` for its stray copies of `n`, and vague types inferred afresh."""
+    text = re.sub(r"\bn_\d+\b", "n", re.sub(r" +n_\d+ = TypeVar.*\n", "", theirs.script()))
+    return tvm_parse(re.sub(r': R.Tensor\(dtype="float32", ndim=2\) = ', " = ", text))
 
 
 @pytest.mark.parametrize("seed", seeds(4, 20))
 @pytest.mark.parametrize("transform", SHARED, ids=repr)
 def test_passes_agree_with_tvm(transform, seed):
-    without = ["inplace", "impure_closures", *DIFFERENT_IN_TVM.get(transform.name, [])]
-    text = random_program(seed, without, size=6).text
+    text = random_program(seed, ["inplace", "impure_closures"], size=6).text
     ours, theirs = transform(ex.parse(text)), tvm_pass(transform)(tvm_parse(text))
+    if transform.name in FORGETS_SIZES:
+        theirs = with_sizes_restored(theirs)
     # TVM cannot read back its own printing of the tensors that folding makes.
     compare = assert_same_as_tvm if transform.name == "FoldConstant" else assert_agrees_with_tvm
     compare(ours, theirs)

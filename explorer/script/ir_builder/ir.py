@@ -9,7 +9,7 @@ from explorer.diagnostics import ParseError, did_you_mean
 from explorer.ir.graph import GlobalVar
 from explorer.ir.inference import signature_of
 from explorer.ir.loops import Kernel
-from explorer.ir.module import Member, Module, named
+from explorer.ir.module import Member, Module, check_function_name, named
 from explorer.ir.relations import Fit, fit
 from explorer.ir.types import PrimType
 from explorer.script.attributes import add_attributes
@@ -120,6 +120,8 @@ def finish_function(function: Member) -> None:
     """Where a function frame puts its function: in the module around it, or else the builder."""
     builder = IRBuilder.current()
     module = builder.top
+    if (name := getattr(function, "name", None)) is not None:
+        check_function_name(name)
     if module is None:
         builder.result = function
         return
@@ -140,7 +142,6 @@ def _module(caller: str) -> ModuleFrame:
 
 
 def _check_member(name: object, function: object) -> None:
-    if not isinstance(name, str) or not name:
-        raise ParseError(f"A function in a module needs a name, but got {name!r}.")
+    check_function_name(name)
     if not isinstance(function, Member):
         raise ParseError(f"`{name}` must be a function, but is {type(function).__name__}.")

@@ -7,11 +7,11 @@ from typing import Any
 
 from explorer.diagnostics import ParseError, ShapeError
 from explorer.ir import loops
-from explorer.ir.folding import extent_between
+from explorer.ir.folding import axis_extent, extent_between
 from explorer.ir.graph import GlobalVar
 from explorer.ir.loops import Axis, CallKernel, Evaluate, For, Let, LoopKind, Region
 from explorer.ir.relations import Fit, fit, match_sizes
-from explorer.ir.scalar import Buffer, Expr, Literal
+from explorer.ir.scalar import Binary, Buffer, Expr, Literal
 from explorer.ir.types import PrimType, TensorType, Type
 from explorer.script.attributes import add_attributes
 from explorer.script.ir_builder.ir import ModuleFrame
@@ -115,7 +115,11 @@ def _bounds(start: Any, stop: Any, dtype: Any = None) -> tuple[Expr, Expr]:
 
 def _domain(value: Any, dtype: Any = None) -> tuple[Expr, Expr]:
     is_pair = isinstance(value, tuple | list) and len(value) == 2
-    return _bounds(value[0], value[1], dtype) if is_pair else _bounds(to_expr(value), None, dtype)
+    if not is_pair:
+        return _bounds(to_expr(value), None, dtype)
+    start, extent = _bounds(value[0], value[1], dtype)
+    is_sum = value[1] == Binary("+", start, extent)
+    return start, axis_extent(start, value[1]) if is_sum else extent
 
 
 def _variable(dtype: str) -> Symbol:

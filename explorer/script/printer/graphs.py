@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 
+from explorer.analysis.variables import free_vars
 from explorer.diagnostics import ExplorerError
-from explorer.ir.graph import Binding, Body, Call, Function, If, Value, Var
+from explorer.ir.graph import Binding, Body, Call, Function, GlobalVar, If, Value, Var
 from explorer.ir.identity import Node, NodeId
 from explorer.ir.inference import type_of
 from explorer.ir.types import VOID, FuncType, TupleType, Type
@@ -14,6 +15,7 @@ from explorer.script.printer.functions import declare_symbols, write_decorator, 
 from explorer.script.printer.scalars import write_dim
 from explorer.script.printer.types import (
     holds_string,
+    without_strings,
     write_annotation,
     write_declared_type,
     write_signature_dim,
@@ -44,7 +46,7 @@ def write_function(out: Writer, function: Function, name: str) -> None:
     write_decorator(out, "R.function", options, function)
     out.keyword("def")
     out.token(name, "global", out.function)
-    _write_signature(out, function, is_global=True)
+    _write_signature(out, function)
     out.end_line(function)
     with out.indented():
         write_func_attr(out, "R.func_attr", function, name)
@@ -57,7 +59,10 @@ def write_function(out: Writer, function: Function, name: str) -> None:
             out.end_line(function, "cls", at=top)
 
 
-def _write_signature(out: Writer, function: Function, *, is_global: bool) -> None:
+def _write_signature(out: Writer, function: Function, own: Var | None = None) -> None:
+    """`own` is the variable of a local function."""
+    is_global = own is None
+
     def write(type: Type) -> None:
         write_declared_type(out, type, write_signature_dim if is_global else write_dim)
 
@@ -69,9 +74,12 @@ def _write_signature(out: Writer, function: Function, *, is_global: bool) -> Non
     out.text("(")
     out.each(function.params, write_param)
     out.text(")")
-    if not _is_left_to_infer(function.return_type, function.body.result):
-        out.text(" -> ")
-        write(function.return_type)
+    out.text(" -> ")
+    result = function.return_type
+    # A local function that calls itself keeps the type that it states.
+    if holds_string(result) and (is_global or own not in free_vars(function)):
+        result = without_strings(result) if _is_inferred(result, function.body.result) else result
+    write(result)
     out.text(":")
 
 
@@ -120,19 +128,29 @@ def _write_binding(out: Writer, binding: Binding, *, exported: bool) -> None:
 
 
 def _is_bare_call(binding: Binding) -> bool:
-    if isinstance(binding.value, Call) and binding.var.type == VOID:
-        with suppress(ExplorerError):  # a program that a faulty pass made must still print
-            return type_of(binding.value) == VOID
+    is_void = isinstance(binding.value, Call) and binding.var.type == VOID
+    return is_void and _is_inferred(VOID, binding.value)
+
+
+def _is_inferred(type: Type, value: Value) -> bool:
+    with suppress(ExplorerError):  # a program that a faulty pass made must still print
+        return type_of(value) == type
     return False
 
 
-def _is_left_to_infer(type: Type, value: Value) -> bool:
-    return holds_string(type) and not isinstance(value, Call)
+def _is_left_to_infer(out: Writer, type: Type, value: Value) -> bool:
+    if not holds_string(type):
+        return False
+    if isinstance(value, Call) and isinstance(value.callee, GlobalVar):
+        earlier = itertools.takewhile(lambda name: name != out.function, out.options.global_names)
+        if value.callee.name not in earlier:  # only its stated type will be known here
+            return False
+    return not isinstance(value, Call) or _is_inferred(type, value)
 
 
 def _write_target(out: Writer, var: Var, value: Value) -> None:
     out.define(var)
-    if not _is_left_to_infer(var.type, value):
+    if not _is_left_to_infer(out, var.type, value):
         write_annotation(out, var.type)
     out.text(" = ")
 
@@ -169,7 +187,7 @@ def _write_local_function(out: Writer, binding: Binding, function: Function) -> 
     write_decorator(out, "R.function", {} if function.pure else {"pure": False}, binding)
     out.keyword("def")
     out.define(binding.var)
-    _write_signature(out, function, is_global=False)
+    _write_signature(out, function, binding.var)
     _end_binding(out, binding, merged=(function.id,))
     with out.indented():
         write_func_attr(out, "R.func_attr", function, "")

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from explorer.ir.folding import stop_of
+from explorer.ir.folding import axis_extent, stop_of
 from explorer.ir.loop_walk import owned_allocs, subexpressions
 from explorer.ir.loops import (
     Alloc,
@@ -339,6 +339,6 @@ def _write_axis(out: Writer, axis: Axis) -> None:
     if _is_zero(axis.start):
         write_expr(out, axis.extent)
     else:
-        out.as_tuple((axis.start, stop_of(axis.start, axis.extent)), write_expr)
+        out.as_tuple((axis.start, stop_of(axis.start, axis.extent, axis_extent)), write_expr)
     out.text(", ")
     write_expr(out, axis.value)

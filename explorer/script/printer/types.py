@@ -36,6 +36,14 @@ def holds_string(type: Type) -> bool:
     return any(isinstance(field, StringType) or holds_string(field) for field in fields)
 
 
+def without_strings(type: Type) -> Type:
+    """The nearest type that TVM reads. As a return type, it sharpens to the exact one again."""
+    if not isinstance(type, TupleType):
+        return type
+    fields = (AnyType() if isinstance(f, StringType) else without_strings(f) for f in type.fields)
+    return TupleType(tuple(fields))
+
+
 def write_annotation(out: Writer, type: Type) -> None:
     """A binding's `: R.Tensor(...)`. Most types recur, so their tokens are kept."""
     if (tokens := out.printed_types.get(type)) is not None:

@@ -1,0 +1,48 @@
+"""Each pass on each program of written.txt, beside TVM's."""
+
+import pytest
+import tvm_ffi
+from tvm import relax
+
+import explorer as ex
+from tests.passes.test_random import SHARED
+from tests.support.oracle import assert_same_as_tvm, tvm_parse
+from tests.support.passes import assert_agrees_with_tvm, tvm_pass
+from tests.support.written_programs import WRITTEN
+
+TVM_RAISES = {("casts that define sizes, each used in a shape", "FoldConstant")}
+TVM_IS_ILL_FORMED = {
+    ("a parameter that only defines sizes", "InlinePrivateFunctions"),
+    ("functions as values", "InlinePrivateFunctions"),
+    ("closures made by hand", "InlinePrivateFunctions"),
+    ("a shape held in a variable", "ConvertToDataflow"),
+}
+TVM_DROPS_A_CAST = {("widening and narrowing", "ConvertToDataflow")}
+QUICK = (
+    "branches of different types",
+    "functions as values",
+    "tuples taken apart and put together",
+)
+
+
+@pytest.mark.parametrize(
+    "title", [pytest.param(t, marks=() if t in QUICK else pytest.mark.full) for t in WRITTEN]
+)
+def test_passes_agree_with_tvm(title):
+    source, reference = ex.parse(WRITTEN[title]), tvm_parse(WRITTEN[title])
+    assert_agrees_with_tvm(source, reference)
+    for transform in SHARED:
+        case, ours = (title, transform.name), transform(source)
+        if case in TVM_RAISES:
+            with pytest.raises(Exception, match="emit_te"):
+                tvm_pass(transform)(reference)
+            continue
+        theirs = tvm_pass(transform)(reference)
+        if case in TVM_IS_ILL_FORMED:
+            assert not relax.analysis.check_well_formed(theirs)
+        elif case in TVM_DROPS_A_CAST:
+            assert ours.script().count("match_cast") == theirs.script().count("match_cast") + 1
+        elif "metadata[" in theirs.script():  # TVM cannot read back its own printing of a tensor
+            assert_same_as_tvm(ours, theirs)
+        elif ours is not source or not tvm_ffi.structural_equal(theirs, reference):
+            assert_agrees_with_tvm(ours, theirs)
