@@ -12,7 +12,9 @@ import secrets
 import shutil
 import time
 import zlib
+from collections.abc import Hashable
 from html import escape
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,8 @@ from explorer.widgets.requests import answer
 from explorer.widgets.saved import SAVED, Saver
 
 # What each part of `SAVED` may spend. The first, without which a step is blank, gets more.
-BYTES, SECONDS, FIRST_SHARE = 500_000, 6.0, 10
+BYTES, SECONDS, FIRST_SHARE = 500_000, 5.0, 10
+SMALL_SHARE = 4  # of the time, for a program that is small enough to be saved whole
 
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; img-src data:"
@@ -60,23 +63,26 @@ class _Answers:
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._results: dict[str, Any] = {}
+        self._known: dict[Hashable, tuple[int, Any]] = {}
         self._packer, self._bytes = zlib.compressobj(1), 0
-        self.requests: list[tuple[str, int, Json, int]] = []
+        self.requests: dict[Hashable, tuple[str, int, Json, int]] = {}
         self.replies: dict[str, int] = {}
 
-    def gather(self, save: Saver, stops: int, share: int) -> int | None:
+    def gather(self, save: Saver, stops: int, room: int, seconds: float) -> int | None:
         """Save one part at every stop. Returns the stop at which its budget ran out, if it did."""
         # This thread's own time, so that a busy machine saves the same page as an idle one.
-        most, deadline = self._bytes + share * BYTES, time.thread_time() + share * SECONDS
+        most, deadline = self._bytes + room, time.thread_time() + seconds
 
-        def ask(op: str, /, **arguments: Any) -> Any:
-            key = json.dumps([op, stop, arguments], sort_keys=True)
-            if key not in self._results:
+        def ask(op: str, /, depends_on: Hashable = None, **arguments: Any) -> Any:
+            request = op, stop, json.dumps(arguments, sort_keys=True)
+            key = (op, depends_on) if depends_on else request
+            if key not in self._known:
                 if self._bytes > most or time.thread_time() > deadline:
                     raise _BudgetSpent
-                self._results[key] = self._keep(op, stop, arguments)
-            return self._results[key]
+                self._known[key] = self._keep(op, stop, arguments)
+            number, result = self._known[key]
+            self.requests[request] = op, stop, arguments, number
+            return result
 
         for stop in range(stops):
             try:
@@ -85,16 +91,35 @@ class _Answers:
                 return stop
         return None
 
-    def _keep(self, op: str, stop: int, arguments: Json) -> Any:
+    def _keep(self, op: str, stop: int, arguments: Json) -> tuple[int, Any]:
+        """The number of the reply, and its result."""
         reply = answer(self._trace, op, stop, arguments)
         if reply.get("error") == "Interrupted.":
             raise KeyboardInterrupt
+        result = reply.get("result")
+        if op == "loops" and result and "moments" in result:
+            reply = {"result": result | {"moments": _as_differences(result["moments"])}}
         text = json.dumps(reply, separators=(",", ":"))
         if text not in self.replies:
             self.replies[text] = len(self.replies)
             self._bytes += len(self._packer.compress(text.encode()))
-        self.requests.append((op, stop, arguments, self.replies[text]))
-        return reply.get("result")
+        return self.replies[text], result
+
+
+def _as_differences(moments: list[Any]) -> list[Any]:
+    """Each moment of a recording less the last one of its statement. Loops make these repeat."""
+
+    def minus(now: Any, was: Any) -> Any:
+        if isinstance(now, int):
+            return now - (was or 0)
+        return [*map(minus, now, chain(was or (), repeat(None)))]
+
+    last: dict[int, Any] = {}
+    differences = []
+    for statement, *rest in moments:
+        differences.append([statement, *minus(rest, last.get(statement))])
+        last[statement] = rest
+    return differences
 
 
 def page_html(trace: Trace) -> str:
@@ -102,16 +127,18 @@ def page_html(trace: Trace) -> str:
     with progress("Saving the page", len(SAVED)) as begin:
         for index, (part, save) in enumerate(SAVED.items()):
             begin(part)
-            stop = answers.gather(save, len(rail["stops"]), 1 if index else FIRST_SHARE)
+            share = 1 if index else FIRST_SHARE
+            seconds = SECONDS * (share if rail["large"] else max(share, SMALL_SHARE))
+            stop = answers.gather(save, len(rail["stops"]), share * BYTES, seconds)
             if stop is not None:
                 left_out.append({"part": part, "stop": stop})
-    step = 1 if len(trace) == 1 else 0
+    step = len(trace) if trace.failure or len(trace) == 1 else 0
     contents = {
         "script": script("page.js"),
         "styles": styles(),
         "step": step,
         "setup": {"rail": rail, "readonly": True, "first": {"stop": step, "answers": {}}},
-        "requests": answers.requests,
+        "requests": [*answers.requests.values()],
         "replies": [*answers.replies],
         "left_out": left_out,
     }

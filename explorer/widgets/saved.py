@@ -17,6 +17,7 @@ from explorer.views.graph.groups import ancestors, is_foldable
 from explorer.views.keys import keys_of
 from explorer.views.loops import busiest_kernel
 from explorer.views.rail import step_at
+from explorer.views.run import save_run
 
 Ask: TypeAlias = Callable[..., Any]
 Saver: TypeAlias = Callable[[Ask, Trace, int], object]
@@ -140,6 +141,7 @@ SAVED: dict[str, Saver] = {
     "TVM's whole text": _printed,
     "later remarks": _of_passes(_remarks),
     "shapes": _shapes,
+    "runs": save_run,
     "search": _search,
     "passes played by decision": _of_passes(_decisions),
     "buffer lifetimes": _of_passes(_memory),

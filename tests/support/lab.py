@@ -1,25 +1,90 @@
-"""Driving JupyterLab, and an explorer in it, as a user would."""
+"""Driving JupyterLab, and an explorer in it, as a user would.
+
+EXPLORER_TEST_PYTHON names the Python that runs JupyterLab and its kernels, so that the same tests
+can check an installed wheel.
+"""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import nbformat
 
 PATIENCE = 120_000  # milliseconds; a first start on a busy machine is slow
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+REPOSITORY = Path(__file__).parents[2]
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "notebook-extension/tracker": {"windowingMode": "none"},
+}
+
+# What JupyterLab logs by itself, with no explorer on the page.
+LABS_OWN = ()
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def jupyter_lab(browser, home):
+    """A server that keeps all its files under `home`, and a page that shows it."""
+    (notebooks := home / "notebooks").mkdir()
+    server = start_server(home, notebooks)
+    try:
+        address = wait_for_address(server, home)
+        page = browser.new_page(viewport={"width": 1400, "height": 1200})
+        yield Lab(page, address, notebooks)
+        page.close()
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+def watch(page, home):
+    """A list that gains each console error, and each request that leaves the server or file `home`."""
+    faults = []
+
+    def place(url):
+        parts = urlsplit(url)
+        return parts.path if parts.scheme == "file" else parts.netloc
+
+    def requested(request):
+        if not request.url.startswith(("blob:", "data:")) and place(request.url) != place(home):
+            faults.append(f"a request for {request.url}")
+
+    def logged(text):
+        if not any(words in text for words in LABS_OWN):
+            faults.append(text)
+
+    page.on("request", requested)
+    page.on("websocket", requested)
+    page.on("pageerror", lambda error: logged(error.stack or error.message))
+    page.on("console", lambda m: m.type == "error" and logged(f"{m.text} {m.location}"))
+    return faults
 
 
 class Lab:
     def __init__(self, page, address, folder):
-        self.page, self.folder, self.errors = page, folder, []
+        self.page, self.folder, self.errors = page, folder, watch(page, address["url"])
         page.set_default_timeout(PATIENCE)
-        page.on("pageerror", lambda error: self._note(error.stack or error.message))
-        page.on("console", lambda m: m.type == "error" and self._note(f"{m.text} {m.location}"))
         page.goto(f"{address['url']}lab?token={address['token']}&reset")
         page.wait_for_function("() => window.jupyterapp")
         page.evaluate("async () => { await jupyterapp.restored; jupyterapp.shell.collapseLeft() }")
-
-    def _note(self, error):
-        # Our script is loaded from a blob. JupyterLab logs errors of its own, which are not ours.
-        if "blob:" in error or "anywidget" in error:
-            self.errors.append(error)
 
     def command(self, name, **arguments):
         script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
@@ -78,3 +143,37 @@ def go_to(widget, label, tab=None):
     if tab:
         widget.get_by_role("button", name=tab, exact=True).click()
     widget.locator(".xp-body[aria-busy=false]").wait_for()
+
+
+def start_server(home, notebooks):
+    for name, settings in SETTINGS.items():
+        path = home / "config/lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(settings))
+
+    python = os.environ.get("EXPLORER_TEST_PYTHON")
+    folders = {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")}
+    environment = os.environ | folders | {"IPYTHONDIR": str(home / "ipython")}
+    environment["PYTHONPATH"] = "" if python else str(REPOSITORY)
+    command = [
+        os.path.abspath(python or sys.executable),
+        *("-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
+        f"--IdentityProvider.token={secrets.token_hex()}",
+        f"--ServerApp.root_dir={notebooks}",
+        "--LabApp.expose_app_in_browser=True",
+        "--LabApp.news_url=None",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    with (home / "server.log").open("w") as log:
+        return subprocess.Popen(command, cwd=notebooks, env=environment, stdout=log, stderr=log)
+
+
+def wait_for_address(server, home):
+    deadline = time.monotonic() + 120
+    while server.poll() is None and time.monotonic() < deadline:
+        for path in (home / "runtime").glob("jpserver-*.json"):
+            if text := path.read_text():
+                return json.loads(text)
+        time.sleep(0.1)
+    raise RuntimeError(f"JupyterLab did not start:\n{(home / 'server.log').read_text()}")

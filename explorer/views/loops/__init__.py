@@ -42,7 +42,7 @@ def loops_view(
     module = step.after
     if not module.kernels:
         return {"kernels": []}
-    name = kernel if kernel is not None and kernel in module.kernels else _busiest(step)
+    name = kernel if kernel is not None and kernel in module.kernels else busiest_kernel(step)
     used = _sizes(module, name, sizes or {})
     recording = _recording(module.kernels[name], tuple(used.items()))
     strides, keys = Strides(recording), keys_of(module, name)
@@ -95,7 +95,7 @@ def loops_view(
     }
 
 
-def _busiest(step: Step) -> str:
+def busiest_kernel(step: Step) -> str:
     """The kernel that stores most, of those that the step changed if there are any."""
 
     def interest(name: str) -> tuple[bool, int]:
@@ -113,7 +113,7 @@ def _sizes(module: Module, name: str, chosen: Mapping[str, int]) -> dict[str, in
     return satisfying_sizes(module, name, wishes)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _recording(kernel: Kernel, sizes: tuple[tuple[str, int], ...]) -> Recording:
     return record(kernel, dict(sizes), loop_limits(kernel, dict(sizes)))
 

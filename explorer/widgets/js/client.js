@@ -1,6 +1,6 @@
 // Requests to the kernel. Replies reach every view of a widget, so ids are unique to this one.
 
-const UNCACHED = new Set(["run", "sizes", "time", "bench", "revise", "python", "page"]);
+const UNCACHED = new Set(["run", "values", "tensor", "verify", "sizes", "time", "bench", "revise", "python", "page"]);
 const FIRST_RESEND_MS = 3000;
 
 /** One text for all the ways to write a request: in any order, and with or without empty arguments. */

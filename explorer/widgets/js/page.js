@@ -6,6 +6,13 @@ import { render } from "./main.js";
 
 const NOT_SAVED = { error: "This was not saved with the page. It needs the notebook, with a running kernel.", absent: true };
 
+/** Undoes `_as_differences`. */
+function fromDifferences(moments) {
+  const plus = (change, was) => (Array.isArray(change) ? change.map((part, i) => plus(part, was?.[i])) : change + (was ?? 0));
+  const last = [];
+  return moments.map(([statement, ...rest]) => [statement, ...(last[statement] = plus(rest, last[statement]))]);
+}
+
 function savedModel({ step, setup, requests, replies }) {
   const state = { step, selection: null, _setup: setup };
   const answers = new Map(requests.map(([op, stop, args, reply]) => [requestKey(op, stop, args), replies[reply]]));
@@ -18,7 +25,9 @@ function savedModel({ step, setup, requests, replies }) {
     off: (event, listener) => listeners.delete(listener),
     send({ id, op, stop, arguments: args }) {
       const text = answers.get(requestKey(op, stop, args));
-      for (const listener of listeners) listener({ id, ...(text ? JSON.parse(text) : NOT_SAVED) });
+      const reply = text ? JSON.parse(text) : NOT_SAVED;
+      if (op === "loops" && reply.result?.moments) reply.result.moments = fromDifferences(reply.result.moments);
+      for (const listener of listeners) listener({ id, ...reply });
     },
   };
 }
