@@ -7,9 +7,12 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from explorer.diagnostics import ExplorerError
+
+if TYPE_CHECKING:
+    from explorer.pipeline.trace import Trace
 
 _PACKAGE = Path(__file__).parent
 _FIRST_NOTEBOOK = "tour.ipynb"
@@ -35,17 +38,31 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--dir", type=Path, default=Path("explorer-notebooks"), help="default: %(default)s"
     )
     show_parser = commands.add_parser("show", help="print what each pass does to a program")
-    show_parser.add_argument("file", type=Path, help="a .py or .txt file of TVMScript")
-    show_parser.add_argument("--passes", metavar="A,B", help="default: the whole pipeline")
+    run_parser = commands.add_parser("run", help="compile a program and run it")
+    check_parser = commands.add_parser("check", help="verify every step against the reference")
+    for command in (show_parser, run_parser, check_parser):
+        command.add_argument("file", type=Path, help="TVMScript in a .py or .txt file, or ONNX")
+        command.add_argument("--passes", metavar="A,B", help="default: the whole pipeline")
+    show_parser.add_argument("-o", "--output", type=Path, help="write an HTML page instead")
+    for command in (run_parser, check_parser):
+        pairs: dict[str, Any] = {"action": "append", "default": [], "type": _pair}
+        command.add_argument("--dim", metavar="n=8", help="a symbolic size", **pairs)
+        command.add_argument("--input", metavar="x=x.npy", help="an argument", **pairs)
+        command.add_argument("--entry", metavar="NAME", help="the function; default: main")
+        command.add_argument("--seed", type=_natural, default=0, help="for the other arguments")
+    run_parser.add_argument("-o", "--output", type=Path, help="save the results as .npz")
+    check_parser.add_argument("--effort", type=float, default=1, help="scales the time it takes")
 
     try:
         args, others = parser.parse_known_args(argv)
         if args.command == "lab":
             lab(args.dir, others)
         elif others:
-            show_parser.error(f"unrecognized arguments: {' '.join(others)}")
+            commands.choices[args.command].error(f"unrecognized arguments: {' '.join(others)}")
+        elif args.command == "show":
+            show(args.file, args.passes, args.output)
         else:
-            show(args.file, args.passes)
+            return run(args) if args.command == "run" else check(args)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ExplorerError, OSError) as error:
@@ -73,13 +90,13 @@ def copy_notebooks(folder: Path) -> None:
             shutil.copyfile(notebook, folder / notebook.name)
 
 
-def show(file: Path, names: str | None) -> None:
-    from explorer.api import explore
-    from explorer.passes.by_name import passes_named
+def show(file: Path, names: str | None, output: Path | None = None) -> None:
     from explorer.views.text import diff_text
 
-    trace = explore(file, None if names is None else passes_named(names))
-
+    trace = _explored(file, names)
+    if output:
+        trace.save(output)
+        return
     print(trace.source.after.script())
     for number, step in enumerate(trace, 1):
         print(f"\n== {number}. {step.name}: {step.summary} ==")
@@ -87,3 +104,65 @@ def show(file: Path, names: str | None) -> None:
             print(diff_text(step))
         for remark in step.remarks:
             print(f"* {remark}")
+
+
+def run(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    from explorer.pipeline.one_call import run_once
+    from explorer.views.results import results_text
+
+    trace = _explored(args.file, args.passes)
+    outputs = run_once(trace, args.entry, _sizes(args), _arrays(args), args.seed)
+    print(results_text(outputs))
+    if args.output:
+        np.savez(args.output, **outputs)
+    return 0
+
+
+def check(args: argparse.Namespace) -> int:
+    from explorer.pipeline.one_call import arguments_for
+
+    trace, sizes, arrays = _explored(args.file, args.passes), _sizes(args), _arrays(args)
+    if arrays:
+        arrays = arguments_for(trace.source.after, args.entry, sizes, arrays, args.seed)
+    options = {"entry": args.entry, "seed": args.seed, "sizes": sizes, "effort": args.effort}
+    print(report := trace.verify(*arrays.values(), **options))
+    return 0 if report.ok else 1
+
+
+def _explored(file: Path, names: str | None) -> "Trace":
+    from explorer.api import explore
+    from explorer.passes.by_name import passes_named
+
+    return explore(file, None if names is None else passes_named(names))
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form name=value")
+    return name, value
+
+
+def _natural(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise ExplorerError(f"{text[:40]!r} is not an integer from 0 up, of at most 18 digits.")
+    return int(text)
+
+
+def _sizes(args: argparse.Namespace) -> dict[str, int]:
+    return {name: _natural(value) for name, value in args.dim}
+
+
+def _arrays(args: argparse.Namespace) -> dict[str, Any]:
+    import numpy as np
+
+    def read(path: str) -> Any:
+        with open(path, "rb") as file:
+            try:
+                return np.lib.format.read_array(file)
+            except (ValueError, MemoryError) as error:
+                raise ExplorerError(f"{path} is not an array in .npy format: {error}") from None
+
+    return {name: read(path) for name, path in args.input}

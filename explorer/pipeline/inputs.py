@@ -1,12 +1,13 @@
 """Seeded inputs for a program, at sizes of the user's choosing."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from explorer.analysis.shapes import satisfying_sizes, summarize
-from explorer.diagnostics import RunError
+from explorer.diagnostics import RunError, did_you_mean
 from explorer.interpreter.scalars import numpy_type
 from explorer.interpreter.values import Sizes, size_of
 from explorer.ir import dtypes
@@ -29,8 +30,23 @@ def default_sizes(module: Module, entry: str | None = None) -> dict[str, int]:
     return satisfying_sizes(module, name, wishes)
 
 
+def check_sizes(module: Module, entries: Iterable[str], sizes: Mapping[str, int]) -> None:
+    """Refuse a size that the user chose, if it is not one."""
+    known = {name for entry in entries for name in default_sizes(module, entry)}
+    for name, size in sizes.items():
+        if name not in known:
+            hint = did_you_mean(str(name), known) or "All the program's sizes are fixed."
+            raise RunError(f"The program has no size `{name}`.", hint=hint)
+        if not isinstance(size, Integral) or size < 0:
+            raise RunError(f"The size `{name}` must be an integer from 0 up, but is {size!r}.")
+
+
 def seeded_inputs(
-    module: Module, sizes: Mapping[str, int], seed: int, entry: str | None = None
+    module: Module,
+    sizes: Mapping[str, int],
+    seed: int,
+    entry: str | None = None,
+    without: Collection[str] = (),
 ) -> dict[str, Any]:
     """A value for each parameter, by name. Sizes that are not given take their defaults."""
     function = module[module.entry(entry)]
@@ -74,7 +90,8 @@ def seeded_inputs(
                 )
         return type
 
-    return {p.name: make(p.name, sized(p.name, t)) for p, t in zip(params, types, strict=True)}
+    pairs = zip(params, types, strict=True)
+    return {p.name: make(p.name, sized(p.name, t)) for p, t in pairs if p.name not in without}
 
 
 def random_array(rng: np.random.Generator, name: str, shape: list[int], dtype: str) -> Any:

@@ -104,11 +104,13 @@ class Trace:
 
         return verify(self, arrays, entry=entry, seed=seed, sizes=sizes, effort=effort)
 
-    def widget(self) -> Any:
-        """The explorer as an ipywidgets widget, with `step` and `selection` traits."""
+    def widget(self, inputs: Any = None) -> Any:
+        """The explorer as an ipywidgets widget, with `step`, `selection` and `inputs` traits."""
         from explorer.widgets.explorer import Explorer
 
-        return Explorer(self)
+        widget = Explorer(self)
+        widget.inputs = inputs
+        return widget
 
     def pane(self, name: str, step: int | str | None = None) -> Any:
         """One pane alone: "diff", "graph", "shapes", "run", "loops", "memory" or "code"."""

@@ -1,132 +1,180 @@
-"""One run of a step on seeded inputs, beside the reference's run of the source."""
+"""One run of a step in native code, with every value kept, beside the reference's run."""
 
 import contextlib
-import copy
 import io
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from explorer.analysis.kernel_access import written_params
-from explorer.analysis.purity import contains_impure_call
 from explorer.diagnostics import RunError
-from explorer.interpreter import interpret
-from explorer.ir.graph import Function
+from explorer.interpreter.machine import Frame, check_runnable
+from explorer.ir.graph import Binding, Call, GlobalVar, Var
 from explorer.ir.module import Module
-from explorer.pipeline.inputs import default_sizes, seeded_inputs
+from explorer.pipeline.inputs import default_sizes
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
+from explorer.pipeline.verify.cases import Recipe
+from explorer.pipeline.verify.engines import Compiler
+from explorer.pipeline.verify.observe import Observer, copied
+from explorer.pipeline.verify.reference import Reference
+from explorer.pipeline.verify.signatures import effectful_functions, entries_of, signature_change
+from explorer.pipeline.verify.suite import Suite
 
-__all__ = ["Trial", "default_sizes", "run_trial"]
+__all__ = ["Trial", "default_sizes", "run_trial", "source_of"]
 
-# The largest error allowed, as a share of the largest magnitude. A schedule may reorder a sum.
-TOLERANCE = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-10}
 _TIMING_BUDGET, _LONG_RUN = 0.05, 0.5  # seconds
+_KEPT_BYTES = 1 << 29
+
+# The last reference of each trace, so that all its steps meet the same inputs and effects.
+_REFERENCES: WeakKeyDictionary[Trace, tuple[Any, Any, Reference]] = WeakKeyDictionary()
+
+
+@dataclass
+class KernelTime:
+    calls: int = 0
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`outputs` are labelled values: the result or its fields, or the buffers a kernel wrote.
+    """`outputs` are labelled values: the result or its fields, and the inputs that it wrote to.
 
-    `verdict` is "unchecked" if the source gives different results from one run to the next.
-    `max_error` is relative to the largest magnitude in the reference's result.
+    `values` has each binding's first value. `max_error` is relative to the largest magnitude in
+    the reference's result, and `remark` says what differs or why nothing can be said.
     """
 
-    inputs: dict[str, Any]
-    outputs: dict[str, Any]
+    entry: str
+    inputs: Mapping[str, Any]
+    values: Mapping[Binding, Any]
+    outputs: Mapping[str, Any]
     printed: str
-    seconds: float
     verdict: Literal["identical", "matches", "differs", "unchecked"]
-    max_error: float
+    remark: str = ""
+    max_error: float = 0.0
+    seconds: float | None = None
+    reference_seconds: float | None = None
+    kernels: Mapping[str, KernelTime] = field(default_factory=dict)
 
 
-def run_trial(trace: Trace, step: Step, sizes: Mapping[str, int], seed: int = 0) -> Trial:
-    """Raises an `ExplorerError` if the step cannot run."""
-    source = trace.source.after
-    # A pass may have fixed some parameters; then the last module with the new signature stands in.
-    for earlier in trace.steps[: trace.steps.index(step) + 1] if step in trace.steps else ():
-        if earlier.fixed:
-            source = earlier.after
-    entry = source.entry()
-    inputs = seeded_inputs(source, sizes, seed)
-    native = step.executable.compile_kernels()[entry]
+def source_of(trace: Trace, step: Step) -> tuple[Module, list[Step]]:
+    """The program that `step` must agree with, and the steps that lead from it to `step`."""
+    steps = [step]
+    earlier = trace.steps[: trace.steps.index(step)] if step in trace.steps else ()
+    for other in reversed(earlier):
+        if not other.readable or other.after is not steps[0].before:
+            break
+        steps.insert(0, other)
+    return steps[0].before, steps
 
-    def observe(run: Any) -> tuple[dict[str, Any], str, float]:
-        args = copy.deepcopy(list(inputs.values()))
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
+
+def run_trial(
+    trace: Trace,
+    step: Step,
+    sizes: Mapping[str, int],
+    seed: int = 0,
+    given: Mapping[str, Any] | None = None,
+    entry: str | None = None,
+) -> Trial:
+    """Inputs that are not `given` are seeded. Raises an `ExplorerError` if the source fails."""
+    source, steps = source_of(trace, step)
+    check_runnable(source)
+    entry = entry or entries_of(source)[0]
+    effectful = effectful_functions([source, *(s.after for s in steps)])
+    suite = Suite(source, source, entry, effectful, Compiler().kernels_of(source))
+    for earlier in steps:
+        if change := signature_change(earlier.before, earlier.after, entry, earlier.fixed):
+            raise RunError(f"{earlier.name} cannot be given the source's inputs. {change}")
+        suite = suite.after(earlier)
+
+    key = suite.narrowed, entry, dict(sizes), seed
+    known = _REFERENCES.get(trace)
+    if known is None or known[0] != key or known[1] is not given:
+        reference = suite.seeded(Recipe(sizes, "ordinary", seed, ~seed), given=given)
+        known = _REFERENCES[trace] = key, given, reference
+    reference = known[2]
+    if reference.seen.error:
+        raise reference.seen.error
+    return _beside(reference, step, suite)
+
+
+def _beside(reference: Reference, step: Step, suite: Suite) -> Trial:
+    executable, case = step.executable.compile_kernels(), suite.for_step(reference.case)
+
+    def timed_run(watch: Callable[[Binding, Any, Frame], None] | None = None) -> Any:
+        times: dict[str, KernelTime] = {}
+
+        def native(name: str) -> Callable[..., Any]:
+            def call(*args: Any) -> Any:
+                kernel, start = executable.library[name], time.perf_counter()
+                result = kernel(*args)
+                took = time.perf_counter() - start
+                entry = times.setdefault(name, KernelTime())
+                entry.calls, entry.seconds = entry.calls + 1, entry.seconds + took
+                return result
+
+            return call
+
+        machine = Observer(executable.module, suite.effectful, reference.script, native)
+        machine.on_binding = watch
+        return machine.observe(case), times
+
+    keeper = _Keeper()
+    seen, kernels = timed_run(keeper.keep)
+    outputs = {k: v for k, v in seen.values.items() if reference.is_output(k) and "effect" not in k}
+    shown = case.entry, case.inputs, keeper.values, outputs, seen.printed
+    found, error = reference.difference(seen), reference.error(seen)
+    if seen.error:
+        return Trial(*shown, "differs" if found else "unchecked", str(seen.error))
+
+    seconds = seen.seconds
+    if seconds < _LONG_RUN:  # the first run had cold caches
+        for _ in range(3 if seconds < _TIMING_BUDGET else 1):
+            for name, again in timed_run()[1].items():
+                kernels[name].seconds = min(kernels[name].seconds, again.seconds)
+        if not suite.effectful:
+            seconds = _best_time(executable[case.entry], [*case.inputs.values()], case.written)
+    times = error or 0.0, seconds, reference.seen.seconds, kernels
+    if found:
+        return Trial(*shown, "differs", found.words, *times)
+    if not reference.is_telling:
+        return Trial(*shown, "unchecked", "Rounding alone could change every result.", *times)
+    return Trial(*shown, "identical" if error is None else "matches", "", *times)
+
+
+def _best_time(run: Callable[..., Any], args: list[Any], writes: object) -> float:
+    best, runs, deadline = float("inf"), 0, time.perf_counter() + _TIMING_BUDGET
+    with contextlib.redirect_stdout(io.StringIO()):
+        while (runs := runs + 1) <= 2 or time.perf_counter() < deadline:
+            own = copied(tuple(args)) if writes else args
             start = time.perf_counter()
-            result = run(*args)
-            seconds = time.perf_counter() - start
-        return (
-            _outputs(source, entry, result, dict(zip(inputs, args, strict=True))),
-            printed.getvalue(),
-            seconds,
-        )
-
-    def reference(*args: Any) -> Any:
-        return interpret(source, *args, entry=entry)
-
-    outputs, printed, seconds = observe(native)
-    function = source[entry]
-    has_effects = isinstance(function, Function) and contains_impure_call(function)
-    deadline = time.perf_counter() + _TIMING_BUDGET
-    while not has_effects and seconds < _LONG_RUN and time.perf_counter() < deadline:
-        seconds = min(seconds, observe(native)[2])
-
-    try:
-        expected = observe(reference)[0]
-    except RunError as error:
-        error.message = f"This step ran, but the source does not: {error.message}"
-        raise
-    worst, verdict = _compare(outputs, expected)
-    if verdict == "differs" and has_effects and _compare(observe(reference)[0], expected)[0]:
-        return Trial(inputs, outputs, printed, seconds, "unchecked", worst)
-    return Trial(inputs, outputs, printed, seconds, verdict, worst)
+            run(*own)
+            best = min(best, time.perf_counter() - start)
+    return best
 
 
-def _outputs(module: Module, entry: str, result: Any, args: dict[str, Any]) -> dict[str, Any]:
-    if entry not in module.kernels:
-        return dict(_labelled("result", result))
-    written = written_params(module)[entry]
-    buffers = {name: arg for i, (name, arg) in enumerate(args.items()) if i in written}
-    return buffers if result is None else {**buffers, "result": result}
+class _Keeper:
+    """Copies each value as it is made, since planned memory is soon used again."""
 
+    def __init__(self) -> None:
+        self.values: dict[Binding, Any] = {}
+        self._empty: dict[Var, Binding] = {}
+        self._bytes = 0
 
-def _labelled(label: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if type(value) is tuple and value:
-        for index, field in enumerate(value):
-            yield from _labelled(f"{label}[{index}]", field)
-    else:
-        yield label, value
+    def keep(self, binding: Binding, value: Any, frame: Frame) -> None:
+        call = binding.value
+        if isinstance(call, Call) and getattr(call.callee, "allocates", False):
+            self._empty[binding.var] = binding  # it has its value once a kernel has filled it
+            return
+        if isinstance(call, Call) and isinstance(call.callee, GlobalVar):
+            for arg in (arg for arg in call.args if isinstance(arg, Var) and arg in self._empty):
+                self._add(self._empty.pop(arg), frame.values[arg])
+        self._add(binding, value)
 
-
-def _compare(
-    outputs: dict[str, Any], expected: dict[str, Any]
-) -> tuple[float, Literal["identical", "matches", "differs"]]:
-    if outputs.keys() != expected.keys():
-        return np.inf, "differs"
-    errors = {label: _error(outputs[label], expected[label]) for label in expected}
-    allowed = {label: TOLERANCE.get(np.asarray(v).dtype.name, 0) for label, v in expected.items()}
-    worst = max(errors.values(), default=0.0)
-    if any(errors[label] > allowed[label] for label in errors):
-        return worst, "differs"
-    return worst, "matches" if worst else "identical"
-
-
-def _error(actual: Any, expected: Any) -> float:
-    a, e = np.asarray(actual), np.asarray(expected)
-    if a.shape != e.shape or a.dtype != e.dtype:
-        return np.inf
-    if e.dtype.kind != "f":
-        return 0.0 if callable(expected) or np.array_equal(a, e) else np.inf
-    finite = np.isfinite(e)
-    if (
-        not np.array_equal(a[~finite], e[~finite], equal_nan=True)
-        or not np.isfinite(a[finite]).all()
-    ):
-        return np.inf
-    a, e = a[finite].astype(float), e[finite].astype(float)
-    return float(np.abs(a - e).max(initial=0) / (np.abs(e).max(initial=0) or 1.0))
+    def _add(self, binding: Binding, value: Any) -> None:
+        if binding not in self.values and self._bytes < _KEPT_BYTES:
+            self.values[binding] = kept = copied(value)
+            self._bytes += kept.nbytes if isinstance(kept, np.ndarray) and kept is not value else 0

@@ -1,54 +1,178 @@
-"""One run of a step: its values as heat maps, its time, and how it compares with the reference."""
+"""One run of a step: its values as heat maps, its times, and how it compares with the reference."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from explorer.diagnostics import ExplorerError
+from explorer.ir.graph import Constant, Function, GlobalVar, Var
+from explorer.ir.module import Module
+from explorer.ir.walk import leaves
 from explorer.pipeline.step import Step
+from explorer.pipeline.timing import work_of
 from explorer.pipeline.trace import Trace
-from explorer.pipeline.trial import run_trial
+from explorer.pipeline.trial import Trial, run_trial, source_of
+from explorer.pipeline.verify import latest_report
+from explorer.pipeline.verify.observe import labelled
+from explorer.pipeline.verify.signatures import effectful_functions, entries_of
 from explorer.views import Json
+from explorer.views.heat import SMALL, heat_view
+from explorer.views.keys import keys_of
+from explorer.views.remarks import prose
 from explorer.views.shapes.sizes import run_sizes
-from explorer.views.wording import one_line
+from explorer.views.verdicts import error_text
 
-ROWS, COLUMNS = 16, 32  # the corner of a tensor that is drawn
-VALUES = 12  # inputs, and outputs
+PAGE = 18  # small heat maps at a time
+KERNELS = 40
+_FEW = 64  # elements; a larger constant is a weight, and is drawn only when it is asked for
 
 
-def run_view(trace: Trace, step: Step, sizes: Mapping[str, int], seed: int = 0) -> Json:
-    trial = run_trial(trace, step, run_sizes(trace, step, sizes), seed)
+@dataclass(frozen=True)
+class _Shown:
+    name: str
+    key: str | None
+    role: str
+    value: Any
+
+
+# The last run of each trace, in which the user is now looking around.
+_LAST: WeakKeyDictionary[Trace, tuple[Any, Any, Trial, list[_Shown]]] = WeakKeyDictionary()
+
+
+def run_view(trace: Trace, step: Step, **choices: Any) -> Json:
+    """`choices` are those of `_run`, and name the same run in later requests."""
+    _LAST.pop(trace, None)
+    trial, shown = _run(trace, step, **choices)
+    slowest = sorted(trial.kernels.items(), key=lambda item: -item[1].seconds)
+    results = [index for index, item in enumerate(shown) if item.role == "result"]
     return {
-        "inputs": [value_view(*item) for item in [*trial.inputs.items()][:VALUES]],
-        "outputs": [value_view(*item) for item in [*trial.outputs.items()][:VALUES]],
-        "omitted": sum(max(len(values) - VALUES, 0) for values in (trial.inputs, trial.outputs)),
-        "printed": trial.printed[:10_000],
-        "seconds": trial.seconds,
+        "entry": trial.entry,
+        "entries": entries_of(source_of(trace, step)[0]),
         "verdict": trial.verdict,
-        "error": f"{trial.max_error:.1e}".replace("e-0", "e-") if trial.max_error else "0",
+        "remark": prose(trial.remark),
+        "error": error_text(trial.max_error),
+        "seconds": trial.seconds,
+        "reference_seconds": trial.reference_seconds,
+        "printed": trial.printed[:10_000],
+        "kernels": [{"name": name, **vars(time)} for name, time in slowest[:KERNELS]],
+        "other_kernels": max(len(slowest) - KERNELS, 0),
+        "keys": [item.key for item in shown],
+        "result": results[0] if results else len(shown) - 1,
+        "values": _page(shown, 0),
     }
 
 
-def value_view(name: str, value: Any) -> Json:
-    """A cell is its value as text, and as a share of `scale`; None for NaN and the infinities."""
-    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
-        return {"name": name, "text": one_line(str(value), 200)}
-    view = {"name": name, "dtype": value.dtype.name, "shape": [*value.shape]}
-    if value.size == 0:
-        return view | {"text": "no elements"}
+def values_view(trace: Trace, step: Step, start: int, **choices: Any) -> list[Json]:
+    return _page(_run(trace, step, **choices)[1], start)
 
-    plane = np.atleast_2d(value[(0,) * max(value.ndim - 2, 0)])
-    corner = plane[:ROWS, :COLUMNS].tolist()
-    scale = max((abs(x) for row in corner for x in row if math.isfinite(x)), default=0)
 
-    def cell(x: float) -> tuple[str, float | None]:
-        text = f"{x:.4g}" if isinstance(x, float) else str(x)
-        return text, round(x / (scale or 1), 3) if math.isfinite(x) else None
+def tensor_view(
+    trace: Trace,
+    step: Step,
+    index: int,
+    plane: Sequence[int] = (),
+    zoom: Sequence[int] | None = None,
+    **choices: Any,
+) -> Json:
+    item = _run(trace, step, **choices)[1][index]
+    return _named(item, index) | heat_view(item.value, plane=plane, zoom=zoom)
 
-    return view | {
-        "cells": [[cell(x) for x in row] for row in corner],
-        "scale": f"{scale:.3g}",
-        "cropped": len(corner) * len(corner[0]) < value.size,
-        "not_finite": int(value.size - np.isfinite(value).sum()),
-    }
+
+def save_run(ask: Any, trace: Trace, stop: int) -> None:
+    """For a saved page. A run that would call the user's functions is not made unasked."""
+    steps = (trace.source, *trace.steps)
+    if stop == 0:
+        ask("verdicts")
+    if stop > len(trace) or not steps[stop].readable:
+        return
+    source = source_of(trace, steps[stop])[0]
+    is_large = sum(len(graph.bindings) for graph in source.graphs.values()) > 200
+    is_wanted = stop in (0, len(trace)) or (steps[stop].changed and not is_large)
+    if is_wanted and _is_quick_and_quiet(source) and (run := ask("run", seed=0)) and run["keys"]:
+        small = [value for value in run["values"] if value["role"] != "weight"]
+        for index in {run["result"], *(v["index"] for v in small if "block" in v and not stop)}:
+            ask("tensor", index=index, seed=0)
+
+
+def _is_quick_and_quiet(source: Module) -> bool:
+    return not effectful_functions([source]) and work_of(source, {}) <= 1 << 30
+
+
+def _run(
+    trace: Trace,
+    step: Step,
+    sizes: Mapping[str, int] | None = None,
+    seed: int = 0,
+    entry: str | None = None,
+    given: Mapping[str, Any] | None = None,
+    from_finding: bool = False,
+) -> tuple[Trial, list[_Shown]]:
+    chosen = dict(sizes or {})
+    report = latest_report(trace) if from_finding else None
+    if report is not None and report.finding:
+        given, entry = report.finding.inputs, report.finding.entry
+    given = given or None
+    key, last = (step, chosen, seed, entry), _LAST.get(trace)
+    if last is None or last[0] != key or last[1] is not given:
+        with suppress(ExplorerError):  # a module of kernels alone has no one entry
+            chosen = run_sizes(trace, step, chosen)
+        trial = run_trial(trace, step, chosen, seed, given, entry)
+        last = _LAST[trace] = key, given, trial, [*_values(trial, step)]
+    return last[2], last[3]
+
+
+def _values(trial: Trial, step: Step) -> Iterator[_Shown]:
+    """The inputs, each binding, and those outputs that are not simply a binding's value."""
+    module, function = step.after, step.after[trial.entry]
+    is_graph = isinstance(function, Function)
+    own = keys_of(module, trial.entry).variables
+    params = {p.name: own.get(p) for p in getattr(function, "params", ())}
+    for name, value in trial.inputs.items():
+        if is_graph or f"`{name}` after the call" not in trial.outputs:
+            yield from _parts(name, params[name], "input", value)
+
+    keys = {id: key for name in module.graphs for id, key in keys_of(module, name).nodes.items()}
+    result = function.body.result if isinstance(function, Function) else None
+    returned = {own.get(x) for x in leaves(result) if isinstance(x, Var)} if result else set()
+    constants: set[object] = set()
+    has_result = False
+    for binding, value in trial.values.items():
+        operands = [x for x in leaves(binding.value) if not isinstance(x, GlobalVar)]
+        tensors = [x for x in operands if isinstance(x, Var | Constant)]
+        if tensors and all(isinstance(x, Constant) or x in constants for x in tensors):
+            constants.add(binding.var)
+        if (key := keys.get(binding.id)) is not None:
+            role = "result" if key in returned else "weight" if binding.var in constants else ""
+            has_result |= role == "result"
+            yield from _parts(binding.var.name, key, role, value)
+    for label, value in trial.outputs.items():
+        if label.startswith("`"):
+            name = label.split("`")[1]
+            yield from _parts(name, params[name], "result", value)
+        elif not has_result:
+            yield from _parts(label, None, "result", value)
+
+
+def _parts(name: str, key: str | None, role: str, value: Any) -> Iterator[_Shown]:
+    for label, part in labelled(name, value):
+        if not callable(part) and not (type(part) is tuple or part is None):
+            is_few = role == "weight" and np.size(part) <= _FEW
+            yield _Shown(label, key, "" if is_few else role, part)
+
+
+def _page(shown: list[_Shown], start: int) -> list[Json]:
+    def small(item: _Shown) -> Json:
+        if item.role == "weight":
+            return {"shape": [*item.value.shape], "text": "constant"}
+        return heat_view(item.value, SMALL)
+
+    chosen = enumerate(shown[start : start + PAGE], start)
+    return [_named(item, index) | small(item) for index, item in chosen]
+
+
+def _named(item: _Shown, index: int) -> Json:
+    return {"index": index, "name": item.name, "key": item.key, "role": item.role}

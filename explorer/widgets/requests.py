@@ -18,13 +18,14 @@ from explorer.views.memory import memory_view
 from explorer.views.printed import printed_view
 from explorer.views.rail import step_at
 from explorer.views.remarks import remark_index_view, remarks_view
-from explorer.views.run import run_view
+from explorer.views.run import run_view, tensor_view, values_view
 from explorer.views.scope import scope_view
 from explorer.views.search import functions_view, search_view
 from explorer.views.shapes.sizes import sizes_view
 from explorer.views.shapes.table import explanation_view, shapes_view
 from explorer.views.source import source_view
 from explorer.views.timing import time_view, timing_plan_view
+from explorer.views.verdicts import verdicts_view, verify_view
 from explorer.widgets.assets import graph_styles
 
 
@@ -63,8 +64,12 @@ ANSWERS: dict[str, Callable[..., Any]] = {
     "shapes": _of_step(shapes_view),
     "sizes": sizes_view,
     "source": source_view,
+    "tensor": tensor_view,
     "time": time_view,
     "timing_plan": timing_plan_view,
+    "values": values_view,
+    "verdicts": verdicts_view,
+    "verify": verify_view,
 }
 
 

@@ -7,8 +7,10 @@ view with equal `depends_on` are known to have the same answer, which is worked 
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeAlias
 
+from explorer.codegen.machines import FOREIGN
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
@@ -134,11 +136,29 @@ def _search(ask: Ask, trace: Trace, stop: int) -> None:
     ask("search", types=True)
 
 
+def _lineage(ask: Ask, trace: Trace, stop: int) -> None:
+    if stop == 0:
+        ask("lineage")
+
+
+def _code(ask: Ask, trace: Trace, stop: int, machines: Iterable[str | None] = (None,)) -> None:
+    """The code is the same at both native stops, so the page asks for it at the first of all."""
+    if stop == 0 and (source := ask("source")):
+        for page in range(1, -(-source["total"] // source["page"])):
+            ask("source", page=page)
+        firsts = [(machine, ask("code", machine=machine) or {}) for machine in machines]
+        for machine, first in firsts:
+            for kernel in first.get("kernels", ()):
+                ask("code", kernel=kernel, machine=machine)
+
+
 # In order of importance, under the words that the page uses if it has to leave some out.
 SAVED: dict[str, Saver] = {
     "changes": _first_picture,
     "whole listings": _of_passes(lambda ask, step: _listings(ask, types=False)),
     "TVM's whole text": _printed,
+    "native code": _code,
+    "histories": _lineage,
     "later remarks": _of_passes(_remarks),
     "shapes": _shapes,
     "runs": save_run,
@@ -150,4 +170,5 @@ SAVED: dict[str, Saver] = {
     "free and bound variables": _of_passes(_scopes),
     "reasons for dimensions": _explanations,
     "the loop player": _of_passes(_loops),
+    "code for other processors": partial(_code, machines=FOREIGN),
 }

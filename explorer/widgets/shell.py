@@ -12,6 +12,7 @@ from explorer.views import Json
 from explorer.views.rail import stop_names
 from explorer.widgets.assets import script, styles
 from explorer.widgets.requests import answer
+from explorer.widgets.running import Running
 
 _REMEMBERED_REPLIES = 64
 
@@ -25,7 +26,7 @@ def position_among(names: list[tuple[str, ...]], wanted: int | str) -> int:
     raise traitlets.TraitError(f"There is no step {wanted!r}. The steps are {known}.")
 
 
-class Shell(anywidget.AnyWidget):
+class Shell(Running, anywidget.AnyWidget):
     """`step` is a position on the rail, where 0 is the source; it may be set to a step's name.
 
     `selection` is None, or a key such as "main", "main.lv2" or "main.y/else".
@@ -53,7 +54,7 @@ class Shell(anywidget.AnyWidget):
         raise NotImplementedError
 
     def _answer(self, op: str, stop: Any, arguments: Json) -> Json:
-        return answer(self.trace, op, stop, arguments)
+        return answer(self.trace, op, stop, self.with_inputs(arguments))
 
     def _first_answers(self, stop: int) -> Json:
         answers = {op: self._answer(op, stop, {}) for op in self.first_requests}

@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakKeyDictionary, WeakSet
 
 from explorer.diagnostics import ExplorerError
+from explorer.pipeline.inputs import check_sizes
 from explorer.pipeline.verify.report import Finding, Report, Verdict
+from explorer.pipeline.verify.signatures import entries_of
 from explorer.pipeline.verify.verifier import Verifier
 
 if TYPE_CHECKING:
@@ -45,6 +47,9 @@ def verify(
         raise ExplorerError(f"`seed` must be an integer from 0 up, but is {seed!r}.")
     if not isinstance(effort, Real) or not effort > 0:
         raise ExplorerError(f"`effort` must be a positive number, but is {effort!r}.")
+    if sizes and trace.source.readable:
+        source = trace.source.after
+        check_sizes(source, [source.entry(entry)] if entry else entries_of(source), sizes)
     report = _LATEST[trace] = Verifier(trace, arrays, entry, seed, sizes or {}, effort).report()
     for watcher in [*watchers]:
         watcher.on_verified(trace)

@@ -63,6 +63,7 @@ class Observation:
     error: ExplorerError | None = None
     failed_at: Binding | None = None
     deliberate: bool = False
+    printed: str = ""
     seconds: float = 0.0
 
 
@@ -96,15 +97,15 @@ class Observer(Machine):
         params = getattr(self.module[case.entry], "params", ())
         inputs = {name: _lent(value, name in case.written) for name, value in case.inputs.items()}
         assert len(params) == len(inputs)
-        start = time.perf_counter()
+        printed, start = io.StringIO(), time.perf_counter()
         try:
-            with contextlib.redirect_stdout(io.StringIO()):
+            with contextlib.redirect_stdout(printed):
                 result = self.member(case.entry)(*inputs.values())
         except RunError as error:
             seen.error = error
         else:
             seen.values.update(labelled("result", result) if result is not None else ())
-        seen.seconds = time.perf_counter() - start
+        seen.seconds, seen.printed = time.perf_counter() - start, printed.getvalue()
         for name, value in inputs.items() if seen.error is None else ():
             arrays = labelled(f"`{name}` after the call", value)
             seen.values.update((k, v) for k, v in arrays if _is_writable(v))

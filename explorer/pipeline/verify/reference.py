@@ -71,7 +71,7 @@ class Reference:
     @property
     def is_telling(self) -> bool:
         """Whether agreeing with this run is evidence that the results are right."""
-        outputs = [t for label, t in self.tolerances.items() if self._is_output(label)]
+        outputs = [t for label, t in self.tolerances.items() if self.is_output(label)]
         is_open = bool(outputs) and all(t.is_open for t in outputs)
         return self.seen.error is None and not self._path_varies and not is_open
 
@@ -100,7 +100,7 @@ class Reference:
         errors = (self.tolerances[label].error(actual.values[label]) for label in shared)
         return max((error for error in errors if error is not None), default=None)
 
-    def _is_output(self, label: str) -> bool:
+    def is_output(self, label: str) -> bool:
         return not label.startswith("`") or label.split("`")[1] in self.case.written
 
     def _sample(self) -> None:

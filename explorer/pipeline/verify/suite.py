@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from explorer.analysis.effects import Effects
 from explorer.analysis.kernel_access import written_params
-from explorer.diagnostics import ExplorerError, RunError
+from explorer.diagnostics import ExplorerError, RunError, did_you_mean
 from explorer.interpreter.values import Sizes, match_types, to_value
 from explorer.ir.graph import Binding, Call, Function, MatchCast, Var
 from explorer.ir.inference import signature_of
@@ -17,6 +18,7 @@ from explorer.ir.module import Member, Module
 from explorer.ir.walk import leaves
 from explorer.ops import TensorOperator
 from explorer.pipeline.inputs import seeded_inputs
+from explorer.pipeline.step import Step
 from explorer.pipeline.verify.cases import (
     STORIES,
     Recipe,
@@ -67,6 +69,13 @@ class Suite:
         ordered = {name: known[name] for name in self._names}
         return Case(self.entry, ordered, sizes, story, self._written)
 
+    def after(self, step: Step) -> "Suite":
+        """This suite, or an empty one for the signature that `step` narrowed."""
+        if (new := step.fixed.get(self.entry)) is None:
+            return self
+        fixed = Fixed({**self.fixed.params, **new.params}, {**self.fixed.sizes, **new.sizes})
+        return Suite(self.source, step.after, self.entry, self.effectful, self.native, fixed)
+
     def for_step(self, case: Case) -> Case:
         return replace(case, inputs={name: case.inputs[name] for name in self._kept})
 
@@ -110,16 +119,19 @@ class Suite:
                     reference.only_failure_counts = True
                     self.references.append(reference)
 
-    def seeded(self, recipe: Recipe, work: float = math.inf) -> Reference:
+    def seeded(
+        self, recipe: Recipe, work: float = math.inf, given: Mapping[str, Any] | None = None
+    ) -> Reference:
         """The boldest integers that the source accepts; if it accepts none, a run that failed."""
         rng = np.random.default_rng(recipe.seed)
-        plain = seeded_inputs(self.narrowed, recipe.sizes, recipe.seed, self.entry)
+        plain = seeded_inputs(self.narrowed, recipe.sizes, recipe.seed, self.entry, given or ())
         inputs = {name: _flavoured(value, recipe, rng) for name, value in plain.items()}
         flags = [n for n, x in inputs.items() if _is_flag(x)]
         for bit, name in enumerate(flags):
             value = np.full_like(inputs[name], recipe.flags >> (bit % 4) & 1)
             inputs[name] = value if isinstance(inputs[name], np.ndarray) else value[()]
         whole = [n for n, x in inputs.items() if isinstance(x, np.ndarray) and x.dtype.kind in "iu"]
+        inputs |= given or {}
         story = "sizes that break a constraint" if recipe.unfit else STORIES[recipe.flavour]
         ladder = integer_ranges(recipe.flavour)
 
@@ -161,19 +173,30 @@ def param_names(module: Module, entry: str) -> list[str]:
 
 
 def accepted(
-    module: Module, entry: str, arrays: Sequence[Any]
+    module: Module, entry: str, arrays: Sequence[Any] | Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, int]]:
-    """The user's arguments by name, and the sizes that they imply. Raises if they do not fit."""
-    names, types = param_names(module, entry), signature_of(module[entry]).params or ()
-    if len(arrays) != len(names):
-        counts = f"{len(names)} arguments ({', '.join(names)}), but got {len(arrays)}"
-        raise RunError(f"`{entry}` takes {counts}.", getattr(module[entry], "span", None))
-    labels = [f"`{name}` of `{entry}`" for name in names]
-    values = list(map(to_value, arrays, types, labels))
-    pairs = zip(getattr(module[entry], "params", ()), values, strict=True)
-    sizes: Sizes = {p: v.item() for p, v in pairs if isinstance(v, np.integer)}
-    match_types(values, types, labels, sizes)
-    return dict(zip(names, values, strict=True)), {x.name: n for x, n in sizes.items()}
+    """The user's arguments by name, and the sizes that they imply. Raises if they do not fit.
+
+    A mapping may leave some out.
+    """
+    function, names = module[entry], param_names(module, entry)
+    if not isinstance(arrays, Mapping):
+        if len(arrays) != len(names):
+            counts = f"{len(names)} arguments ({', '.join(names)}), but got {len(arrays)}"
+            raise RunError(f"`{entry}` takes {counts}.", getattr(function, "span", None))
+        arrays = dict(zip(names, arrays, strict=True))
+    for name in arrays.keys() - names:
+        raise RunError(f"`{entry}` has no parameter `{name}`.", hint=did_you_mean(str(name), names))
+
+    every = zip(getattr(function, "params", ()), signature_of(function).params or (), strict=True)
+    types = {param: type for param, type in every if param.name in arrays}
+    labels = [f"`{param.name}` of `{entry}`" for param in types]
+    values = list(map(to_value, (arrays[p.name] for p in types), types.values(), labels))
+    pairs = list(zip(types, values, strict=True))
+    sizes: Sizes = {param: value.item() for param, value in pairs if isinstance(value, np.integer)}
+    with suppress(KeyError) if len(types) < len(names) else nullcontext():
+        match_types(values, [*types.values()], labels, sizes)
+    return {p.name: value for p, value in pairs}, {x.name: n for x, n in sizes.items()}
 
 
 def _is_flag(value: Any) -> bool:

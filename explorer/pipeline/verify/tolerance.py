@@ -55,7 +55,9 @@ class Tolerance:
         if e.dtype.kind == "f" and not fine.all():
             finite = np.isfinite(e) & np.isfinite(a)
             # One more unit, since a nudge can be lost when its result is rounded.
-            unit = np.where(self._spread > 0, np.spacing(np.abs(np.where(finite, e, 0))), 0)
+            unit = np.where(
+                self._spread > 0, np.abs(np.where(finite, e, 0)) * np.finfo(e.dtype).eps, 0
+            )
             near = _distance(a, e, finite) / _MARGIN <= self._spread + unit / _MARGIN
             fine = fine | (finite & near & ((a != e) | self._either_zero))
         if fine.all():

@@ -21,7 +21,6 @@ from explorer.pipeline.verify.report import Finding, Report, Verdict
 from explorer.pipeline.verify.shrink import shrink
 from explorer.pipeline.verify.signatures import effectful_functions, entries_of, signature_change
 from explorer.pipeline.verify.suite import Suite
-from explorer.rewrite.record import Fixed
 
 if TYPE_CHECKING:
     from explorer.pipeline.trace import Trace
@@ -190,11 +189,8 @@ class Verifier:
         return Verdict(step, status, "", None, worst, tuple(dict.fromkeys(used)), len(used))
 
     def _narrowed(self, suite: Suite, step: Step) -> Suite:
-        if (fixed := step.fixed.get(suite.entry)) is None:
-            return suite
-        so_far = Fixed({**suite.fixed.params, **fixed.params}, {**suite.fixed.sizes, **fixed.sizes})
-        source = suite.source, step.after, suite.entry, suite.effectful, suite.native
-        return self._filled(Suite(*source, so_far))
+        narrowed = suite.after(step)
+        return suite if narrowed is suite else self._filled(narrowed)
 
     def _lack_of_evidence(self) -> str | None:
         for suite in self._suites:

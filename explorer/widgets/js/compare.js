@@ -2,10 +2,10 @@
 
 import { diffPanel } from "./diff.js";
 import { counted, dim, errorBox, fill, h, spacer } from "./dom.js";
-import { toggleButton } from "./frame.js";
+import { keyHint, toggleButton } from "./frame.js";
 import { tick, tokens } from "./listing.js";
 import { railOf } from "./rail.js";
-import { duration } from "./run.js";
+import { duration } from "./trials.js";
 
 const PIPELINES = { step: "A", step_b: "B" };
 
@@ -15,7 +15,7 @@ export function comparisonFrame(app) {
   const lanes = Object.entries(PIPELINES).map(([field, letter]) => {
     const { stops, failure } = app.pipelines[field];
     const steer = { onclick: () => app.set({ steering: field }), title: `Let ← and → move along ${letter} (${letter})` };
-    const tag = h("button.xp-lane-name", steer, h("b", letter), dim(counted(stops.length - 1, "step")));
+    const tag = h("button.xp-pipeline-name", steer, h("b", letter), dim(counted(stops.length - 1, "step")));
     const update = () => tag.setAttribute("aria-pressed", app.state.steering === field);
     app.watch(["steering"], update);
     update();
@@ -41,28 +41,44 @@ export const comparisonTab = {
 
 async function measureTable(view) {
   const { names, same, measures, sizes } = await view.ask("measures");
-  const change = ([a, b]) => (a == null || b == null ? "" : a === b ? "same" : a && b ? `${Number((Math.max(a, b) / Math.min(a, b)).toPrecision(2))}× ${b < a ? "less" : "more"}` : "");
-  const cell = ({ label, values, texts }) => {
-    const difference = label === "memory" || label === "time" || values[0] === values[1] ? change(values) : `${values[1] > values[0] ? "+" : "−"}${Math.abs(values[1] - values[0])}`;
-    return [h("th", label), texts.map((text) => h("td", text)), h("td.xp-dim", difference)];
-  };
+  const table = h("table", { "aria-live": "polite" });
+  const at = (text) => text && ` at ${text}`;
+  const columns = measures.map((item) => ({ ...item, about: item.label === "memory" && at(sizes) }));
+
+  function draw(time) {
+    const all = [...columns, { label: "time", values: [], ...time }];
+    const side = (letter, i) =>
+      h("tr", h("th", h("b", letter), ` ${names[i]}`), all.map(({ label, texts, other }) => (texts ? h("td", { "data-measure": label }, texts[i]) : i === 0 && h("td", { rowspan: 2 }, other))));
+    fill(
+      table,
+      h("tr", h("th"), all.map(({ label, about }) => h("th", label, about))),
+      Object.values(PIPELINES).map(side),
+      h("tr", h("th", "B against A"), all.map((item) => h("td.xp-dim", differenceOf(item)))),
+    );
+  }
+
   async function measure() {
-    fill(time, h("th", "time"), h("td", { colspan: 3 }, h("span.xp-spinner"), dim(" compiling and running…")));
+    draw({ other: [h("span.xp-spinner"), dim(" running…")] });
     try {
       const { seconds, sizes } = await view.ask("time");
-      fill(time, cell({ label: "time", values: seconds, texts: seconds.map(duration) }));
-      time.firstChild.append(sizes && dim(` at ${sizes}`));
+      draw({ values: seconds, texts: seconds.map(duration), about: at(sizes) });
     } catch (error) {
-      fill(time, h("th", "time"), h("td.xp-bad", { colspan: 3 }, error.message));
+      draw({ other: h("span.xp-bad", error.message) });
     }
   }
-  const time = h("tr", { "data-measure": "time" }, h("th", "time"), h("td", { colspan: 3 }, h("button.xp-button", { onclick: measure }, "Measure both")));
-  const rows = measures.map((item) => h("tr", { "data-measure": item.label }, cell(item)));
-  if (sizes) rows.at(-1).firstChild.append(dim(` at ${sizes}`));
-  const titles = Object.values(PIPELINES).map((letter, side) => h("th", h("b", letter), ` ${names[side]}`));
-  return h(
-    "section.xp-measures",
-    h("table", h("tr", h("th"), titles, h("th", "B against A")), rows, time),
-    same && h("p.xp-sameness", tick(true), "These two programs are the same, but for names."),
-  );
+
+  draw({ other: h("button.xp-button", { onclick: measure, title: "Compile and run both, on seeded inputs" }, "Measure") });
+  return h("section.xp-measures", table, same && h("p.xp-sameness", tick(true), "The same program, but for names."));
+}
+
+function differenceOf({ label, values: [a, b] }) {
+  if (a == null || b == null) return "";
+  if (a === b) return "same";
+  if (label !== "time") return `${b > a ? "+" : "−"}${Math.abs(b - a).toLocaleString("en")}${label === "memory" ? " B" : ""}`;
+  const factor = Number((Math.max(a, b) / Math.min(a, b)).toPrecision(2));
+  return factor < 1.15 ? "level" : `${factor}× ${b < a ? "faster" : "slower"}`;
+}
+
+export function comparisonFooter() {
+  return h(".xp-foot", h("span.xp-about.xp-dim", "Click a step on each rail."), keyHint("choose a rail", "A", "B"), keyHint("step", "←", "→"), keyHint("back to notebook", "Esc"));
 }

@@ -1,5 +1,6 @@
 // What surrounds the panels: the top bar, the step's title and tabs, and the footer.
 
+import { verifyButton } from "./checks.js";
 import { counted, dim, fill, h, segmented } from "./dom.js";
 import { exportButton } from "./export.js";
 import { keyList } from "./keyboard.js";
@@ -12,6 +13,7 @@ import { historyStrip, trail } from "./trail.js";
 const ACTIONS = [
   (app) => app.editable && toggleButton(app, "editing", ".xp-button", "Edit", "Edit the source and the passes (E)"),
   (app) => exportButton(app),
+  (app) => verifyButton(app),
   (app) => h("button.xp-button.is-primary.xp-run-button", { onclick: () => runCurrent(app), title: "Run this step (R)" }, "Run"),
 ];
 
@@ -68,8 +70,9 @@ export function stepHead(app) {
   return fill(head, title, tabs, find);
 }
 
+export const keyHint = (text, ...keys) => h("span.xp-hint", keys.map((key) => h("kbd", key)), text);
+
 export function footer(app) {
-  const hint = (text, ...keys) => h("span.xp-hint", keys.map((key) => h("kbd", key)), text);
   const allKeys = toggleButton(app, "showKeys", ".xp-hint", [h("kbd", "?"), "all keys"]);
-  return [historyStrip(app), keyList(app), h(".xp-foot", trail(app), hint("step", "←", "→"), hint("line", "↑", "↓"), allKeys, !app.readonly && hint("back to notebook", "Esc"))];
+  return [historyStrip(app), keyList(app), h(".xp-foot", trail(app), keyHint("step", "←", "→"), keyHint("line", "↑", "↓"), allKeys, !app.readonly && keyHint("back to notebook", "Esc"))];
 }

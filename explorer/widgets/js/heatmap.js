@@ -1,40 +1,113 @@
-// A tensor as a heat map: orange above zero, blue below. Pointing at a cell reads out its value.
+// A tensor as a heat map: orange above zero, blue below. NaN and the infinities are signs on ink.
 
-import { dim, fill, h } from "./dom.js";
+import { counted, dim, fill, h } from "./dom.js";
 
-const WIDEST_WITH_NUMBERS = 12;
+const WIDEST_WITH_NUMBERS = 8;
+const SPECIAL_SIGNS = { nan: "?", inf: "∞", "-inf": "∞" };
+const CURSOR_MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1], Home: [0, -Infinity], End: [0, Infinity] };
 
-export function heatMap(value, large) {
-  const about = value.shape && dim(`${value.shape.join(" × ") || "scalar"}${large ? ` · ${value.dtype}` : ""}`);
-  const readout = h("span.xp-readout");
-  const caption = h("figcaption.xp-mono", h("b", value.name), about, readout);
-  const classes = `figure.xp-heat${large ? ".is-large" : ""}`;
-  if (!value.cells) return h(classes, caption, h(".xp-mono", value.text));
+const shapeWords = (value) => value.shape && (value.shape.join(" × ") || "scalar");
+const numberIn = (text) => ({ True: 1, False: 0 })[text] ?? Number(text);
 
-  const rows = large ? value.cells : value.cells.slice(0, 5).map((row) => row.slice(0, 10));
-  const columns = rows[0].length;
-  const numbered = large && columns <= WIDEST_WITH_NUMBERS;
-  const cells = rows.map((row, i) =>
-    row.map(([text, share], j) => {
-      const rank = value.shape.length;
-      const index = [...Array(rank).fill(0), i, j].slice(2).join(", ");
-      const reading = `${value.name}[${index}] = ${text}`;
-      const tone = share === null ? "special" : share < 0 ? "negative" : "positive";
-      const label = numbered ? shortened(text) : share === null && (text === "nan" ? "?" : "∞");
-      const onpointerenter = () => large && fill(readout, `[${index}] = `, h("b", text));
-      return h(`i.is-${tone}`, { style: `--share: ${Math.abs(share)}`, title: reading, onpointerenter }, label);
+/** A button that shows the whole tensor roughly. */
+export function smallHeatMap(value, onclick) {
+  const odd = [value.nans > 0 && "NaN", value.infinities > 0 && "∞"].filter(Boolean).join(" ");
+  const caption = h("span.xp-caption.xp-mono", h("b", value.name), dim(shapeWords(value), value.role === "result" && " · result"), odd && h("b.xp-bad", odd));
+  const picture = value.cells ? cellsOf(value, false) : h("span.xp-plain.xp-mono", value.text);
+  const label = [value.name, shapeWords(value), odd].filter(Boolean).join(", ");
+  return h("button.xp-heat", { "data-key": value.key, "data-value": value.index, "aria-label": label, onclick }, caption, picture);
+}
+
+/** `look({plane, zoom})` asks for another part of the tensor. `cursor` is the cell to start at. */
+export function largeHeatMap(value, look, cursor) {
+  const readout = h("span.xp-readout", { "aria-live": "polite" });
+  const about = value.shape && dim(`${shapeWords(value)} · ${value.dtype ?? "constant"}`);
+  const caption = h("figcaption.xp-caption.xp-mono", h("b", value.name), about, readout);
+  if (!value.cells) return h("figure.xp-heat.is-large", caption, h(".xp-plain.xp-mono", value.text));
+
+  const [rows, columns] = [value.cells.length, value.cells[0].length];
+  const numbered = columns <= WIDEST_WITH_NUMBERS && rows <= 12;
+  const grid = cellsOf(value, numbered);
+  let [row, column] = [0, 0];
+
+  function point(i, j) {
+    [row, column] = [Math.min(Math.max(i, 0), rows - 1), Math.min(Math.max(j, 0), columns - 1)];
+    grid.querySelector(".is-pointed")?.classList.remove("is-pointed");
+    grid.children[row * columns + column].classList.add("is-pointed");
+    fill(readout, `${elementName(value, row, column)} = `, h("b", value.cells[row][column]));
+  }
+  const zoom = () => look?.({ plane: value.plane, zoom: value.corner ? null : placeOf(value, row, column) });
+  const canZoom = look && (value.block || value.corner);
+
+  grid.addEventListener("pointerover", ({ target }) => {
+    const at = [...grid.children].indexOf(target);
+    if (at >= 0) point(Math.floor(at / columns), at % columns);
+  });
+  grid.addEventListener("focus", () => point(row, column));
+  grid.addEventListener("click", () => value.block && canZoom && zoom());
+  grid.addEventListener("keydown", (event) => {
+    const turn = value.plane.length && look && { PageUp: -1, PageDown: 1 }[event.key];
+    if (CURSOR_MOVES[event.key]) {
+      const [i, j] = [row + CURSOR_MOVES[event.key][0], column + CURSOR_MOVES[event.key][1]];
+      const beyond = value.corner && Number.isFinite(j) && (i < 0 || j < 0 || i >= rows || j >= columns);
+      if (beyond) look({ plane: value.plane, zoom: [value.corner[0] + i, value.corner[1] + j] });
+      else point(i, j);
+    } else if (turn) look({ plane: value.plane.with(-1, value.plane.at(-1) + turn), zoom: value.corner && placeOf(value, row, column) });
+    else if (event.key === "Enter" && canZoom) zoom();
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  });
+  grid.classList.toggle("is-reduced", Boolean(value.block && look));
+  Object.assign(grid, { tabIndex: 0, role: "application", ariaLabel: `The elements of ${value.name}. The arrow keys read them.` });
+  if (cursor && value.corner) point(cursor[0] - value.corner[0], cursor[1] - value.corner[1]);
+
+  const [top, left] = value.corner ?? [];
+  const extent = value.block
+    ? `each cell is the largest of ${value.block.filter((n) => n > 1).join(" × ")}`
+    : value.corner && `${value.shape.length > 1 ? `rows ${top}–${top + rows - 1}, ` : ""}columns ${left}–${left + columns - 1}`;
+  const zoomer = canZoom && h("button.xp-link", { onclick: zoom }, value.corner ? "show all" : "zoom in");
+  const oddOnes = (count, sign, words) => count > 0 && h("span.xp-odd", h("i.is-special", sign), words);
+  const limit = Number(value.scale.toPrecision(3)).toString().replace("e+", "e");
+  const scale = h(
+    ".xp-scale",
+    h("span.xp-extent", extent, zoomer),
+    oddOnes(value.nans, "?", counted(value.nans, "NaN")),
+    oddOnes(value.infinities, "∞", `${value.infinities.toLocaleString("en")} infinite`),
+    h("span.xp-ramp", `−${limit}`, h("i"), `+${limit}`),
+  );
+  return h("figure.xp-heat.is-large", caption, value.plane.length > 0 && slicePicker(value, look), grid, scale);
+}
+
+/** `[2, 0, :, :]`, with a box for each leading axis. */
+function slicePicker(value, look) {
+  const boxes = value.plane.map((at, axis) => {
+    const last = value.shape[axis] - 1;
+    const onchange = ({ target }) => look({ plane: value.plane.with(axis, Math.round(Number(target.value)) || 0) });
+    const box = h("input.xp-box", { type: "number", min: 0, max: last, value: at, disabled: !look || !last, "aria-label": `slice along axis ${axis}`, onchange });
+    return [box, dim(`of ${last + 1},`)];
+  });
+  return h(".xp-slices", dim("slice"), h("span.xp-mono", "["), boxes, h("span.xp-mono", ":, :]"));
+}
+
+function cellsOf(value, numbered) {
+  const cells = value.cells.map((row, i) =>
+    row.map((text, j) => {
+      const share = numberIn(text) / (value.scale || 1);
+      const title = `${elementName(value, i, j)} = ${text}`;
+      if (text in SPECIAL_SIGNS) return h(`i.is-special${text === "-inf" ? ".is-negative" : ""}`, { title }, numbered ? text : SPECIAL_SIGNS[text]);
+      const classes = `i${share < 0 ? ".is-negative" : ""}${Math.abs(share) > 0.62 ? ".is-strong" : ""}`;
+      return h(classes, { style: `--share: ${Math.abs(share).toFixed(3)}`, title }, numbered && shortened(text));
     }),
   );
-  const grid = h(`.xp-cells${numbered ? ".is-numbered" : ""}`, { style: `--columns: ${columns}` }, cells);
-  if (!large) return h(classes, caption, grid);
+  return h(`span.xp-cells${numbered ? ".is-numbered" : ""}`, { style: `--columns: ${value.cells[0].length}; --rows: ${cells.length}` }, cells);
+}
 
-  const notes = [
-    value.cropped && `showing the first ${rows.length} × ${columns}`,
-    value.not_finite > 0 && `${value.not_finite.toLocaleString("en")} not finite`,
-  ];
-  const scale = h(".xp-scale", dim(notes.filter(Boolean).join(" · ")), `−${value.scale}`, h("i"), `+${value.scale}`);
-  const text = rows.map((row) => row.map(([number]) => number.padStart(11)).join("")).join("\n");
-  return h(classes, caption, grid, scale, !numbered && h("details.xp-values", h("summary", "Values"), h("pre", text)));
+const placeOf = (value, i, j) => value.places?.[i][j] ?? [i + (value.corner?.[0] ?? 0), j + (value.corner?.[1] ?? 0)];
+
+function elementName(value, i, j) {
+  const index = [...value.plane, ...placeOf(value, i, j)];
+  return value.shape.length ? `${value.name}[${index.slice(-value.shape.length).join(", ")}]` : value.name;
 }
 
 /** At most six characters or so, to fit a cell. */

@@ -5,6 +5,7 @@ import { shownStops } from "./rail.js";
 import { runCurrent } from "./run.js";
 import { selectNeighbour } from "./selection.js";
 import { currentTab, offeredTabs } from "./tabs.js";
+import { verifyTrace } from "./trials.js";
 
 const KEY_CAPS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓" };
 
@@ -36,6 +37,7 @@ function keyActions(app) {
     ...(app.rail && !app.pane && {
       "next tab": { v: nextTab },
       "run this step": { r: () => runCurrent(app) },
+      ...(!app.readonly && { "verify every step": { c: () => verifyTrace(app) } }),
       find: { "/": tell("xp-find") },
       "next, previous match": { n: tell("xp-match", 1), N: tell("xp-match", -1) },
       "this list": { "?": flip("showKeys") },

@@ -2,17 +2,18 @@
 
 import { createApp, viewOf } from "./app.js";
 import { workbench } from "./bench.js";
-import { comparisonFrame, comparisonTab } from "./compare.js";
+import { verdictBanner } from "./checks.js";
+import { comparisonFooter, comparisonFrame, comparisonTab } from "./compare.js";
 import { dim, errorBox, fill, h } from "./dom.js";
 import { findBar } from "./find.js";
 import { failureBanner, footer, stepHead, topBar } from "./frame.js";
 import { installKeyboard } from "./keyboard.js";
 import { progressBar } from "./progress.js";
 import { railOf } from "./rail.js";
-import { installTrials } from "./run.js";
 import { installSelection, light } from "./selection.js";
 import { currentTab, PANES } from "./tabs.js";
 import { timingStrip } from "./timing.js";
+import { installTrials } from "./trials.js";
 
 export function render({ model, el }) {
   const life = new AbortController();
@@ -46,16 +47,17 @@ export function render({ model, el }) {
     opened = new AbortController();
     app = createApp(model, root, opened.signal, app?.state);
     installSelection(app);
-    installTrials(app);
+    installTrials(app, model);
     installKeyboard(app);
     app.watch(["step", "step_b", "tab", "function"], show);
     if (app.pipelines) {
       fill(above, comparisonFrame(app));
+      fill(below, comparisonFooter());
     } else if (!app.pane) {
       const rail = railOf(app);
       fill(top, topBar(app));
       bench.serve(app);
-      fill(above, rail, app.rail.timed && timingStrip(app, rail.firstChild), failureBanner(app), stepHead(app), findBar(app));
+      fill(above, rail, app.rail.timed && timingStrip(app, rail.firstChild), failureBanner(app), verdictBanner(app), stepHead(app), findBar(app));
       fill(below, footer(app));
     }
     show();

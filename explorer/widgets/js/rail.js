@@ -3,7 +3,7 @@
 
 import { fill, h, scrollWithin } from "./dom.js";
 import { tick } from "./listing.js";
-import { passed, runnableStop } from "./run.js";
+import { passed, runnableStop } from "./trials.js";
 
 const LEVELS = { graph: "Relax graph", loops: "TIR loops", native: "Native code" };
 
@@ -31,7 +31,7 @@ export function railOf(app, field = "step") {
       h("span.xp-dot", h("i"), h("span.xp-stop-check")),
       h("span.xp-stop-label", stop.label),
       h("span.xp-stop-summary", stop.summary),
-      index === parts && h("span.xp-parting", "parts here"),
+      index === parts && h("span.xp-parting", "they part"),
     ),
   );
   const halt = failure && haltingStop(app, failure);
@@ -58,6 +58,7 @@ export function railOf(app, field = "step") {
       return rail.scrollWidth <= rail.clientWidth;
     }
     const left = rail.scrollLeft;
+    frame.classList.remove("is-scrolling");
     const scrolls = !(timed ? [1, 2, 3] : app.pipelines ? [1] : [1, 2]).some(fitsIn);
     frame.classList.toggle("is-scrolling", scrolls);
     if (scrolls) fitsIn(1);

@@ -1,40 +1,19 @@
-// Running steps on seeded inputs, and checking them against the reference.
+// Running a step on seeded or given inputs, and showing what it computes.
 
-import { counted, dim, errorBox, fill, h, heading } from "./dom.js";
-import { heatMap } from "./heatmap.js";
-import { tick } from "./listing.js";
+import { checksTable } from "./checks.js";
+import { counted, dim, errorBox, fill, h, heading, picker, segmented } from "./dom.js";
+import { tick, tokens } from "./listing.js";
+import { light } from "./selection.js";
+import { tensorGallery } from "./tensors.js";
+import { duration, passed, runnableStop, runStops } from "./trials.js";
 
 const VERDICTS = {
   identical: "Identical to the reference",
   matches: "Matches the reference",
   differs: "Differs from the reference",
-  unchecked: "Not checked: the source gives a new result each time it runs",
+  unchecked: "Not checked",
 };
-
-/** The stop whose program runs for `stop`. The native code is that of the last pass. */
-export const runnableStop = (app, stop) => Math.min(stop, app.rail.stops.findLastIndex((s) => s.level !== "native"));
-
-/** True or false once a trial has been checked; otherwise null. */
-export function passed(trial) {
-  if (trial?.failure || trial?.verdict === "differs") return false;
-  return ["identical", "matches"].includes(trial?.verdict) || null;
-}
-
-export function installTrials(app) {
-  app.watch(["sizes", "seed"], () => app.set({ trials: {} }));
-}
-
-/** Run the stops in turn. A change of sizes or seed abandons the rest. */
-export async function runStops(app, stops) {
-  const { sizes, seed } = app.state;
-  const current = () => sizes === app.state.sizes && seed === app.state.seed && !app.signal.aborted;
-  const record = (stop, trial) => current() && app.set({ trials: { ...app.state.trials, [stop]: trial } });
-  for (const stop of stops) {
-    if (!current() || app.state.trials[stop]?.running) continue;
-    record(stop, { running: true });
-    record(stop, await app.ask("run", stop, { sizes, seed }).catch((error) => ({ failure: error.message })));
-  }
-}
+const INPUT_WORDS = { seeded: "random inputs", given: "the given inputs", finding: "the input that shows the fault" };
 
 export function runCurrent(app) {
   app.set({ tab: "run" });
@@ -45,20 +24,33 @@ export function runCurrent(app) {
 export function runPanel(view) {
   const { app } = view;
   const stop = runnableStop(app, view.stop);
-  const result = h(".xp-result", { "aria-live": "polite" });
-  const checks = h(".xp-checks");
+  const head = h("div");
+  const result = h(".xp-result");
+  const checks = h("div");
   let hasRun = false;
+  let drawn = null;
+  let gallery = null;
   const again = () => hasRun && runStops(app, [stop]);
 
-  const onchange = ({ target }) => {
-    target.value = Math.min(Math.max(Math.round(Number(target.value)) || 0, 0), 2 ** 32 - 1);
-    app.set({ seed: Number(target.value) });
+  function choose(changes) {
+    app.set(changes);
     again();
-  };
-  const seed = h("label.xp-seed", dim("seed"), h("input.xp-box", { type: "number", min: 0, value: app.state.seed, onchange }));
-  const worthRunning = (s, index) => s.level !== "native" && (index === 0 || s.changed || index === runnableStop(app, Infinity));
-  const everyStop = app.rail.stops.flatMap((s, index) => (worthRunning(s, index) ? [index] : []));
-  const runAll = h("button.xp-button", { onclick: () => runStops(app, [...new Set([stop, ...everyStop])]) }, "Run every step");
+  }
+
+  function drawHead() {
+    const { inputs, given, report, seed, entry } = app.state;
+    const onchange = ({ target }) => {
+      target.value = Math.min(Math.max(Math.round(Number(target.value)) || 0, 0), 2 ** 32 - 1);
+      choose({ seed: Number(target.value) });
+    };
+    const box = h("label.xp-seed", dim("seed"), h("input.xp-box", { type: "number", min: 0, value: seed, disabled: app.readonly, onchange }));
+    const hasFinding = !app.readonly && report?.verdicts.some((verdict) => verdict.finding?.inputs.length);
+    const sources = { Random: "seeded", ...(given && { Given: "given" }), ...(hasFinding && { Fault: "finding" }) };
+    const source = Object.keys(sources).length > 1 && segmented(sources, inputs, (chosen) => choose({ inputs: chosen }));
+    const entries = drawn?.entries ?? [];
+    const functions = picker("function to run", entries, entry ?? drawn?.entry, (name) => choose({ entry: name }));
+    fill(head, heading("Run", `this step, on ${INPUT_WORDS[inputs]}`, functions, source, inputs === "seeded" && box));
+  }
 
   function draw() {
     const trial = app.state.trials[stop];
@@ -66,68 +58,66 @@ export function runPanel(view) {
     // While a slider moves, the last result stays, faded, so that the page does not jump.
     const stale = (!trial || trial.running) && result.querySelector(".xp-verdict, .xp-error");
     result.classList.toggle("is-stale", Boolean(stale));
-    if (!stale) fill(result, drawTrial(app, trial));
-    fill(checks, drawChecks(app, stop));
+    result.inert = Boolean(stale);
+    if (!stale && (trial !== drawn || !trial)) {
+      drawn = trial;
+      gallery = trial?.values ? tensorGallery(app, stop, trial) : null;
+      fill(result, drawTrial(app, trial, gallery));
+      if (trial?.entries?.length > 1) drawHead();
+      light(app);
+    }
+    const focused = checks.contains(document.activeElement) && document.activeElement.textContent;
+    fill(checks, checksTable(app, stop));
+    [...checks.querySelectorAll("button")].find((button) => button.textContent === focused)?.focus({ preventScroll: true });
   }
+
+  drawHead();
   draw();
-  view.watch(["trials"], draw);
-  const panel = h(
-    "section.xp-run",
-    heading("Run", "this step, on random inputs", seed),
-    result,
-    heading("Check against reference", "same inputs", runAll),
-    checks,
-  );
-  return { panel, again };
+  view.watch(["trials", "report", "verifying"], draw);
+  view.watch(["inputs", "given", "report"], drawHead);
+  view.watch(["given"], again);
+  view.watch(["selection"], () => gallery?.follow());
+  // Once the user has run something, stepping along the rail keeps running.
+  if (!app.state.trials[stop] && (app.readonly || (app.state.hasRun && !app.rail.large))) runStops(app, [stop]);
+  return { panel: h("section.xp-run", head, result, checks), again };
 }
 
-function drawTrial(app, trial) {
+function drawTrial(app, trial, gallery) {
   if (!trial) {
     const start = h("button.xp-button.is-primary", { onclick: () => runCurrent(app) }, "Run this step");
-    return h(".xp-invitation", dim("Compile the program as it stands after this step, and see what it computes."), start);
+    return h(".xp-invitation", dim("Compile the program as it stands after this step, and see every value that it computes."), start);
   }
   if (trial.running) return h(".xp-invitation", h("span.xp-spinner"), dim("Compiling and running…"));
-  if (trial.failure) return errorBox(trial.failure);
+  if (trial.failure) return trial.absent ? h(".xp-invitation", dim("This page holds no run of this step.")) : errorBox(trial.failure);
   const good = passed(trial);
+  const figures = [trial.error !== "0" && good !== null && `error ${trial.error}`, trial.seconds && duration(trial.seconds)];
   return [
     h(
       `.xp-verdict.is-${trial.verdict}`,
+      { role: "status" },
       good !== null && tick(good),
       h("b", VERDICTS[trial.verdict]),
-      dim(trial.error === "0" || good === null ? "" : `error ${trial.error} · `, duration(trial.seconds)),
+      dim(figures.filter(Boolean).join(" · ")),
+      trial.remark.length > 0 && h("p", tokens(trial.remark)),
     ),
-    trial.outputs.map((value) => heatMap(value, true)),
-    trial.printed && h("pre.xp-printed", trial.printed),
-    trial.inputs.length > 0 && h(".xp-dim.xp-inputs-title", "Inputs, from their first elements"),
-    h(".xp-inputs", trial.inputs.map((value) => heatMap(value, false))),
-    trial.omitted > 0 && dim(`and ${counted(trial.omitted, "more value")}`),
+    gallery.elements,
+    trial.printed && h("pre.xp-printed", { tabindex: 0, "aria-label": "Printed" }, trial.printed),
+    trial.kernels.length > 0 && kernelTimes(trial),
   ];
 }
 
-function drawChecks(app, current) {
-  const trials = Object.entries(app.state.trials);
-  if (!trials.length) return h("p.xp-note", "The reference is the source, run by the NumPy interpreter.");
-  const logs = trials.filter(([, t]) => t.seconds).map(([, t]) => Math.log10(t.seconds));
-  const [low, high] = [Math.min(...logs) - 0.5, Math.max(...logs)];
-  const row = ([stop, trial]) => {
-    const good = passed(trial);
-    const check = trial.running ? dim("running…") : [good !== null && tick(good), trial.verdict ?? "failed"];
-    const length = trial.seconds && (100 * (Math.log10(trial.seconds) - low)) / (high - low);
-    return h(
-      Number(stop) === current ? "tr.is-current" : "tr",
-      { onclick: () => app.set({ step: Number(stop) }) },
-      h("td", app.rail.stops[stop].label),
-      h(`td.is-${good ? "good" : good === false ? "bad" : "open"}`, check),
-      h("td.xp-mono.is-number", trial.error),
-      h("td.xp-mono.is-number", trial.seconds && duration(trial.seconds)),
-      h("td", length && h("i.xp-bar", { style: `width: ${length}%` })),
+function kernelTimes({ kernels, other_kernels: others }) {
+  const total = kernels.reduce((sum, kernel) => sum + kernel.seconds, 0);
+  const row = ({ name, calls, seconds }) =>
+    h(
+      "tr",
+      { "data-key": name },
+      h("td.xp-mono", h("button", { title: name }, name)),
+      h("td.is-number.xp-dim", `${calls}×`),
+      h("td.xp-mono.is-number", duration(seconds)),
+      h("td.is-number.xp-dim", `${Math.round((100 * seconds) / total)}%`),
+      h("td", h("i.xp-bar", { style: `width: ${(100 * seconds) / kernels[0].seconds}%` })),
     );
-  };
-  const titles = [h("th", "step"), h("th", "check"), h("th.is-number", "max error"), h("th.is-number", "time"), h("th", "log scale")];
-  return h("table", h("tr", titles), trials.map(row));
-}
-
-export function duration(seconds) {
-  const [unit, factor] = seconds < 1e-3 ? ["µs", 1e6] : seconds < 1 ? ["ms", 1e3] : ["s", 1];
-  return `${Number((seconds * factor).toPrecision(3))} ${unit}`;
+  const summary = h("summary", h("b", "Time per kernel"), dim(`${counted(kernels.length + others, "kernel")}, slowest first`));
+  return h("details.xp-kernel-times", { open: kernels.length <= 4 }, summary, h("div", h("table", kernels.map(row))));
 }

@@ -2,8 +2,8 @@
 // Steps are measured one request at a time, so that whatever the user asks for goes in between.
 
 import { counted, dim, fill, h } from "./dom.js";
-import { duration } from "./run.js";
 import { sizeBoxes } from "./sizes.js";
+import { duration } from "./trials.js";
 
 export function timingStrip(app, rail) {
   const stops = app.rail.stops.flatMap((stop, index) => (stop.level === "native" ? [] : [index]));
@@ -31,11 +31,11 @@ export function timingStrip(app, rail) {
     fill(boxes, sizeBoxes(app, plan.sizes ?? {}));
     remark = plan.sizes && asked ? null : plan.wait;
     for (const stop of remark ? [] : stops) {
-      const time = await app.ask("time", stop, { sizes: plan.sizes, seed: app.state.seed }).catch((error) => ({ failure: error.message }));
+      const time = await app.ask("time", stop, { sizes: plan.sizes, seed: app.state.seed }).catch(({ message, interrupted }) => ({ failure: message, interrupted }));
       if (!current()) return;
       times[stop] = time;
       draw();
-      if (time.failure === "Interrupted.") break;
+      if (time.interrupted) break;
     }
     halt();
   }
