@@ -1,125 +1,146 @@
-"""One kernel's loops, beside its LLVM IR or its assembly."""
+"""One kernel's loops, LLVM IR and assembly, each line tied to a statement and so to the source.
 
-import re
-from functools import lru_cache
-from typing import TypeAlias
+A line of code is `[text, statement, instruction, fold]`, where `statement` is a position in the
+view's `statements`, or None if the line has no origin.
+"""
 
-from explorer.ir.identity import NodeId
-from explorer.ir.loop_walk import bodies_in
-from explorer.ir.loops import Block, For, Statements, Store
-from explorer.pipeline.step import Step
+from collections.abc import Iterable
+from functools import cache
+
+from explorer.codegen.host import host
+from explorer.codegen.located import CodeLine
+from explorer.codegen.machines import FOREIGN
+from explorer.ir.loops import For, Store
+from explorer.pipeline.lineage.census import Ref
+from explorer.pipeline.lineage.threads import Place
+from explorer.pipeline.native import NativeCode, hottest, native_code
+from explorer.pipeline.trace import Trace
 from explorer.views import Json
 from explorer.views.diff import cell_of
-from explorer.views.listing import Token, is_detail, is_main, lines_of
+from explorer.views.keys import key_of_item
+from explorer.views.listing import is_detail, lines_of
+from explorer.views.source import lines_of_origins
 
-PAGE = 2500
-
-_WORDS = re.compile(
-    r"""(?P<comment>\s(?:;|\#\s|//).*|^;.*)
-      | (?P<keyword>^[\w.$"-]+:|^define|^declare|^attributes)
-      | (?P<string>@"[^"]*"|@[\w.$]+)
-      | (?P<use>%"[^"]*"|%[\w.$]+)
-      | (?P<type><\d+\ x\ \w+>|\b(?:i\d+|ptr|float|double|half|void|label|\w+word\ ptr)\b)
-      | (?P<number>(?<![\w.])-?\d[\w.+]*)
-      | (?P<word>[\w.$]+)
-      | (?P<text>.)""",
-    re.VERBOSE,
-)
+MOST_CALLS = 24
 
 
-_LOCATION = re.compile(r"^(!\d+) = !DILocation\(line: (\d+)", re.MULTILINE)
-_ANNOTATION = re.compile(r",? !(dbg|prof) (!\d+)")
-
-Located: TypeAlias = tuple[str, NodeId | None]  # a line, and the statement that it came from
-
-
-def code_view(step: Step, language: str, kernel: str | None = None, start: int = 0) -> Json:
-    """`language` is "llvm" or "assembly". Without `kernel`, the one with the deepest loops.
-
-    Each line of code has the key and the number of the line of loops that it came from.
-    """
-    module = step.executable.module
-    kernels = [*module.kernels]
-    if not kernels:
+def code_view(
+    trace: Trace,
+    _step: object,
+    kernel: str | None = None,
+    machine: str | None = None,
+    call: str | None = None,
+) -> Json:
+    """Without `kernel`, the one with the deepest loops. `call` is one that must be in `calls`."""
+    _ = trace.last.after  # if we cannot read it, this says why
+    native = native_code(trace, machine)
+    module, census = native.module, native.lineage.censuses[-1]
+    if native.busiest is None:
         return {"kernels": []}
-    if kernel is None or kernel not in kernels:
-        kernel = max(module.kernels.items(), key=lambda item: _hottest(item[1].body)[0])[0]
+    kernel = kernel if kernel and kernel in module.kernels else native.busiest
+    code, positions = native.kernel(kernel), positions_in(native, kernel)
+    keys = [_statement_key(native, ref) for ref in positions]
 
-    loops = [line for line in lines_of(module, kernel) if not is_detail(line)][:PAGE]
-    cells = [cell_of(module, kernel, line) | {"number": n} for n, line in enumerate(loops, 1)]
-    origins = {
-        node: {"key": cell["key"], "number": cell["number"]}
-        for line, cell in zip(loops, cells, strict=True)
-        for node in (line.node, *line.merged)
-        if is_main(line)
-    }
-    lines = _lines(step, language, kernel)
+    calls = {key_of_item(module, census.items[ref]): ref for ref in census.callers.get(kernel, ())}
+    listed = [*dict.fromkeys([*[*calls][:MOST_CALLS], *calls.keys() & {call}])]
+    lines = _SourceLines(native, [*positions])
+
+    loops = []
+    for line in lines_of(module, kernel):
+        if not is_detail(line):
+            position = positions.get(line.node or 0)
+            key = kernel if position is None else keys[position]
+            loops.append(cell_of(module, kernel, line) | {"key": key, "statement": position})
+
+    store = hottest(module.kernels[kernel].body)[1]
     return {
-        "kernels": kernels,
+        "kernels": [*module.kernels],
         "kernel": kernel,
-        "loops": cells,
-        "hottest": origins.get(_hottest(module.kernels[kernel].body)[1], {}).get("key"),
-        "total": len(lines),
-        "lines": [
-            {"tokens": highlighted(text), **origins.get(node, {})}
-            for text, node in lines[start : start + PAGE]
+        "machine": native.machine.name,
+        "machines": [[None, f"This processor ({host().name})"]]
+        + [[name, other.name] for name, other in FOREIGN.items()],
+        "schedule": native.schedule,
+        "statements": [
+            {"key": key, "name": census.items[ref].name, "loop": _loop_around(native, ref)}
+            for key, ref in zip(keys, positions, strict=True)
         ],
+        "hottest": positions[store.id] if store else None,
+        "calls": [
+            {"key": key, "lines": lines.of(calls.get(key or ""))} for key in listed or [None]
+        ],
+        "callers": len(calls),
+        "fused": _fusing_stop(native, next(iter(calls.values()), None)),
+        "loops": loops,
+        "llvm": packed(code.ir.lines, positions),
+        "assembly": packed(code.assembly, positions),
     }
 
 
-def highlighted(line: str) -> list[Token]:
-    """The line in tokens. The first word of an indented line is its instruction."""
-    tokens: list[Token] = []
-    wants_instruction = line.startswith(" ")
-    for match in _WORDS.finditer(line):
-        text, role = match[0], match.lastgroup or "text"
-        if role == "word" and wants_instruction:
-            role, wants_instruction = "comment" if text.startswith(".") else "operator", False
-        role = "text" if role in ("word", "use") else role
-        if tokens and role == "text" == tokens[-1].role:
-            text = tokens.pop().text + text
-        tokens.append(Token(text, role))
-    return tokens
+def positions_in(native: NativeCode, kernel: str) -> dict[Ref, int]:
+    """The kernel itself, its statements, and those of the kernels that it calls."""
+    census = native.lineage.censuses[-1]
+    used = (line.statement for line in native.kernel(kernel).ir.lines)
+    refs = dict.fromkeys([*census.members[kernel], *(ref for ref in used if ref in census.items)])
+    return {ref: position for position, ref in enumerate(refs)}
 
 
-def _hottest(body: Statements) -> tuple[int, NodeId | None]:
-    """The store inside the most loops, where the time most likely goes, and how many they are."""
-    found: list[tuple[int, NodeId | None]] = [(-1, None)]
-    for statement in body:
-        if isinstance(statement, Store):
-            found.append((0, statement.id))
-        for inner in bodies_in(statement)[isinstance(statement, Block) :]:  # not a block's init
-            depth, node = _hottest(inner)
-            found.append((depth + isinstance(statement, For), node) if node else (-1, None))
-    return max(found, key=lambda item: item[0])
+def packed(lines: Iterable[CodeLine], positions: dict[Ref, int]) -> list[list[object]]:
+    return [[x.text, positions.get(x.statement), x.instruction, x.fold] for x in lines]
 
 
-@lru_cache(maxsize=16)
-def _lines(step: Step, language: str, kernel: str) -> list[Located]:
-    library = step.executable.library
-    if language == "llvm":
-        return _located_llvm(library.llvm_of(kernel))
-    return _located_assembly(library.assembly_of(kernel))
+class _SourceLines:
+    """The source lines of each statement. They differ between the calls that share a kernel."""
+
+    def __init__(self, native: NativeCode, statements: list[Ref]) -> None:
+        self._lineage, self._statements = native.lineage, statements
+        self._last = len(native.lineage.steps)
+        self._lines_of = cache(self._lines)
+
+    def of(self, call: Ref | None) -> list[list[int]]:
+        """The main line is first. A loop that holds the work of several lines has all of them."""
+        census = self._lineage.censuses[-1]
+        found = {ref: self._own(ref, call) for ref in self._statements}
+        for ref in self._statements:
+            if isinstance(census.items[ref].node, Store) and not self._lines_of((self._last, ref)):
+                for holder in census.around(ref):
+                    found[holder] = [*dict.fromkeys([*found.get(holder, ()), *found[ref]])]
+        return [found[ref] for ref in self._statements]
+
+    def _own(self, ref: Ref, call: Ref | None) -> list[int]:
+        is_kernel = self._lineage.censuses[-1].items[ref].kind == "function"
+        written = self._lines_of((self._last, ref))
+        if call is None or (
+            written and not (is_kernel and ref not in self._lineage.censuses[0].items)
+        ):
+            return written
+        values = self._lineage.values_of(self._last, ref, call)
+        return [*dict.fromkeys(line for value in values for line in self._lines_of(value))]
+
+    def _lines(self, place: Place) -> list[int]:
+        return lines_of_origins(self._lineage, self._lineage.origins(*place))
 
 
-def _located_llvm(text: str) -> list[Located]:
-    statements = {label: int(node) for label, node in _LOCATION.findall(text)}
-    return [
-        (_ANNOTATION.sub("", line), statements.get(dict(_ANNOTATION.findall(line)).get("dbg")))
-        for line in text.splitlines()
-        if line.strip() and not line.startswith("!")
-    ]
+def _statement_key(native: NativeCode, ref: Ref) -> str:
+    """A statement that only another processor has is named after one that the trace has too."""
+    lineage, item = native.lineage, native.lineage.censuses[-1].items[ref]
+    key, shared = key_of_item(native.module, item), lineage.censuses[native.shared]
+    if not native.is_rescheduled or ref in shared.items or item.kind == "function":
+        return key
+    olds = lineage.ancestors([(len(lineage.steps), ref)])[native.shared]
+    return f"{item.function}#{next(iter(olds), 0)}~{ref}"
 
 
-def _located_assembly(text: str) -> list[Located]:
-    lines: list[Located] = []
-    node = None
-    for line in filter(str.strip, text.splitlines()):
-        if line.split()[0] == ".loc":
-            node = int(line.split()[2])
-        else:
-            instruction = line[0].isspace() and not line.lstrip().startswith(".")
-            mnemonic, *operands = line.split(maxsplit=1)
-            tidy = f"  {mnemonic:12} {''.join(operands)}".rstrip() if line[0].isspace() else line
-            lines.append((tidy, node if instruction else None))
-    return lines
+def _loop_around(native: NativeCode, ref: Ref) -> str | None:
+    """The innermost loop that is still a loop in the machine code."""
+    census = native.lineage.censuses[-1]
+    for holder in census.around(ref):
+        loop = census.items[holder].node
+        if isinstance(loop, For) and loop.kind not in ("unroll", "vectorized"):
+            return loop.var.name
+    return None
+
+
+def _fusing_stop(native: NativeCode, call: Ref | None) -> int | None:
+    """The first stop at which a call took over the work of others."""
+    stops = enumerate(native.lineage.links)
+    return next((stop for stop, links in stops if call in links.parents), None)

@@ -4,6 +4,8 @@ main            a function or kernel
 main.lv2        a variable, and the binding that defines it
 main.y/else     a branch of the `if` bound to `y`
 matmul#41       a loop statement, by its id
+matmul#41~97    statement 97, which came from 41 when the loops were fitted to another processor
+matmul#41@12    instruction 12 of the kernel's LLVM IR, which came from statement 41
 """
 
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from explorer.ir.graph import Binding, Body, Function, If, Var
 from explorer.ir.identity import Names, NodeId
 from explorer.ir.module import Module
 from explorer.ir.walk import all_bindings
+from explorer.pipeline.lineage.census import Item
 
 
 @dataclass
@@ -30,6 +33,12 @@ class Keys:
 
 def keys_of(module: Module, name: str) -> Keys:
     return _keys(name, module.functions.get(name))
+
+
+def key_of_item(module: Module, item: Item) -> str:
+    if item.node is None:
+        return f"{item.function}.{item.name}"
+    return keys_of(module, item.function).of_node(item.node.id)
 
 
 def function_of(key: str, *modules: Module) -> str | None:

@@ -1,0 +1,191 @@
+"""The end of a trace, as code for one processor: this one, or one that is only to be read."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import explorer.passes as passes
+from explorer.codegen.apart import emit, emit_apart
+from explorer.codegen.host import Machine, host
+from explorer.codegen.llvm_passes import LLVMPass, watch_passes
+from explorer.codegen.located import CodeLine, LocatedIR, locate_assembly, locate_ir
+from explorer.codegen.machines import machine_named
+from explorer.codegen.unit import generate
+from explorer.diagnostics import ExplorerError, did_you_mean
+from explorer.diagnostics.progress import progress
+from explorer.ir.graph import Call
+from explorer.ir.loop_walk import bodies_in
+from explorer.ir.loops import Block, For, Statement, Statements, Store
+from explorer.ir.module import Module
+from explorer.ir.walk import all_bindings
+from explorer.ops import TensorOperator
+from explorer.passes.default import required_passes
+from explorer.pipeline.lineage.threads import Lineage
+from explorer.pipeline.step import Step, apply, step_after
+from explorer.pipeline.trace import Trace
+from explorer.rewrite import Pass
+from explorer.schedule.rules import Target
+
+
+@dataclass(eq=False)
+class KernelCode:
+    """One kernel's code. Each form is made when it is first asked for."""
+
+    ir: LocatedIR
+    machine: Machine
+
+    @cached_property
+    def assembly(self) -> list[CodeLine]:
+        if self.machine == host():
+            return locate_assembly(emit(self.ir.text, self.machine), self.ir)
+        with progress(f"Compiling for {self.machine.name}"):
+            return locate_assembly(emit_apart(self.ir.text, self.machine)[0], self.ir)
+
+    @cached_property
+    def passes(self) -> list[LLVMPass]:
+        with progress("Watching LLVM's passes"):
+            return watch_passes(self.ir, self.machine)
+
+
+@dataclass(eq=False)
+class NativeCode:
+    """`lineage` goes on past the trace, through the passes that no program can skip.
+
+    Its first `shared` steps are the trace's own. `scheduled_for` is None unless a pass fitted the
+    loops to a processor.
+    """
+
+    machine: Machine
+    lineage: Lineage
+    shared: int
+    is_rescheduled: bool
+    scheduled_for: Target | None
+    _kernels: dict[str, KernelCode] = field(default_factory=dict)
+
+    @property
+    def module(self) -> Module:
+        return self.lineage.censuses[-1].module
+
+    @property
+    def schedule(self) -> str:
+        """What the loops were fitted to, in words."""
+        if (target := self.scheduled_for) is None:
+            return "with the loops as they stand"
+        registers = f"{target.vector_registers} registers of {target.vector_bits} bits"
+        return f"scheduled for {target.name}, {registers}"
+
+    @cached_property
+    def busiest(self) -> str | None:
+        """The kernel with the deepest loops."""
+        kernels = self.module.kernels
+        return max(kernels, key=lambda name: hottest(kernels[name].body)[0], default=None)
+
+    def kernel(self, name: str | None) -> KernelCode:
+        kernels, name = self.module.kernels, self.busiest if name is None else name
+        if name is None:
+            raise ExplorerError("This program has no kernels, so it has no native code.")
+        if not isinstance(name, str) or name not in kernels:
+            hint = did_you_mean(str(name), kernels) or f"Use one of: {', '.join([*kernels][:20])}."
+            raise ExplorerError(f"There is no kernel `{name}`.", hint=hint)
+        if name not in self._kernels:
+            text = generate(kernels, name, self.machine).readable()
+            self._kernels[name] = KernelCode(locate_ir(text), self.machine)
+        return self._kernels[name]
+
+    def assembly(self, kernel: str | None) -> str:
+        """One kernel or all, with a comment wherever the code moves on to another source line."""
+        names = self.module.kernels if kernel is None else [kernel]
+        sign = "//" if self.machine.triple.startswith(("aarch64", "arm64")) else "#"
+        lines = [f"{sign} {self.machine.name}, {self.schedule}"]
+        for name in names:
+            lines += ["", *self._commented(name, sign)]
+        return "\n".join(lines) + "\n"
+
+    def _commented(self, kernel: str, sign: str) -> Iterator[str]:
+        code, lineage, last = self.kernel(kernel).assembly, self.lineage, ""
+        census, written = lineage.censuses[-1], lineage.censuses[0].items
+        call = next(iter(census.callers.get(kernel, ())), None)
+        notes = {}
+        for ref in {line.statement for line in code} & census.items.keys():
+            spans = (written[x].span for x in lineage.origins(len(lineage.steps), ref, call))
+            numbers = ", ".join(dict.fromkeys(str(span.line) for span in spans if span))
+            notes[ref] = f"line {numbers}: " * bool(numbers) + census.items[ref].name
+        for line in code:
+            note = line.fold or notes.get(line.statement, "no origin")
+            if line.is_instruction and note != last:
+                yield f"{line.text:56} {sign} {(last := note)}"
+            else:
+                yield line.text
+
+
+_KNOWN: WeakKeyDictionary[Trace, dict[Machine, NativeCode]] = WeakKeyDictionary()
+
+
+def native_code(trace: Trace, machine_name: str | None = None) -> NativeCode:
+    """For another processor, the passes run again from the first that depends on the processor."""
+    machine, known = machine_named(machine_name), _KNOWN.setdefault(trace, {})
+    if machine in known:
+        return known[machine]
+    steps = [*trace.steps]
+    fitted = [i for i, step in enumerate(steps) if _takes_target(step)]
+    free = [i for i in fitted if not _stated_target(steps[i])]
+    target, shared, start = Target.host(), len(steps), None
+    if machine_name is not None:
+        start = native_code(trace).lineage
+        if free and all(step.transform for step in steps[free[0] :]):
+            target, shared = (
+                Target(machine.name, machine.vector_bits, machine.vector_registers),
+                free[0],
+            )
+            steps[shared:] = _rescheduled([trace.source, *steps][shared], steps[shared:], target)
+        else:
+            steps = [*start.steps]
+    steps += _finishing(steps[-1] if steps else trace.source)
+    source = trace.source.after if trace.source.readable else Module({})
+    scheduled_for = (_stated_target(trace.steps[fitted[0]]) or target) if fitted else None
+    lineage = Lineage(source, steps, start)
+    known[machine] = NativeCode(machine, lineage, shared, shared < len(trace), scheduled_for)
+    return known[machine]
+
+
+def hottest(body: Statements) -> tuple[int, Statement | None]:
+    """The store inside the most loops, where the time most likely goes, and how many they are."""
+    found: list[tuple[int, Statement | None]] = [(-1, None)]
+    for statement in body:
+        if isinstance(statement, Store):
+            found.append((0, statement))
+        for inner in bodies_in(statement)[isinstance(statement, Block) :]:  # not a block's init
+            depth, store = hottest(inner)
+            found.append((depth + isinstance(statement, For), store) if store else (-1, None))
+    return max(found, key=lambda item: item[0])
+
+
+def _takes_target(step: Step) -> bool:
+    make = getattr(passes, step.name, None) if isinstance(step.transform, Pass) else None
+    return callable(make) and "target" in inspect.signature(make).parameters
+
+
+def _stated_target(step: Step) -> Target | None:
+    return step.transform.options.get("target") if isinstance(step.transform, Pass) else None
+
+
+def _rescheduled(previous: Step, steps: list[Step], target: Target) -> Iterator[Step]:
+    with progress(f"Scheduling for {target.name}", len(steps)) as begin:
+        for step in steps:
+            begin(step.name)
+            transform = step.transform
+            if isinstance(transform, Pass) and _takes_target(step) and not _stated_target(step):
+                transform = getattr(passes, step.name)(**{**transform.options, "target": target})
+            assert transform is not None
+            yield (previous := step_after(previous, transform))
+
+
+def _finishing(last: Step) -> Iterator[Step]:
+    """The steps that turn any operators that are left into kernels."""
+    functions = last.after.graphs.values() if last.readable else ()
+    values = (binding.value for function in functions for binding in all_bindings(function.body))
+    if any(isinstance(v, Call) and isinstance(v.callee, TensorOperator) for v in values):
+        for transform in required_passes():
+            yield (last := apply(transform, last.after))
