@@ -21,7 +21,10 @@ def blaming(name: str, transform: object) -> Iterator[None]:
     try:
         yield
     except PassError as error:
-        _add_users_place(error, _raised_at(error.__context__) or _raised_at(error), transform)
+        inner = error.__context__  # the error before `Pass.run` put the pass's name on it
+        is_reworded = isinstance(inner, ExplorerError) and inner.message in error.message
+        place = _raised_at(inner if is_reworded else None) or _raised_at(error)
+        _add_users_place(error, place, transform)
         raise
     except ExplorerError as error:
         kind = PassShapeError if isinstance(error, ShapeError) else PassError

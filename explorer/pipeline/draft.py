@@ -1,4 +1,4 @@
-"""The text in which a program is edited: the user's own if that stands alone, else the printer's."""
+"""The text in which a program is edited: the user's own if it reads back, else the printer's."""
 
 import ast
 import re
@@ -9,19 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from explorer.diagnostics import ExplorerError
+from explorer.diagnostics import ExplorerError, ParseError
 from explorer.ir.fingerprint import structural_equal
 from explorer.ir.graph import Constant
 from explorer.ir.module import Module
 from explorer.script import parse
 from explorer.script.printer import listing, text_of
 from explorer.script.source import Script
+from explorer.script.surroundings import known_names
 
 FILENAME = "<editor>"
 CHARACTERS = 2_000_000  # a browser's text area is too slow beyond this
 _WRITTEN_OUT = 64  # elements; a larger constant is held by name
 
-_PLAIN = (int, float, str, tuple, list, dict, np.ndarray, np.generic, np.dtype)
+_PLAIN = (int, float, str, tuple, list, dict, np.ndarray, np.generic)
+_UNDEFINED = re.compile(r"`(\w+)` is not defined")
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
@@ -34,28 +36,37 @@ class Draft:
     names: Mapping[str, Any] = field(default_factory=dict)
     is_printed: bool = False
 
-    def read(self, text: str, namespace: Mapping[str, Any]) -> Module:
-        """The module of an edited text. Nothing in it is run."""
-        padded = "\n" * (self.first_line - 1) + text
-        return parse(padded, names=self.names_for(text, namespace), filename=FILENAME)
+    def read(self, text: str, namespace: Mapping[str, Any]) -> tuple[Module, dict[str, Any]]:
+        """The module of an edited text, and the outside values that it took. Nothing is run.
 
-    def names_for(self, text: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
-        """The outside values that `text` mentions: those it began with, or else the notebook's."""
-        words = dict.fromkeys(_WORD.findall(text))
-        plain = {word: namespace[word] for word in words if isinstance(namespace.get(word), _PLAIN)}
-        return plain | {name: value for name, value in self.names.items() if name in words}
+        A variable of the notebook is taken only once the parser has missed it, so that one which
+        merely shares its name with a size or a parameter changes nothing.
+        """
+        padded, words = "\n" * (self.first_line - 1) + text, set(_WORD.findall(text))
+        names = {name: value for name, value in self.names.items() if name in words}
+        while True:
+            try:
+                return parse(padded, names=names, filename=FILENAME), names
+            except ParseError as error:
+                missed = _UNDEFINED.search(error.message)
+                if not missed or missed[1] in names:
+                    raise
+                if not isinstance(namespace.get(missed[1]), _PLAIN):
+                    raise
+                names[missed[1]] = namespace[missed[1]]
 
 
 def draft_of(module: Module, namespace: Mapping[str, Any]) -> Draft:
     """A text that reads back to `module`. `namespace` holds the notebook's variables."""
     for text, first_line in _own_texts(module):
-        draft = Draft(text, first_line)
-        # A variable that merely shares a name with something in the program is not an input.
-        for names in ({}, draft.names_for(text, namespace)):
+        # In a quoted size, as in "2 * width", an unknown name is no error: it is a new symbol.
+        words = sorted(set(_WORD.findall(text)) - known_names().keys())
+        sizes = {word: namespace[word] for word in words if isinstance(namespace.get(word), int)}
+        for given in ({}, sizes) if sizes else ({},):
             with suppress(ExplorerError):
-                draft = Draft(text, first_line, names)
-                if structural_equal(draft.read(text, {}), module):
-                    return draft
+                read, names = Draft(text, first_line, given).read(text, namespace)
+                if structural_equal(read, module):
+                    return Draft(text, first_line, names)
     return _printed(module)
 
 
@@ -105,6 +116,6 @@ def _printed(module: Module) -> Draft:
     if len(text) > CHARACTERS:
         raise ExplorerError(f"Its text is longer than {CHARACTERS:,} characters.")
     draft = Draft(text, 1, dict(held.values()), is_printed=True)
-    if not structural_equal(draft.read(text, {}), module):
+    if not structural_equal(draft.read(text, {})[0], module):
         raise ExplorerError("Its text does not read back as the same program.")
     return draft

@@ -8,10 +8,15 @@ from typing import Any
 
 from explorer.diagnostics import ExplorerError, PassError
 from explorer.pipeline.draft import Draft, draft_of
-from explorer.pipeline.recipes import Recipe, Transform, built_in_recipes, recipe_of
+from explorer.pipeline.recipes import (
+    Recipe,
+    Transform,
+    built_in_recipes,
+    looks_like_pass,
+    recipe_of,
+)
 from explorer.pipeline.step import Step, source_step
 from explorer.pipeline.trace import Trace, resume
-from explorer.rewrite import Pass
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Experiment:
         except ExplorerError as error:
             self.refusal = error
         self.text = self.good_text = self.draft.text if self.draft else None
+        self.names = self.draft.names if self.draft else {}  # the values that `good_text` took
         self.text_problem: ExplorerError | None = None
         self.row_problems: dict[int, ExplorerError] = {}
         self._made: dict[str, Transform] = {}
@@ -53,22 +59,24 @@ class Experiment:
     def is_source_edited(self) -> bool:
         return self.trace.source is not self.original.source
 
-    def gather_recipes(self) -> None:
-        """Offer the built-in passes, and those that the notebook has defined by now."""
-        self.recipes |= {f"built in {recipe.name}": recipe for recipe in built_in_recipes()}
-        defined = (value for value in notebook_names().values() if isinstance(value, Pass))
-        for recipe in map(recipe_of, (*(self.original.passes or ()), *defined)):
-            if recipe.maker is None:
-                self.recipes[f"yours {id(recipe.given)}"] = recipe
+    def offers(self) -> list[str]:
+        """The recipes that can be added: ours, and the latest of each of the user's passes."""
+        defined = filter(looks_like_pass, notebook_names().values())
+        recipes = map(recipe_of, (*(self.original.passes or ()), *defined))
+        latest = {recipe.name: recipe for recipe in recipes if recipe.maker is None}
+        offered = {f"{recipe.name} {id(recipe.given)}": recipe for recipe in latest.values()}
+        offered |= {recipe.name: recipe for recipe in built_in_recipes()}
+        self.recipes |= offered
+        return [*offered]
 
     def revise(self, text: str | None, rows: Sequence[Row]) -> None:
         """Bring the trace up to date, as far as the text and the rows allow."""
         self.text, self.rows = text, [*rows]
         self.text_problem, self.row_problems = None, {}
-        source, good_text = self.trace.source, self.good_text
+        source, good_text, names = self.trace.source, self.good_text, self.names
         if self.draft and text is not None and text != good_text:
             try:
-                module = self.draft.read(text, notebook_names())
+                module, names = self.draft.read(text, notebook_names())
                 source = self.original.source if text == self.draft.text else source_step(module)
                 good_text = text
             except ExplorerError as error:
@@ -82,7 +90,7 @@ class Experiment:
                 self.row_problems[position] = error
         good_rows = self.good_rows if self.row_problems else self.rows
         self.trace = self._run(source, [self.pass_of(row) for row in good_rows if row.on])
-        self.good_text, self.good_rows = good_text, good_rows
+        self.good_text, self.names, self.good_rows = good_text, names, good_rows
 
     def pass_of(self, row: Row) -> Transform:
         """The same object for the same row, so that the steps before an edit can be kept."""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import ExplorerError
-from explorer.ir.fingerprint import structural_equal
 from explorer.ir.graph import Constant
 from explorer.ir.module import Module
 from explorer.pipeline.experiment import Experiment, Row
@@ -45,11 +44,12 @@ class _Writer:
         known = next(self._names_of_module(module), None)
         if known and not experiment.is_source_edited:
             return known
-        draft, text = experiment.draft, experiment.good_text
-        if draft and text is not None:
-            held = [value for value in draft.names.values() if isinstance(value, Constant)]
+        if experiment.good_text is not None:
+            held = [value for value in experiment.names.values() if isinstance(value, Constant)]
+            if not held:
+                return self._parsed(experiment.good_text, experiment.names)
             if sum(constant.array.size for constant in held) <= _ELEMENTS:
-                return self._parsed(module.script() if held else text)
+                return self._parsed(module.script(), {})
         if known:
             return known
         hint = "Keep the widget in a variable, as in `widget = trace.widget()`, and edit in that."
@@ -63,25 +63,10 @@ class _Writer:
                 raise
             return f"# {self.experiment.recipe(row).name}"
 
-    def _parsed(self, text: str) -> str:
-        draft = self.experiment.draft
-        assert draft is not None
-        names = draft.names_for(text, self.namespace)
-        needed = {name: value for name, value in names.items() if self._is_needed(text, name)}
+    def _parsed(self, text: str, names: Mapping[str, Any]) -> str:
         is_plain = '"""' not in text and "\\" not in text and text.replace("\n", "").isprintable()
         literal = f'"""\n{text.rstrip()}\n"""' if is_plain else repr(text)
-        return f"ex.parse({literal}{f', names={self._value(needed)}' if needed else ''})"
-
-    def _is_needed(self, text: str, name: str) -> bool:
-        """A parameter `x` does not need the notebook's array `x`."""
-        draft = self.experiment.draft
-        assert draft is not None
-        others = {n: v for n, v in draft.names_for(text, self.namespace).items() if n != name}
-        try:
-            without = dataclasses.replace(draft, names=others).read(text, {})
-        except ExplorerError:
-            return True
-        return not structural_equal(without, self.experiment.trace.source.after)
+        return f"ex.parse({literal}{f', names={self._value(dict(names))}' if names else ''})"
 
     def _pass(self, row: Row) -> str:
         recipe = self.experiment.recipe(row)
@@ -121,7 +106,8 @@ class _Writer:
         return self._name_of(value, f"a {kind.__name__}")
 
     def _array(self, array: Any) -> str:
-        if array.size > 256 or any(other is array for other in self.namespace.values()):
+        is_named = any(other is array for other in self.namespace.values())
+        if is_named or array.size > 256 or array.dtype.kind not in "biuf":
             return self._name_of(array, "an array")
         self.imports.add("import numpy as np")
         return f"np.array({self._value(array.tolist())}, {array.dtype.name!r})"

@@ -61,6 +61,13 @@ def recipe_of(transform: Transform) -> Recipe:
     return Recipe(transform)
 
 
+def looks_like_pass(value: object) -> bool:
+    """A plain function gives itself away only by the name of its one parameter."""
+    if inspect.isfunction(value) and value.__module__ == "__main__":
+        return [*inspect.signature(value).parameters] in (["module"], ["mod"])
+    return isinstance(value, Pass)
+
+
 def built_in_recipes() -> Iterator[Recipe]:
     return (recipe_of(getattr(passes, name)) for name in _names())
 

@@ -16,8 +16,7 @@ _LARGE_TEXT = 40_000  # characters; the editor waits for a longer pause in typin
 
 
 def bench_view(experiment: Experiment) -> Json:
-    experiment.gather_recipes()
-    draft = experiment.draft
+    draft, offers = experiment.draft, experiment.offers()
     return {
         "draft": {
             "text": draft.text if draft else None,
@@ -28,7 +27,8 @@ def bench_view(experiment: Experiment) -> Json:
         "text": experiment.text,
         "rows": [*map(asdict, experiment.rows)],
         "first_rows": [*map(asdict, experiment.first_rows)],
-        "recipes": {key: _recipe(key, recipe) for key, recipe in experiment.recipes.items()},
+        "recipes": {key: _recipe(recipe) for key, recipe in experiment.recipes.items()},
+        "offers": offers,
         "outcome": outcome_view(experiment),
     }
 
@@ -81,7 +81,7 @@ def _note(experiment: Experiment) -> str:
     return note
 
 
-def _recipe(key: str, recipe: Recipe) -> Json:
+def _recipe(recipe: Recipe) -> Json:
     def option(name: str, parameter: inspect.Parameter) -> Json:
         value = recipe.options.get(name, parameter.default)
         return {
@@ -91,10 +91,9 @@ def _recipe(key: str, recipe: Recipe) -> Json:
             "is_set": name in recipe.options,
         }
 
-    groups = {"built": "Built in", "yours": "Yours"}
     return {
         "name": recipe.name,
         "purpose": recipe.purpose,
-        "group": groups.get(key.partition(" ")[0]),
+        "group": "Built in" if recipe.maker else "Yours",
         "options": [option(*pair) for pair in recipe.parameters.items()],
     }

@@ -132,7 +132,7 @@ def _key_text(key: object, event: Access | Entry) -> str:
 def _spelled(key: object) -> str:
     if isinstance(key, tuple):
         return f"({', '.join(map(_spelled, key[:20]))})"
-    return text_of(key) if isinstance(key, Value) else str(key)
+    return text_of(key, defaults=False) if isinstance(key, Value) else str(key)
 
 
 def _entry(step: Step, playback: Playback, entry: Entry) -> Json:

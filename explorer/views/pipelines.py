@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import zip_longest
 
+from explorer.analysis.call_graph import call_graph
 from explorer.diagnostics import ExplorerError
 from explorer.ir.walk import all_bindings
+from explorer.passes.default import required_passes
 from explorer.pipeline.comparison import Comparison, are_alike, between
 from explorer.pipeline.inputs import default_sizes
 from explorer.pipeline.step import Step, source_step
 from explorer.pipeline.timing import best_time, timing_sizes
-from explorer.pipeline.trace import Trace
+from explorer.pipeline.trace import Trace, record
 from explorer.views import Json
 from explorer.views.memory import memory_view
 from explorer.views.rail import failure_view, step_at, stops_of, title_of
@@ -85,8 +87,10 @@ def measures_view(comparison: Comparison, stops: list[int]) -> Json:
 def times_view(comparison: Comparison, stops: list[int]) -> Json:
     """Both are timed at the sizes that suit A, as far as B has sizes of those names."""
     steps = steps_at(comparison, stops)
-    sizes = timing_sizes(comparison.a.source.after, {})
-    both = sizes, timing_sizes(comparison.b.source.after, sizes)
+    # How much work a program is can be told only from its loops.
+    a, b = (record(step.after, required_passes()).last.after for step in steps)
+    sizes = timing_sizes(a, {})
+    both = sizes, timing_sizes(b, sizes)
     seconds = [best_time(step, at) for step, at in zip(steps, both, strict=True)]
     return {"seconds": seconds, "sizes": _sizes_text({**both[1], **sizes})}
 
@@ -124,10 +128,15 @@ def _position(trace: Trace, step: Step) -> int:
 
 
 def _memory(step: Step, sizes: Mapping[str, int]) -> int | None:
+    """None if other graph functions allocate for the entry, or a size depends on the data."""
     with suppress(ExplorerError):
-        still = source_step(step.after)
-        view = memory_view(Trace(still, ()), still, sizes, step.after.entry())
-        return view["after"]["peak"] if view["functions"] else None
+        module, entry = step.after, step.after.entry()
+        if entry not in module.graphs or module.graphs.keys() & set(call_graph(module)[entry]):
+            return None
+        still = source_step(module)
+        side = memory_view(Trace(still, ()), still, sizes, entry)["after"]
+        is_known = all(lane["bytes"] is not None for lane in side["lanes"])
+        return int(side["peak"]) if is_known else None
     return None
 
 

@@ -77,13 +77,13 @@ def _counterpart(old: Trace, stop: int, new: Trace) -> int:
     """Where to stand after an edit: at the same pass, or else at the nearest one before it."""
     if stop > len(old):
         return stop - len(old) + len(new)
-    places = {id(one): at for at, one in enumerate((new.passes or ())[: len(new)], 1)}
-    names = [step.name for step in new]
-    for at in range(stop, 0, -1):
-        if old.passes and id(old.passes[at - 1]) in places:
-            return places[id(old.passes[at - 1])]
-        if names[at - 1 : at] == [old[at - 1].name]:
-            return at
+    for at in range(stop - 1, -1, -1):
+        ran = old.passes[at] if old.passes else None
+        same = [i for i, one in enumerate((new.passes or ())[: len(new)]) if one is ran]
+        if same:
+            return 1 + min(same, key=lambda i: abs(i - at))
+        if at < len(new) and new[at].name == old[at].name:  # its options were changed
+            return 1 + at
     return 0
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from explorer.diagnostics import ExplorerError
+from explorer.ir.allocation import building_nodes
 from explorer.ir.graph import Binding, ExternFunc, Function, GlobalVar, If
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Member, Module, Program
@@ -24,6 +25,7 @@ _IMPORTS = {
 }
 
 
+@building_nodes()
 def listing(
     program: Program,
     *,
@@ -70,8 +72,11 @@ def listing(
     return Listing((*(_header(options, out.lines) if only is None else ()), *out.lines))
 
 
-def text_of(value: Any) -> str:
-    """A type, a size, a scalar expression or a graph value, on one line."""
+def text_of(value: Any, defaults: bool = True) -> str:
+    """A type, a size, a scalar expression or a graph value, on one line.
+
+    Without `defaults`, an attribute that has its default value is left out.
+    """
     if isinstance(value, If):
         return f"if {text_of(value.condition)}: ..."
     if isinstance(value, Function):
@@ -80,7 +85,7 @@ def text_of(value: Any) -> str:
         return value.name
     out = Writer(Options(class_name="Module"), NameTable())
     write_argument(out, value)
-    return "".join(token.text for token in out.tokens)
+    return "".join(token.text for token in out.tokens if defaults or token.fold != "default")
 
 
 def _global_names(names: list[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import { connect } from "./client.js";
 
 // What the user has chosen to see still holds after an edit. What was computed does not.
-const LASTING = ["tab", "types", "graphMode", "seed", "editing", "hideUnchanged", "showKeys", "finding", "query", "function", "remarkFilter"];
+const LASTING = ["tab", "types", "graphMode", "seed", "editing", "hideUnchanged", "showKeys", "finding", "query", "function", "remarkFilter", "machine", "unfolded", "sourceForm"];
 
 /** `earlier` is the state of the app that this one replaces. */
 export function createApp(model, root, signal, earlier) {

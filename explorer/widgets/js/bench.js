@@ -30,10 +30,8 @@ export function workbench(model, signal) {
   async function toggle(app, part) {
     element.hidden = !(app.state.editing && app.editable);
     if (element.hidden) return element.contains(document.activeElement) && app.root.focus({ preventScroll: true });
-    const isLoaded = Boolean(panels);
     const made = await (panels ??= load());
     if (part) made?.focus(part);
-    if (isLoaded && part) made?.refreshRecipes();
   }
 
   return {
@@ -133,7 +131,7 @@ function benchPanels(bench, ask, signal) {
   const leave = () => status.focus({ preventScroll: true });
   const changed = (text) => change({ text }, TYPING_PAUSE_MS * (draft.is_large ? 4 : 1));
   const editor = draft.text !== null ? sourceEditor({ text: state.text, firstLine: draft.first_line, changed, submit, leave }) : null;
-  const passes = passList({ rows: state.rows, recipes: bench.recipes, changed: (rows) => change({ rows }) });
+  const passes = passList({ rows: state.rows, recipes: bench.recipes, offers: bench.offers, changed: (rows) => change({ rows }) });
   const list = h(".xp-pass-list", passes.element);
   const sides = segmented({ List: "list", Python: "python" }, "list", (side) => {
     showSide(side);
@@ -141,6 +139,8 @@ function benchPanels(bench, ask, signal) {
   });
   const source = h("section.xp-bench-source", heading("Source", editor && "read as you type, never run", reset), editor?.element, status);
   signal.addEventListener("abort", () => timer && submit());
+  // While the user was elsewhere, a cell may have defined another pass.
+  list.addEventListener("focusin", (event) => list.contains(event.relatedTarget) || ask("bench").then(passes.offer, () => {}));
   showSide("list");
   report(bench.outcome);
 
@@ -151,7 +151,5 @@ function benchPanels(bench, ask, signal) {
       showSide("list");
       passes.focus();
     },
-    /** A cell may have defined another pass since. */
-    refreshRecipes: () => ask("bench").then(({ recipes }) => passes.offer(recipes), () => {}),
   };
 }

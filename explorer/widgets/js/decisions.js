@@ -92,7 +92,7 @@ export async function decisionsPanel(view) {
   const controls = [stepper("↑", "Previous decision", -1), stepper("↓", "Next decision", 1), slider, position];
   const panel = h(
     `.xp-decisions${tables.length ? ".has-table" : ""}`,
-    h(".xp-heading.xp-transport", play, controls, remarked.length > 0 && remarked.length < total && nextRemark),
+    h(".xp-heading.xp-decision-controls", play, controls, remarked.length > 0 && remarked.length < total && nextRemark),
     h("section", listingHead, listing),
     tables.length > 0 && side,
     said,

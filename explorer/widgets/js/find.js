@@ -1,7 +1,7 @@
 // Searching a step's listing, and narrowing every view to one function.
 // The search reads the text of all the lines, not the page, so it finds those that are not loaded.
 
-import { dim, fill, h } from "./dom.js";
+import { counted, dim, fill, h, scrollWithin } from "./dom.js";
 import { matchHighlighter, queryPattern } from "./query.js";
 import { currentTab } from "./tabs.js";
 
@@ -16,6 +16,14 @@ export function findBar(app) {
   let members = [];
   let matches = []; // the keys of the lines
   let searches = 0;
+  let visited = -1;
+
+  // Native code and TVM's own text have no keys to select by, so there the page itself is searched.
+  const isOnPage = () => currentTab(app).id === "code" || app.rail.stops[app.state.step].readable === false;
+  function linesOnPage() {
+    const pattern = queryPattern(app.state.query);
+    return [...app.root.querySelectorAll(".xp-listing .xp-code")].filter((code) => code.textContent.search(pattern) >= 0);
+  }
 
   function choose(name) {
     const member = members.find((member) => member.name === name);
@@ -37,6 +45,10 @@ export function findBar(app) {
     matches = [];
     highlight();
     if (!query) return fill(count);
+    if (isOnPage()) {
+      visited = -1;
+      return jump ? move(1) : tally();
+    }
     const listings = await app.ask("search", step, types ? { types } : {}).catch((error) => error);
     if (mine !== searches) return;
     if (listings instanceof Error) return fill(count, listings.message);
@@ -50,16 +62,21 @@ export function findBar(app) {
 
   function tally() {
     if (!app.state.query) return;
-    const at = matches.indexOf(app.state.selection);
-    const total = `${matches.length.toLocaleString("en")} ${matches.length === 1 ? "match" : "matches"}`;
-    fill(count, matches.length ? (at < 0 ? total : `${at + 1} of ${total}`) : "No match at this step");
+    const [at, found] = isOnPage() ? [visited, linesOnPage().length] : [matches.indexOf(app.state.selection), matches.length];
+    const words = found ? `${at < 0 ? "" : `${at + 1} of `}${counted(found, "line")}` : "No match";
+    fill(count, words, isOnPage() ? " in what is loaded" : !found && " at this step");
   }
 
   function move(direction) {
-    if (!matches.length) return;
-    const at = matches.indexOf(app.state.selection);
-    const selection = matches.at(at < 0 ? Math.min(direction, 0) : (at + direction) % matches.length);
-    app.set({ selection, ...(currentTab(app).id !== "code" && { tab: "changes" }) });
+    const next = (at, total) => ((at < 0 ? Math.min(direction, 0) : at + direction) + total) % total;
+    if (isOnPage() && app.state.query) {
+      const lines = linesOnPage();
+      visited = next(visited, lines.length);
+      if (lines.length) scrollWithin(lines[visited].closest(".xp-listing"), lines[visited], 80);
+      tally();
+    } else if (matches.length) {
+      app.set({ selection: matches[next(matches.indexOf(app.state.selection), matches.length)], tab: "changes" });
+    }
   }
 
   async function toggle() {
@@ -90,12 +107,15 @@ export function findBar(app) {
   };
   app.root.addEventListener("xp-find", focusBox, { signal: app.signal });
   app.root.addEventListener("xp-match", (event) => move(event.detail), { signal: app.signal });
-  app.watch(["finding"], () => toggle() && app.state.finding && focusBox());
+  app.watch(["finding"], () => {
+    toggle();
+    if (app.state.finding) focusBox();
+  });
   app.watch(["query"], () => search(true));
-  app.watch(["step", "types", "function"], () => search(false));
+  app.watch(["types"], () => search(false));
+  app.root.addEventListener("xp-shown", () => search(false), { signal: app.signal });
   app.watch(["step"], listFunctions);
   app.watch(["selection"], tally);
   toggle();
-  search(false);
   return bar;
 }

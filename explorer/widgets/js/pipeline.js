@@ -4,7 +4,7 @@
 import { dim, fill, h, scrollWithin } from "./dom.js";
 import { tokens } from "./listing.js";
 
-export function passList({ rows, recipes, changed }) {
+export function passList({ rows, recipes, offers, changed }) {
   const list = h("ol.xp-passes", { "aria-label": "Passes" });
   const spoken = h("span.xp-unseen", { role: "status" });
   const items = new Map(); // each row's element, which lives as long as the row does
@@ -146,22 +146,25 @@ export function passList({ rows, recipes, changed }) {
   adder.addEventListener("change", () => (addButton.disabled = !adder.value));
   const addButton = h("button.xp-button", { onclick: addChosen, disabled: true }, "Add");
 
-  function offer(known) {
-    recipes = known;
-    const option = ([value, { name, purpose }]) => h("option", { value, title: purpose, selected: value === adder.value }, name);
+  function listOffers() {
+    const option = (value) => h("option", { value, title: recipes[value].purpose, selected: value === adder.value }, recipes[value].name);
     const group = (label) => {
-      const members = Object.entries(recipes).filter(([, recipe]) => recipe.group === label);
+      const members = offers.filter((key) => recipes[key].group === label);
       return members.length > 0 && h("optgroup", { label }, members.map(option));
     };
     fill(adder, h("option", { value: "" }, "Another pass…"), ["Yours", "Built in"].map(group));
   }
 
-  offer(recipes);
+  listOffers();
   draw();
   return {
     element: [list, h(".xp-bench-foot", adder, addButton, h("span.xp-about", dim("Drag, or Alt+↑ ↓, to move")), spoken)],
     focus: () => (current ? focusOn(current) : adder.focus()),
-    offer,
+    offer(latest) {
+      if (latest.offers.join() === offers.join()) return;
+      ({ recipes, offers } = latest);
+      listOffers();
+    },
     replace(others) {
       rows = others;
       draw();
