@@ -66,7 +66,7 @@ def watch_tvm() -> AbstractContextManager[Trace]:
     trace
     """
     if importlib.util.find_spec("tvm") is None:
-        raise ExplorerError("TVM is not installed.", hint='Run: pip install "explorer[tvm]"')
+        raise ExplorerError("TVM is not installed.", hint='Run: pip install "apache-tvm==0.27.*"')
     from explorer.tvm_bridge.watch import watch
 
     return watch()

@@ -55,11 +55,11 @@ def fold(
     readers = producers.readers(binding.var)
     if is_identity(whole_order):
         rw.forward(binding, source, CANCELLED(source=source), kind="folded")
+    elif step := moved_outside(source, whole_order, producers):
+        with rw.derived_from(binding, *producers.made(source)):
+            rw.replace(binding, step, AROUND(middle=source), kind="folded")
     elif source is not operand:
         rw.replace(binding, transposed(source, whole_order), COMPOSED(inner=operand), kind="folded")
-    elif step := moved_outside(operand, order, producers):
-        with rw.derived_from(binding, *producers.made(operand)):
-            rw.replace(binding, step, AROUND(middle=operand), kind="folded")
     elif readers and all(is_call(reader, "matmul") for reader in readers):
         rw.keep(binding, READ_BY_MATMUL)
     elif (array := producers.constant(operand)) is not None:

@@ -97,6 +97,7 @@ def test_batch_norm_stays(text, cause):
         ("P(P(x, [1, 0, 2]), [0, 2, 1])", ["permute_dims"], ["composed"]),
         ("R.exp(P(P(x, [1, 2, 0]), [-1, 0, 1]))", ["exp"], ["cancelled"]),
         ("P(P(x, [1, 2, 0]) * R.const(2.0), [2, 0, 1])", ["multiply"], ["cancelled around"]),
+        ("P(P(-P(x), [1, 0, 2]), [2, 0, 1])", ["negative"], ["cancelled around"]),
         ("P(P(x) + P(x))", ["add"], ["cancelled around"]),
         (
             "R.reshape(P(R.reshape(R.expand_dims(x, 1), (2, 3, 4)), [0, 2, 1]), (2, 1, 4, 3))",

@@ -105,7 +105,7 @@ def test_a_whole_compile_is_recorded_pass_by_pass(compiled):
     assert [name for name in names if name in wanted] == wanted
     assert not {"sequential", "_pipeline", "FuseTIRInner"} & set(names)
     np.testing.assert_allclose(compiled["FuseTIR"].run(X), EXPECTED, atol=1e-4)
-    assert compiled["LowerOpaqueBlock"].after.kernels
+    assert compiled["ConvertBlocksToOpaque"].after.kernels
 
 
 def test_stages_share_their_weights(compiled):
@@ -177,7 +177,7 @@ def test_verify_exposes_the_wrong_result_of_tvms_cse(watched):
     cse = relax.transform.EliminateCommonSubexpr()
     if watched:
         with ex.watch_tvm() as trace:
-            cse(tvm_parse(TRAP.read_text()))
+            cse(tvm_parse("@I.ir_module" + TRAP.read_text().split("@I.ir_module")[1]))
     else:
         trace = ex.explore(TRAP, [cse])
     report = trace.verify()
