@@ -60,8 +60,8 @@ def tokens_of(line: Line, keys: Keys, types: bool = False) -> list[Token]:
     """Without `types`, what is implied is dropped, and stated types shrink to an ellipsis."""
     tokens: list[Token] = []
     for fold, run in groupby(line.tokens, lambda token: token.fold):
-        if fold == "data":
-            tokens.append(_folded(token.text for token in run))
+        if fold == "data":  # these may be weights, which a saved page must not give away
+            tokens.append(_folded(["The constant's values. script() prints them."]))
         elif types or fold in (None, "regions"):
             tokens += (_token(token, keys) for token in run)
     if not types:

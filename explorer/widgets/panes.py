@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from explorer.diagnostics import ExplorerError, did_you_mean
+from explorer.diagnostics import ExplorerError
 from explorer.pipeline.step import Step, source_step
 from explorer.pipeline.trace import Trace
 from explorer.views.graph import visible_graph
@@ -130,7 +130,7 @@ class MemoryPane(Pane):
 class CodePane(Pane):
     """The native code of the last step."""
 
-    pane = "code"
+    pane, first_requests = "code", ("code", "source")
 
     @staticmethod
     def usual_stop(trace: Trace) -> int:
@@ -143,7 +143,7 @@ _PANES = {kind.pane: kind for kind in Pane.__subclasses__()}
 def pane_of(trace: Trace, name: str, step: int | str | None) -> Pane:
     """`step` is a step's name, or its index in the trace."""
     if name not in _PANES:
-        hint = did_you_mean(str(name), _PANES) or f"The panes are {', '.join(_PANES)}."
+        hint = f"The panes are {', '.join(_PANES)}."
         raise ExplorerError(f"No pane is called `{name}`.", hint=hint)
     stop = None if step is None else (trace.source, *trace.steps).index(trace[step])
     return _PANES[name](trace, stop)

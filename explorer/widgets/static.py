@@ -64,6 +64,7 @@ def trace_html(trace: Trace) -> str:
     beside = "display:inline-block;vertical-align:top;margin-right:16px;max-width:100%"
     return framed(
         f"<div>{''.join(map(stop, trace.steps[:100]))}</div>",
+        _paragraph(f"<b>Stopped:</b> {escape(trace.failure.message)}") if trace.failure else "",
         _paragraph(f'<b style="font-size:16px">{escape(step.title)}</b> {_dim(step.purpose)}'),
         f'<div style="{beside}">{diff_html(step)}{remarks_html(step)}</div>',
         f'<div style="{beside}">{graph_html(step)}</div>',

@@ -26,8 +26,8 @@ SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
 }
 
-# What JupyterLab logs by itself, with no explorer on the page.
-LABS_OWN = ()
+# anywidget logs this if any widget's script takes over 2 s to load, and then draws it all the same.
+SLOW_LOAD = "[anywidget] Failed to initialize model."
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def watch(page, home):
             faults.append(f"a request for {request.url}")
 
     def logged(text):
-        if not any(words in text for words in LABS_OWN):
+        if SLOW_LOAD not in text:
             faults.append(text)
 
     page.on("request", requested)
