@@ -75,7 +75,7 @@ def test_a_trial_does_not_blame_a_pass_for_randomness():
     ex.register_func("test.random", lambda: rng.random(3))
     call = f"R.call_packed('test.random', ty_args={tensor(3, dtype='float64')})"
     trace = ex.explore(graph("", f"return {call}", pure=False))
-    assert run_trial(trace, trace[-1], {}).verdict == "unchecked"
+    assert run_trial(trace, trace[-1], {}).verdict == "identical"
 
 
 def test_a_trial_follows_a_pass_that_fixes_a_parameter_or_a_size():

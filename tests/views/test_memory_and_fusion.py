@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 import explorer as ex
-from explorer.pipeline import timing, trial
+from explorer.pipeline import timing
 from explorer.views.graph import graph_view
 from explorer.views.memory import DRAWN, memory_view
 from explorer.views.timing import time_view, timing_plan_view
@@ -125,7 +125,7 @@ def test_a_long_function_is_drawn_in_part_and_counted_whole():
 
 
 def test_each_step_of_a_schedule_is_timed_without_the_interpreter(monkeypatch):
-    monkeypatch.setattr(trial, "interpret", None)
+    monkeypatch.setattr("explorer.interpreter.kernels.Frame.run", None)
     monkeypatch.setattr(timing, "_BUDGET", 0)
     trace = ex.explore(tiled(16, 16, 16))
     assert timing_plan_view(trace, trace.source, {}) == {"sizes": {}, "wait": None}

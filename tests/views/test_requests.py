@@ -4,14 +4,11 @@ import json
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 import traitlets
 
 import explorer as ex
-from explorer.views.code import highlighted
 from explorer.views.rail import rail_view
-from explorer.views.run import value_view
 from explorer.widgets.assets import script
 from explorer.widgets.requests import ANSWERS, answer
 from tests.support.widget_programs import SIZES, chain
@@ -86,8 +83,8 @@ def test_an_explanation_leads_back_to_the_line(trace):
 
 def test_a_run_uses_the_chosen_sizes_and_reports_broken_ones(trace):
     view = ask(trace, "run", sizes={"n": 3, "m": 5, "d": 9}, seed=1)
-    assert [value["shape"] for value in view["inputs"]] == [[3, 9], [9, 16], [5, 16]]
-    assert view["outputs"][0]["shape"] == [4, 32]
+    assert [value["shape"] for value in view["values"][:3]] == [[3, 9], [9, 16], [5, 16]]
+    assert view["values"][view["result"]]["shape"] == [4, 32]
     assert view["verdict"] in ("identical", "matches")
     assert answer(trace, "run", 0, {"sizes": {"n": 4, "m": 5}})["error"].startswith("RunError")
 
@@ -107,50 +104,9 @@ def test_a_lone_kernel_has_code_shapes_and_a_run_but_no_graph():
     trace = ex.explore(KERNEL, [])
     assert "no dataflow graph" in ask(trace, "graph")["note"]
     assert [row["text"] for row in ask(trace, "shapes")["rows"]] == ["(4,)", "(4,)"]
-    assert ask(trace, "run", sizes={})["outputs"][0]["name"] == "b"
-    for language, word in (("llvm", "define"), ("assembly", "ret")):
-        view = ask(trace, "code", 1, language=language)
-        assert view["kernel"] == "double" and word in "".join(
-            text(x["tokens"]) for x in view["lines"]
-        )
-
-
-@pytest.mark.parametrize("language", ["llvm", "assembly"])
-def test_native_code_points_back_to_its_loop_line(language):
-    view = ask(
-        ex.explore(KERNEL.replace("* T.float32(2)", "/ b[i]"), []), "code", language=language
-    )
-    (store,) = (cell for cell in view["loops"] if cell["key"] == view["hottest"])
-    assert text(store["tokens"]) == "b[i] = a[i] / b[i]"
-    lines = [(text(line["tokens"]), line.get("number")) for line in view["lines"]]
-    assert {number for code, number in lines if "div" in code} == {store["number"]}
-    assert not any("!dbg" in code or ".loc" in code for code, _ in lines)
-
-
-@pytest.mark.parametrize(
-    ("value", "cells"),
-    [
-        (
-            np.array([2, -4, np.nan, np.inf]),
-            [[("2", 0.5), ("-4", -1), ("nan", None), ("inf", None)]],
-        ),
-        (np.array(2**62 + 1), [[(str(2**62 + 1), 1)]]),
-        (np.array([[True], [False]]), [[("True", 1)], [("False", 0)]]),
-        (np.arange(4, dtype="float16").reshape(2, 1, 2), [[("0", 0), ("1", 1)]]),
-        (np.zeros((0, 3)), None),
-    ],
-)
-def test_heat_maps(value, cells):
-    assert value_view("v", value).get("cells") == cells
-
-
-@pytest.mark.parametrize(
-    "line", ["  %s = fadd <8 x float> %a, %b ; sum", "  vaddps ymm0, ymm0, [rdx + 4]"]
-)
-def test_highlighting_keeps_the_text_and_finds_the_instruction(line):
-    tokens = highlighted(line)
-    assert text(tokens) == line
-    assert [token.text for token in tokens if token.role == "operator"] in (["fadd"], ["vaddps"])
+    assert ask(trace, "run", sizes={})["values"][-1]["name"] == "b"
+    view = ask(trace, "code", 1)
+    assert view["kernel"] == "double" and view["llvm"][0][0].startswith("define")
 
 
 def test_the_step_trait_takes_positions_and_names():

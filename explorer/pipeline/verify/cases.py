@@ -40,6 +40,7 @@ STORIES = {
     "small": "values near zero",
     "large": "large values",
     "ties": "ties and signed zeros",
+    "zeros": "nothing but zeros",
     "mixed": "small values beside large ones",
     "extreme": "the extremes of each dtype",
 }
@@ -57,7 +58,7 @@ def recipes(module: Module, entry: str, seed: int, chosen: Mapping[str, int]) ->
     plan = [(odd, "ordinary"), (odd, "special"), (wish((1,)), "ordinary")]
     plan += [(wish(_ABOVE_A_TILE), "ordinary"), (odd, "small"), (even, "positive")]
     plan += [(wish(_ODD, **{name: 0}), "ordinary") for name in names[:3]]
-    plan += [(even, "ties"), (odd, "extreme"), (even, "large"), (odd, "mixed")]
+    plan += [(even, "ties"), (odd, "extreme"), (even, "large"), (odd, "mixed"), (even, "zeros")]
     plan += [(wish(_EVEN, **{name: _LONG}), "positive") for name in names[-2:]]
     plan += [(wish(_EVEN, **{name: 1}), "ordinary") for name in names[:3] if len(names) > 1]
     plan += [(even, "special"), (odd, "ties"), (even, "extreme"), (wish((16, 32, 8)), "ordinary")]
@@ -72,7 +73,7 @@ def recipes(module: Module, entry: str, seed: int, chosen: Mapping[str, int]) ->
             yield tried[-1]
     yield from (Recipe(wishes, "ordinary", seed, -1, unfit=True) for wishes in unfit[:4])
     if any(map(_is_flag, signature_of(module[entry]).params or ())):
-        yield from (replace(recipe, flags=~recipe.flags) for recipe in tried)
+        yield from (replace(recipe, flags=~recipe.flags) for recipe in tried[:6])
 
 
 def _is_flag(type: Type) -> bool:
@@ -94,6 +95,8 @@ def flavoured(x: Any, flavour: str, rng: np.random.Generator) -> Any:
             x = x * 10.0 ** rng.integers(-2 * digits, 2 * digits + 1, x.shape)
         case "ties":
             x = rng.choice([-2, -1, -0.5, -0.0, 0.0, 0.5, 1, 2.5], x.shape)
+        case "zeros":
+            x = np.zeros_like(x)
         case "special":
             x = _sprinkled(x, [np.nan, np.inf, -np.inf, -0.0, 0.0], rng)
         case "extreme":
@@ -113,7 +116,7 @@ def integer_ranges(flavour: str) -> list[tuple[int, int] | None]:
         return [(-1000, 1000), (1, 1000), (-9, -1), *modest]
     if flavour in ("ties", "small"):
         return [(-3, 3), (0, 2), *modest]
-    return modest
+    return [(0, 0), *modest] if flavour == "zeros" else modest
 
 
 def integers(like: Any, bounds: tuple[int, int] | None, rng: np.random.Generator) -> Any:

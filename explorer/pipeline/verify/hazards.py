@@ -11,13 +11,13 @@ from explorer.diagnostics import RunError, Span
 from explorer.interpreter.extents import count_stores, typical_extents
 from explorer.interpreter.scalars import evaluate
 from explorer.ir import loops
-from explorer.ir.loop_walk import all_statements, rebuild, subexpressions
+from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, subexpressions
 from explorer.ir.scalar import Buffer, Expr, Literal, Load, Select
 from explorer.pipeline.verify.fuel import Fuel, MeteredFrame, TooCostlyError, bound_arguments
 from explorer.pipeline.verify.observe import copied
 from explorer.symbolic import Symbol
 
-_STORES = 600  # a kernel with more runs only the first two iterations of each loop
+_STORES = 300  # a kernel with more runs only the first two iterations of each loop
 
 
 @dataclass
@@ -57,23 +57,40 @@ def hazard_in(
 
 def _mislabelled_axes(name: str, kernel: loops.Kernel) -> Iterator[HazardError]:
     """A block adds to the same element whatever the value of a spatial axis."""
-    lasting = {*kernel.params, *(s.buffer for s in kernel.body if isinstance(s, loops.Alloc))}
-    for block in (s for s in all_statements(kernel.body) if isinstance(s, loops.Block)):
-        for store in (s for s in block.body if isinstance(s, loops.Store) and s.buffer in lasting):
-            parts = {part for index in store.indices for part in subexpressions(index)}
-            symbols = {part for part in parts if isinstance(part, Symbol)}
+    statements = list(all_statements(kernel.body))
+    nests = {s.var: s for s in statements if isinstance(s, loops.For)}
+    for block in (s for s in statements if isinstance(s, loops.Block)):
+        for store in (s for s in block.body if isinstance(s, loops.Store)):
+            symbols = _symbols(*store.indices)
             is_plain = symbols <= {axis.var for axis in block.axes}
             if not is_plain or Load(store.buffer, store.indices) not in _loads(store.value):
                 continue
-            for axis in block.axes:
-                is_single = isinstance(axis.extent, Literal) and axis.extent.value == 1
-                if axis.kind == "spatial" and axis.var not in symbols and not is_single:
+            used = _symbols(*(axis.value for axis in block.axes if axis.var in symbols))
+            for axis in (axis for axis in block.axes if axis.kind == "spatial"):
+                around = [nests[var] for var in _symbols(axis.value) - used if var in nests]
+                if any(_only_accumulates(loop, block, store.buffer) for loop in around):
                     words = (
                         f"In `{name}`, the axis `{axis.var}` of block `{block.name}` is marked "
                         f"spatial, but all its values update one element of `{store.buffer.name}`. "
                         "It is a reduction axis."
                     )
                     yield HazardError(words, axis.var.name, block.span or store.span)
+
+
+def _only_accumulates(loop: loops.For, block: loops.Block, buffer: Buffer) -> bool:
+    """If anything else in the loop uses the buffer, it may be scratch for one iteration."""
+    if isinstance(loop.extent, Literal) and loop.extent.value == 1:
+        return False
+    inside = set(all_statements((block,)))
+    for other in (s for s in all_statements(loop.body) if s not in inside):
+        loads = (load for expr in expressions_in(other) for load in _loads(expr))
+        if buffer in (getattr(other, "buffer", None), *(load.buffer for load in loads)):
+            return False
+    return True
+
+
+def _symbols(*exprs: Expr) -> set[Symbol]:
+    return {part for expr in exprs for part in subexpressions(expr) if isinstance(part, Symbol)}
 
 
 @dataclass

@@ -119,6 +119,8 @@ class Reference:
             return found
         for label, tolerance in sorted(self.tolerances.items(), key=_effects_first):
             if label not in actual.values:
+                if label.startswith("`"):  # a parameter that is now a constant
+                    continue
                 return Difference("value", f"There is no {label}.", label)
             if mismatch := tolerance.mismatch(actual.values[label]):
                 return self._wrong_value(label, mismatch.words, actual)

@@ -1,6 +1,7 @@
 """What `trace.verify()` returns."""
 
 import html
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -189,5 +190,10 @@ def _count(number: int, noun: str) -> str:
 def _shown(value: Any, indent: int) -> str:
     if not isinstance(value, np.ndarray):
         return str(value)
+    kind = f"  # {value.dtype.name}{value.shape}"
+    others = np.argwhere(value != 1)
+    if value.size > 12 and len(others) <= 4:  # as shrinking leaves them
+        odd = ", ".join(f"{value[tuple(at)]!s} at {at.tolist()}" for at in others)
+        return f"all ones{odd and f', but {odd}'}{kind}"
     text = np.array2string(value, separator=", ", threshold=64, edgeitems=2, prefix=" " * indent)
-    return f"{text}  # {value.dtype.name}{value.shape}"
+    return re.sub(r"\n+", "\n", text) + kind

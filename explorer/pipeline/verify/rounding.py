@@ -26,7 +26,8 @@ from explorer.symbolic import Symbol
 
 _EXACT_FAMILIES = {"create", "gather", "join", "layout", "reshape", "slicing"}
 _EXACT = {"negative", "abs", "floor", "ceil", "round", "trunc", "astype", "where", "nn.dropout"}
-_EXACT |= {"add", "subtract", "divide", "sqrt", "mod", "floor_mod", "floor_divide"}  # by IEEE 754
+_EXACT |= {"mod", "floor_mod", "floor_divide"}
+_ROUNDED_ONCE = {"add", "subtract", "multiply", "square", "divide", "sqrt"}
 # These choose among their operands, and 0.0 and -0.0 tie.
 _CHOOSING = {"maximum", "minimum", "max", "min", "clip", "sign", "nn.relu", "nn.relu6"}
 _CHOOSING |= {"sort", "topk", "unique", "nn.max_pool1d", "nn.max_pool2d", "nn.max_pool3d"}
@@ -64,10 +65,10 @@ class Nudger:
     def either_zero(self, x: Any) -> Any:
         return self.either(x, x == 0, -x)
 
-    def unrounded(self, product: Any, overflowed: Any) -> Any:
+    def unrounded(self, product: Any, overflowed: Any, slack: Any = 0.0) -> Any:
         """A contracted multiply-add never rounds its product, so that cannot overflow."""
         largest = np.copysign(np.finfo(product.dtype).max, product)
-        return self.either(self.nudge(product), overflowed, largest)
+        return self.either(self.nudge(product, 1, slack), overflowed, largest)
 
     def overflowing(self, x: Any) -> Any:
         """Among terms this large, whether a sum overflows depends on its order."""
@@ -90,9 +91,8 @@ class NudgedObserver(Observer):
         if op.name in _CHOOSING:
             return _on_floats(nudger.either_zero, result)
         with np.errstate(all="ignore"):
-            if op.name in ("multiply", "square"):
-                finite = np.isfinite(args[0]) & np.isfinite(args[-1])
-                return _on_floats(lambda y: nudger.unrounded(y, finite & np.isinf(y)), result)
+            if op.name in _ROUNDED_ONCE:
+                return _on_floats(lambda y: self._rounded(op, args[0], args[-1], y), result)
             first = result[0] if type(result) is tuple else result
             if not _is_float(first):
                 return result
@@ -117,6 +117,17 @@ class NudgedObserver(Observer):
                     shaken = _on_floats(nudger.overflowing, shaken)
                 result = run(op, shaken)
             return _on_floats(lambda y: self._approximated(op, args[0], y, drift), result)
+
+    def _rounded(self, op: TensorOperator, a: Any, b: Any, y: Any) -> Any:
+        if op.name not in ("divide", "sqrt") and _is_short(a) and _is_short(b):
+            return y  # nothing was rounded, so a tie that follows is a true one
+        slack = 0.0
+        if op.name in ("add", "subtract"):  # a chain of them is a sum, and may be regrouped
+            slack = np.minimum(np.abs(a), np.abs(b)).astype("float64") * float(
+                np.finfo(y.dtype).eps
+            )
+        overflowed = np.isinf(y) & np.isfinite(a) & np.isfinite(b) & (b != 0)
+        return self.nudger.unrounded(y, overflowed, slack)
 
     def _approximated(self, op: TensorOperator, x: Any, y: Any, drift: float) -> Any:
         info = np.finfo(y.dtype)
@@ -218,6 +229,11 @@ def _accumulates(store: loops.Store) -> bool:
     value = store.value
     is_sum = isinstance(value, Binary) and value.op in ("+", "-", "*")
     return is_sum and Load(store.buffer, store.indices) in subexpressions(value)
+
+
+def _is_short(x: Any) -> bool:
+    """Whether all are small multiples of a quarter, whose sums and products are exact."""
+    return bool(np.all((np.abs(x) <= 8) & (np.round(x * 4) == x * 4)))
 
 
 def _is_float(value: Any) -> bool:

@@ -9,7 +9,6 @@ import numpy as np
 
 from explorer.analysis.shapes import satisfying_sizes
 from explorer.diagnostics import ExplorerError
-from explorer.pipeline.inputs import seeded_inputs
 from explorer.pipeline.verify.observe import Case
 from explorer.pipeline.verify.suite import Suite
 
@@ -46,7 +45,7 @@ def _smaller(suite: Suite, case: Case, name: str) -> Iterator[Case]:
         with suppress(ExplorerError):
             sizes = satisfying_sizes(suite.narrowed, suite.entry, {**case.sizes, name: wish})
             if sum(sizes.get(x, n) for x, n in case.sizes.items()) < sum(case.sizes.values()):
-                outline = seeded_inputs(suite.narrowed, sizes, 0, suite.entry)
+                outline = suite.plain_inputs(sizes, 0)
                 # The fault may need an odd element, which could be anywhere.
                 for corner in (0.0, 1.0, 0.5):
                     inputs = {n: _cropped(case.inputs[n], x, corner) for n, x in outline.items()}
@@ -80,9 +79,11 @@ def _plainer(x: Any) -> Iterator[Any]:
 
 
 def _sparser(x: Any) -> Iterator[Any]:
-    """Half of the elements that are not yet 1 become 1."""
+    """Some of the elements that are not yet 1 become 1: all but a few, if that will do."""
     others = np.flatnonzero(x != 1)
-    for half in np.array_split(others, 2) if len(others) > 1 else ():
-        plainer = x.copy()
-        plainer.flat[half] = 1
-        yield plainer
+    if len(others) > 1:
+        halves = np.array_split(others, 2)
+        for changed in (others[1:], others[:-1], *halves) if len(others) > 8 else halves:
+            plainer = x.copy()
+            plainer.flat[changed] = 1
+            yield plainer

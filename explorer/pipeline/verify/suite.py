@@ -50,13 +50,15 @@ class Suite:
     effectful: Collection[str]
     native: Kernels
     fixed: Fixed = field(default_factory=Fixed)
+    kept: Sequence[str] | None = None  # the source's names for the parameters of `narrowed`
     references: list[Reference] = field(default_factory=list)
     too_costly: int = 0
     obstacle: str | None = None  # why a case could not be run
 
     def __post_init__(self) -> None:
         function = self.source[self.entry]
-        self._names, self._kept = (param_names(m, self.entry) for m in (self.source, self.narrowed))
+        self._names = param_names(self.source, self.entry)
+        self._kept = self._names if self.kept is None else self.kept
         if isinstance(function, Function):
             effects = Effects(self.source)
             written = {i for i, param in enumerate(function.params) if effects.overwrites(param)}
@@ -73,11 +75,23 @@ class Suite:
         """This suite, or an empty one for the signature that `step` narrowed."""
         if (new := step.fixed.get(self.entry)) is None:
             return self
-        fixed = Fixed({**self.fixed.params, **new.params}, {**self.fixed.sizes, **new.sizes})
-        return Suite(self.source, step.after, self.entry, self.effectful, self.native, fixed)
+        own = dict(zip(param_names(step.before, self.entry), self._kept, strict=True))
+        params = {own[name]: array for name, array in new.params.items()}
+        fixed = Fixed({**self.fixed.params, **params}, {**self.fixed.sizes, **new.sizes})
+        kept = [own[name] for name in param_names(step.after, self.entry)]
+        return Suite(self.source, step.after, self.entry, self.effectful, self.native, fixed, kept)
 
     def for_step(self, case: Case) -> Case:
         return replace(case, inputs={name: case.inputs[name] for name in self._kept})
+
+    def plain_inputs(
+        self, sizes: Mapping[str, int], seed: int, without: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """Seeded inputs for `narrowed`, under the source's names. A pass may have changed those."""
+        own = dict(zip(param_names(self.narrowed, self.entry), self._kept, strict=True))
+        skipped = [name for name in own if own[name] in without]
+        made = seeded_inputs(self.narrowed, sizes, seed, self.entry, skipped)
+        return {own[name]: value for name, value in made.items()}
 
     def reference(self, case: Case, work: float = math.inf, tame: bool = True) -> Reference:
         """Unless the integers are `tame`, native code might loop on them for ever."""
@@ -124,7 +138,7 @@ class Suite:
     ) -> Reference:
         """The boldest integers that the source accepts; if it accepts none, a run that failed."""
         rng = np.random.default_rng(recipe.seed)
-        plain = seeded_inputs(self.narrowed, recipe.sizes, recipe.seed, self.entry, given or ())
+        plain = self.plain_inputs(recipe.sizes, recipe.seed, given or ())
         inputs = {name: _flavoured(value, recipe, rng) for name, value in plain.items()}
         flags = [n for n, x in inputs.items() if _is_flag(x)]
         for bit, name in enumerate(flags):

@@ -25,7 +25,8 @@ from explorer.pipeline.verify.suite import Suite
 if TYPE_CHECKING:
     from explorer.pipeline.trace import Trace
 
-_FUEL = 1500  # statements of kernels to interpret for each step; native code runs the other cases
+_FUEL = 500  # statements of kernels to interpret for each step; native code runs the other cases
+_SECOND_OPINIONS = 4  # the cases that both engines run
 _SHRINKING_WORK = 4e9
 _UNREGISTERED = "No function is registered"
 
@@ -165,7 +166,9 @@ class Verifier:
         used: list[str] = []
         for engine in engines:
             fuel = _FUEL * self.effort
-            for suite, reference in references:
+            # Operators are quickest in the interpreter, and loops in native code.
+            is_main = engine is engines[-1 if step.after.kernels else 0]
+            for suite, reference in references[: None if is_main else _SECOND_OPINIONS]:
                 machine = engine.observer(reference, fuel)
                 try:
                     seen = machine.observe(suite.for_step(reference.case))
@@ -229,7 +232,7 @@ class Verifier:
             nonlocal reference, found
             try:
                 smaller = suite.reference(case, work, tame=reference.native is not None)
-                seen = engine.observer(smaller, 4 * _FUEL).observe(suite.for_step(case))
+                seen = engine.observer(smaller, 12 * _FUEL).observe(suite.for_step(case))
             except TooCostlyError:
                 return False
             difference = None if smaller.is_undefined else smaller.difference(seen)
@@ -256,7 +259,8 @@ class Verifier:
         if place is None:
             return finding
         node = place.binding.id if place.binding else None
-        return replace(finding, binding=place.name, span=place.span, detail=place.words, node=node)
+        detail = "" if place.words.partition(" ")[2] in words else place.words
+        return replace(finding, binding=place.name, span=place.span, detail=detail, node=node)
 
 
 def _inherited(step: Step, culprit: Step) -> Verdict:

@@ -51,9 +51,9 @@ function findingDetails(app, { stop, finding }) {
     app.set({ step: stop, tab: "run", selection: finding.key });
   };
   const place = [h("b.xp-mono", finding.binding ?? app.rail.stops[stop].label), finding.line && `, line ${finding.line}`];
-  const where = h("p", dim(finding.differs ? "First binding that differs " : "Look at "), h("button.xp-link", { onclick: show }, place), " ", tokens(finding.detail));
+  const where = h("p", dim(finding.differs ? "First binding that differs: " : "Look at "), h("button.xp-link", { onclick: show }, place), finding.detail.length > 0 && [dim(" · "), tokens(finding.detail)]);
   const input = finding.inputs.length > 0 && [
-    h("p", dim("An input that shows it "), h("button.xp-link.xp-needs-kernel", { onclick: run }, "Run on this input")),
+    h("p", dim("An input that shows it: "), h("button.xp-link.xp-needs-kernel", { onclick: run }, "Run on this input")),
     h("pre", { tabindex: 0, "aria-label": "The input" }, finding.inputs.join("\n")),
   ];
   return h(".xp-finding", where, input);
@@ -78,7 +78,8 @@ export function checksTable(app, current) {
 
   function row(stop) {
     const [trial, verdict] = [trials[stop], report?.verdicts[stop]];
-    const byRun = !verdict || (trial?.verdict && (!verdict.engines.length && upheld(verdict) !== false || (passed(trial) === false && upheld(verdict))));
+    // One run says less than Verify, unless it finds a fault or Verify had nothing to say.
+    const byRun = !verdict || (trial?.verdict && upheld(verdict) !== false && (passed(trial) === false || !upheld(verdict)));
     const good = byRun ? passed(trial) : upheld(verdict);
     const status = byRun ? (trial.verdict ?? (trial.running ? "running…" : "failed")) : verdict.status;
     return h(
@@ -87,12 +88,12 @@ export function checksTable(app, current) {
       h("td", h("button", app.rail.stops[stop].label)),
       h("td.xp-dim.xp-engines", byRun ? "LLVM" : verdict.engines.map((name) => ENGINES[name]).join(", ")),
       h(`td.is-${good ? "good" : good === false ? "bad" : "open"}`, good !== null && tick(good), status),
-      h("td.xp-mono.is-number", byRun ? trial.error : verdict.error),
+      h("td.xp-mono.is-number", good && (byRun ? trial.error : verdict.error)),
       trial?.running ? [h("td.is-number", h("span.xp-spinner")), h("td")] : timeCells(trial?.seconds),
     );
   }
   const titles = ["step", "runs on", "check", "max error", "time", "log scale"].map((text, i) => h(["th", "th.xp-engines", "th", "th.is-number", "th.is-number", "th"][i], text));
-  const first = reference && h("tr.is-reference", h("td", "Source"), h("td.xp-dim.xp-engines", "NumPy"), h("td.is-open", "reference"), h("td"), timeCells(reference, ".is-pale"));
+  const first = reference && h("tr.is-reference", h("td", "Reference"), h("td.xp-dim.xp-engines", "NumPy"), h("td"), h("td"), timeCells(reference, ".is-pale"));
   const rows = stops.filter((stop) => stop > 0 || !reference || trials[0] || report.verdicts[0].status !== "reference");
   return [title, h(".xp-checks", h("table", h("tr", titles), first, rows.map(row)))];
 }

@@ -90,7 +90,7 @@ function drawTrial(app, trial, gallery) {
   if (trial.running) return h(".xp-invitation", h("span.xp-spinner"), dim("Compiling and running…"));
   if (trial.failure) return trial.absent ? h(".xp-invitation", dim("This page holds no run of this step.")) : errorBox(trial.failure);
   const good = passed(trial);
-  const figures = [trial.error !== "0" && good !== null && `error ${trial.error}`, trial.seconds && duration(trial.seconds)];
+  const figures = [trial.error !== "0" && good && `error ${trial.error}`, trial.seconds && duration(trial.seconds)];
   return [
     h(
       `.xp-verdict.is-${trial.verdict}`,

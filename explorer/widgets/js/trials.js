@@ -45,9 +45,11 @@ export function firstFinding({ state: { report } }) {
 /** One lucky run does not clear a step that `verify` found wrong. */
 function marksOf(app) {
   const marks = {};
-  for (const [stop, verdict] of app.state.report?.verdicts.entries() ?? []) {
-    const trial = app.state.trials[stop];
-    if (trial?.running || passed(trial) === false || ["reference", "unchanged"].includes(verdict.status)) continue;
+  for (const stop of app.state.report ? app.rail.stops.keys() : []) {
+    const run = runnableStop(app, stop);
+    const [trial, verdicts] = [app.state.trials[run], app.state.report.verdicts];
+    const verdict = stop > run ? verdicts.findLast(({ status }) => status !== "unchanged") : verdicts[stop];
+    if (!verdict || trial?.running || passed(trial) === false || ["reference", "unchanged"].includes(verdict.status)) continue;
     marks[stop] = { good: upheld(verdict), title: [verdict.status, verdict.words].filter(Boolean).join(": ") };
   }
   return marks;
