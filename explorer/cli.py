@@ -97,7 +97,7 @@ def show(file: Path, names: str | None, output: Path | None = None) -> None:
     if output:
         trace.save(output)
         return
-    print(trace.source.after.script())
+    print(repr(trace.source.after))  # unlike the script, it leaves out weights
     for number, step in enumerate(trace, 1):
         print(f"\n== {number}. {step.name}: {step.summary} ==")
         if step.changed:
