@@ -96,6 +96,8 @@ class Effects:
 
         Parameters, closures and impure calls all let a tensor be seen from elsewhere.
         """
+        if not self._writers:
+            return {}
         neighbours: dict[Hashable, list[Hashable]] = defaultdict(list)
         for holder, origins in self._shares.items():
             for origin in () if isinstance(holder, str) and holder in self._module else origins:
@@ -121,6 +123,8 @@ class Effects:
     def _written(self, value: Value, assume_writable: bool = False) -> list[Var]:
         """The variables that this call itself writes through."""
         match value:
+            case Call() if isinstance(value.callee, TensorOperator):
+                return []
             case Call(CallTIR() | CallTIRInplace() | CallDPSPacked() as op, (callee, _)):
                 args = arguments_of(value)
                 positions = {*self._kernel_writes.get(getattr(callee, "name", ""), ())}
@@ -256,7 +260,8 @@ def _in_running_order(function: Function) -> Iterator[Binding]:
     def visit(value: Value) -> Iterator[Binding]:
         for body in bodies_of(value):
             for binding in body.bindings:
-                yield from visit(binding.value)
+                if not isinstance(binding.value, Call):
+                    yield from visit(binding.value)
                 yield binding
 
     return visit(function)

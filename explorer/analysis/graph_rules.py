@@ -1,6 +1,7 @@
 """The rules of a graph function that can be checked without the rest of its module."""
 
 from collections.abc import Iterable
+from typing import cast
 
 from explorer.analysis.problems import Problem
 from explorer.analysis.purity import is_impure_call
@@ -73,8 +74,12 @@ class GraphRules:
         self._open.append(block)
         for binding in block.bindings:
             self._span = binding.span or self._span
-            self._purity(binding, block.is_dataflow, pure_function)
-            self._binding(binding, pure_function)
+            if operands := _tensor_operands(binding.value):  # then only its names need a look
+                self._use((*operands, *names_in_type(binding.var.type)))
+                self._define(binding.var)
+            else:
+                self._purity(binding, block.is_dataflow, pure_function)
+                self._binding(binding, pure_function)
             if block.is_dataflow and binding.var not in outputs:
                 self._homes[binding.var] = block
         self._open.pop()
@@ -105,7 +110,7 @@ class GraphRules:
             self._body(value.otherwise, pure_function)
         elif isinstance(value, MatchCast):
             self._visible.update(dict.fromkeys(definable_symbols([value.type])))
-        for type in dict.fromkeys((*types_in(value), var.type)):
+        for type in (*types_in(value), var.type):
             self._use(names_in_type(type))
         if is_flat:
             self._types(var, value)
@@ -157,3 +162,11 @@ class GraphRules:
     def _leave(self, depth: int) -> None:
         while len(self._visible) > depth:
             self._visible.popitem()
+
+
+def _tensor_operands(value: Value) -> tuple[Var, ...]:
+    """The operands of the commonest value: a pure tensor operator's call on variables alone."""
+    if type(value) is not Call or not isinstance(value.callee, TensorOperator):
+        return ()
+    is_plain = value.callee.is_pure and not value.type_args and {*map(type, value.args)} == {Var}
+    return cast("tuple[Var, ...]", value.args) if is_plain else ()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from explorer.diagnostics import ExplorerError
-from explorer.ir.graph import Binding, BindingBlock, Body, Function, GlobalVar, MatchCast, Value
+from explorer.ir.graph import Binding, BindingBlock, Body, Function, GlobalVar, If, MatchCast, Value
 from explorer.ir.types import Type
 from explorer.ir.walk import (
     Name,
@@ -48,7 +48,10 @@ def values_in(expr: Expression) -> Iterator[Value]:
             yield from values_in(value)
         case BindingBlock(bindings):
             for binding in bindings:
-                yield from values_in(binding.value)
+                if isinstance(binding.value, (If, Function)):
+                    yield from values_in(binding.value)
+                else:
+                    yield binding.value
         case Body(blocks, result):
             for block in blocks:
                 yield from values_in(block)

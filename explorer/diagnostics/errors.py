@@ -1,8 +1,7 @@
 """Every deliberate error says where, what, and how to mend it."""
 
 import difflib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 from explorer.diagnostics.span import Span
@@ -84,14 +83,18 @@ class UnknownNameError(ExplorerError, AttributeError):
     """For the `__getattr__` of a namespace, so that a typo gets a hint and `hasattr` works."""
 
 
-@contextmanager
-def located(span: Span | None) -> Iterator[None]:
-    """Point errors at `span`, unless they already know a closer place."""
-    try:
-        yield
-    except ExplorerError as error:
-        error.span = error.span or span
-        raise
+class located:
+    """Points the errors raised inside at `span`, unless they already know a closer place."""
+
+    def __init__(self, span: Span | None) -> None:
+        self._span = span
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ExplorerError):
+            error.span = error.span or self._span
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

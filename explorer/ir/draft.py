@@ -3,10 +3,10 @@
 A draft names nested calls, infers types and groups bindings into blocks.
 """
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from explorer.diagnostics import ExplorerError, ShapeError, Span
+from explorer.diagnostics import ExplorerError, ShapeError, Span, located
 from explorer.ir.graph import (
     Binding,
     BindingBlock,
@@ -20,6 +20,7 @@ from explorer.ir.graph import (
     Tuple,
     Value,
     Var,
+    is_operator,
 )
 from explorer.ir.identity import Names
 from explorer.ir.inference import result_type, type_of
@@ -27,7 +28,6 @@ from explorer.ir.normal_form import make_body, map_operands
 from explorer.ir.relations import Fit, fit
 from explorer.ir.types import VOID, TensorType, TupleType, Type
 from explorer.ir.walk import Name, definable_symbols, dims_in
-from explorer.symbolic import Compound
 
 _OPERANDS = Operand.__args__
 
@@ -41,8 +41,8 @@ class Locals:
 
     def __init__(self) -> None:
         self.in_scope: set[Name] = set()
-        self.places: dict[int, tuple[Value, Span]] = {}  # where nested values were written
-        self.inferred: dict[Hashable, Type] = {}  # networks repeat their layers
+        self.places: dict[int, tuple[Value, Callable[[], Span]]] = {}  # where values were written
+        self.checked_types: set[Type] = set()
         self._is_chosen: dict[Var, bool] = {}
 
     def variable(self, name: str, type: Type, *, chosen: bool = True) -> Var:
@@ -91,11 +91,16 @@ class BodyDraft:
     ) -> Var:
         """Bind `value` to a new variable, after the calls that are nested in it."""
         flat = self._flatten(value, span)
-        type = self._infer(flat, self._place(value, span))
+        try:
+            type = self._infer(flat)
+        except ExplorerError as error:
+            error.span = error.span or self._place(value, span)
+            raise
         if annotation is not None and annotation != type:
             if fit(type, annotation) is Fit.NEVER:
                 raise AnnotationError(f"The annotation says {annotation}, but the value is {type}.")
-            if isinstance(flat, Call) and flat == value:  # as in TVM: not if operands were nested
+            was_flat = flat is value or flat == value
+            if isinstance(flat, Call) and was_flat:  # as in TVM: not if operands were nested
                 type = annotation
         return self.bind(self._variable(name, type), flat, span)
 
@@ -114,7 +119,8 @@ class BodyDraft:
             span = self._place(value, span)
             flat = self._flatten(value, span)
             if not isinstance(flat, _OPERANDS):
-                var = self._variable(None, self._infer(flat, span))
+                with located(span):
+                    var = self._variable(None, self._infer(flat))
                 flat = self.operand(self.bind(var, flat, span))
             self._named[id(value)] = value, flat  # holding `value` keeps its id from being reused
         return self._named[id(value)][1]
@@ -159,27 +165,23 @@ class BodyDraft:
     def _flatten(self, value: Value, span: Span | None) -> Value:
         if isinstance(value, Var):
             return self.operand(value)
+        if type(value) is Call and is_operator(value.callee) and _are_tensors(value.args):
+            return value
         if isinstance(value, Call | Tuple | GetItem | MatchCast | If):
             return map_operands(value, lambda part: self.operand(part, span))
         return value
 
     def _place(self, value: Value, default: Span | None) -> Span | None:
         place = self.locals.places.get(id(value))
-        return place[1] if place else default
+        return place[1]() if place else default
 
-    def _infer(self, value: Value, span: Span | None) -> Type:
-        try:
-            if isinstance(value, MatchCast):
-                _check_cast(value)
-            key = _inference_key(value)
-            if (type := self.locals.inferred.get(key)) is None:
-                _check_sizes(type := type_of(value, self.locals.in_scope))
-                if key is not None:
-                    self.locals.inferred[key] = type
-            return type
-        except ExplorerError as error:
-            error.span = error.span or span
-            raise
+    def _infer(self, value: Value) -> Type:
+        if isinstance(value, MatchCast):
+            _check_cast(value)
+        if (type := type_of(value, self.locals.in_scope)) not in self.locals.checked_types:
+            _check_sizes(type)
+            self.locals.checked_types.add(type)
+        return type
 
 
 class FunctionDraft(BodyDraft):
@@ -211,18 +213,8 @@ class FunctionDraft(BodyDraft):
         return Function(params, body, type, pure, attrs, name, span=span)
 
 
-def _inference_key(value: Value) -> Hashable:
-    """All that the type of an operator's call depends on, if it has only plain tensors."""
-    if not isinstance(value, Call) or isinstance(value.callee, _OPERANDS) or value.type_args:
-        return None
-    types = []
-    for arg in value.args:
-        if type(arg) is not Var or not isinstance(tensor := arg.type, TensorType):
-            return None
-        if Compound in map(type, tensor.shape or ()):  # equal sizes may be spelled differently
-            return None
-        types.append(tensor)
-    return value.callee, tuple(types)
+def _are_tensors(operands: Iterable[Value]) -> bool:
+    return all(type(x) is Var and type(x.type) is TensorType for x in operands)
 
 
 def _check_sizes(type: Type) -> None:

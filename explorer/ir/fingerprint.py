@@ -10,22 +10,38 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from explorer.ir.graph import Binding, BindingBlock, Constant, Function, GlobalVar, MatchCast, Var
+from explorer.ir.allocation import building_nodes
+from explorer.ir.graph import (
+    Binding,
+    BindingBlock,
+    Call,
+    Constant,
+    Function,
+    GlobalVar,
+    MatchCast,
+    Var,
+    is_operator,
+)
 from explorer.ir.identity import Node, NodeId
 from explorer.ir.loop_walk import owned_allocs
 from explorer.ir.loops import Alloc, Axis, Block, For, Kernel, Let, Statements, View
 from explorer.ir.module import Module
 from explorer.ir.regions import without_implied_regions
-from explorer.ir.scalar import Buffer, Literal
-from explorer.ir.types import FuncType
+from explorer.ir.scalar import Binary, Buffer, Cast, Literal, Load
+from explorer.ir.types import FuncType, TensorType
 from explorer.ir.walk import definable_symbols
 from explorer.symbolic import Apply, Compound, Symbol
 
+_NAMES = {Var, Symbol, Buffer}
+_ATOMS = {type(None), str, int, Constant, Literal, GlobalVar}
+_RECORDS = {Call, TensorType, Binary, Load, Cast}  # nothing but their fields
 
+
+@building_nodes()
 def fingerprint(node: object, in_scope: Container[object] = ()) -> Hashable:
     """`in_scope` are the symbols defined around `node`, which it can only refer to."""
     return _Numbering(in_scope).visit(node)
@@ -39,7 +55,21 @@ def structural_equal(a: object, b: object) -> bool:
     """
     if isinstance(a, Module) != isinstance(b, Module):
         a, b = only_member(a), only_member(b)
-    return a is b or fingerprint(a) == fingerprint(b)
+    if a is b:
+        return True
+    if isinstance(a, Module) and isinstance(b, Module):  # most members are one and the same
+        if a.functions.keys() != b.functions.keys() or fingerprint(a.attrs) != fingerprint(b.attrs):
+            return False
+        return all(structural_equal(a[name], b[name]) for name in a)
+    if isinstance(a, Function) and isinstance(b, Function) and _outline(a) != _outline(b):
+        return False
+    return fingerprint(a) == fingerprint(b)
+
+
+def _outline(function: Function) -> list[object]:
+    """Quick to find, and enough to tell most functions apart."""
+    values = (binding.value for binding in function.bindings)
+    return [isinstance(v, Call) and is_operator(v.callee) and v.callee for v in values]
 
 
 def only_member(program: object) -> object:
@@ -86,13 +116,22 @@ class _Numbering:
             self._numbers.pop(name, None)
 
     def visit(self, node: Any) -> Hashable:
+        kind = type(node)  # the commonest kinds come first, and are told apart without a `match`
+        if kind in _NAMES:
+            return self._numbers.get(node, node)
+        if kind in _ATOMS:
+            return cast(Hashable, node)
+        if kind is tuple:
+            return tuple(map(self.visit, node))
+        if kind in _RECORDS:
+            return self._parts(node)
         match node:
             case Var() | Symbol() | Buffer():
                 return self._numbers.get(node, node)
             case bool() | float():  # Python holds that True == 1 == 1.0 and 0.0 == -0.0
                 return float, repr(node)
-            case None | str() | int() | Constant() | Literal() | GlobalVar():
-                return node
+            case _ if isinstance(node, str | int) or is_operator(node):
+                return cast(Hashable, node)
             case tuple() | list():
                 return tuple([self.visit(item) for item in node])
             case Node():
@@ -121,9 +160,7 @@ class _Numbering:
                 return frozenset((key, self.visit(value)) for key, value in node.items())
             case np.ndarray():
                 return Constant(node)
-        if is_dataclass(node) and not hasattr(node, "result_type"):
-            return self._parts(node)
-        return node  # type: ignore[no-any-return]  # an operator, which compares by value
+        return self._parts(node) if is_dataclass(node) else cast(Hashable, node)
 
     def _visit_node(self, node: Node) -> Hashable:
         match node:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -105,24 +105,43 @@ class ExternFunc(_Callable):
     name: str
 
 
+def _aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
+    """A dense copy. A large one starts on a cache line, since kernels read it in vectors."""
+    if array.nbytes < 1024:
+        return np.array(array, order="C")
+    memory = np.empty(array.nbytes + 63, "uint8")
+    copy = np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % 64)
+    copy[...] = array
+    return copy
+
+
 class Constant(_Arithmetic):
     """A read-only tensor. Constants are equal when their bits are, so `0.0` is not `-0.0`."""
 
-    __slots__ = ("_digest", "array")
+    __slots__ = ("_digest", "_hash", "array")
 
     def __init__(self, data: ArrayLike, dtype: str | None = None) -> None:
-        self.array: NDArray[Any] = np.array(data, dtype=dtype, order="C")
+        self.array = _aligned_copy(np.asarray(data, dtype=dtype))
         self.array.flags.writeable = False
-        content = hashlib.blake2b(
-            self.array.reshape(-1).view("uint8").data, digest_size=24
-        ).digest()
-        self._digest = (self.array.dtype.name, self.array.shape, content)
+        # Weights can be huge and are seldom equal, so only a sample of them is hashed.
+        elements = self.array.reshape(-1)
+        sample = elements[:: 1 + elements.size // 1024].tobytes()
+        self._hash = hash((self.array.dtype, self.array.shape, sample))
+        self._digest: bytes | None = None
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Constant) and self._digest == other._digest
+        if not isinstance(other, Constant) or self._hash != other._hash:
+            return False
+        a, b = self.array, other.array
+        return a is b or (a.dtype, a.shape, self._bits()) == (b.dtype, b.shape, other._bits())
 
     def __hash__(self) -> int:
-        return hash(self._digest)
+        return self._hash
+
+    def _bits(self) -> bytes:
+        if self._digest is None:
+            self._digest = hashlib.blake2b(self.array.reshape(-1).view("uint8").data).digest()
+        return self._digest
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constant, (self.array,)
@@ -268,6 +287,11 @@ Operand: TypeAlias = (
     | Tuple
 )
 Value: TypeAlias = Operand | Call | GetItem | MatchCast | If | Function
+
+
+def is_operator(callee: object) -> TypeGuard[Op]:
+    """Like `isinstance(callee, Op)`, which takes a hundred times as long."""
+    return hasattr(callee, "result_type")
 
 
 def prim_value(expr: Expr) -> Operand:

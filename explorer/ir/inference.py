@@ -15,7 +15,6 @@ from explorer.ir.graph import (
     GlobalVar,
     If,
     MatchCast,
-    Op,
     Operand,
     PrimValue,
     ShapeValue,
@@ -23,6 +22,7 @@ from explorer.ir.graph import (
     Tuple,
     Value,
     Var,
+    is_operator,
 )
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Alloc, Assert, CallKernel, Kernel, Store
@@ -46,14 +46,16 @@ from explorer.symbolic import Symbol
 def type_of(value: Value, in_scope: Container[object] = ()) -> Type:
     """The type of `value`. Only an `if` needs to know which symbols are `in_scope` around it."""
     match value:
-        case Var() | GlobalVar() | MatchCast():
+        case Var():
             return value.type
+        case Call() if is_operator(value.callee):
+            return value.callee.result_type(value.args, value.type_args)
         case Call(Var() | GlobalVar() | ExternFunc() as callee, args, type_args):
             return call_result(callee, args, type_args)
-        case Call(operator, args, type_args):
-            if not hasattr(operator, "result_type"):
-                raise ShapeError(f"A value of type {type_of(operator)} cannot be called.")
-            return cast(Op, operator).result_type(args, type_args)
+        case Call(other):
+            raise ShapeError(f"A value of type {type_of(cast(Value, other))} cannot be called.")
+        case GlobalVar() | MatchCast():
+            return value.type
         case Constant(array=array):
             return TensorType(array.shape, array.dtype.name)
         case Tuple(fields):

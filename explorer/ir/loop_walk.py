@@ -1,47 +1,61 @@
 """Looking inside scalar expressions and loop statements, and rebuilding them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
+from operator import attrgetter, is_
 from typing import Any, TypeVar
 
-from explorer.ir.identity import new_id
+from explorer.ir.identity import Node, new_id
 from explorer.ir.loops import (
     Alloc,
+    Assert,
     Attribute,
     Axis,
     Block,
+    CallKernel,
+    Evaluate,
     For,
     IfElse,
     Let,
     Region,
+    Return,
     Statement,
     Statements,
+    Store,
+    View,
 )
-from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Intrinsic, Literal, Load, Not, Select
+from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Intrinsic, Load, Not, Select
 from explorer.symbolic import Symbol, symbols_in
 
 T = TypeVar("T")
 
+# A table, since every walk asks this of every node, and a `match` takes several times as long.
+_OPERANDS_OF: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
+    Binary: attrgetter("left", "right"),
+    Load: attrgetter("indices"),
+    Intrinsic: attrgetter("operands"),
+    Not: lambda expr: (expr.operand,),
+    Cast: lambda expr: (expr.operand,),
+    Select: attrgetter("condition", "then", "otherwise"),
+}
+_PLAIN_FIELDS = ("id", "span", "name", "kind", "thread", "attrs")
+_INNER_FIELDS = {
+    cls: [field.name for field in fields(cls) if field.name not in _PLAIN_FIELDS]
+    for cls in (*Statement.__args__, Axis, Region)
+}
+
 
 def operands_of(expr: Expr) -> tuple[Expr, ...]:
-    match expr:
-        case Binary(_, left, right):
-            return (left, right)
-        case Load(_, operands) | Intrinsic(_, operands):
-            return operands
-        case Not(operand) | Cast(_, operand):
-            return (operand,)
-        case Select(condition, then, otherwise):
-            return (condition, then, otherwise)
-    return ()
+    parts = _OPERANDS_OF.get(type(expr))
+    return parts(expr) if parts else ()
 
 
 def with_operands(expr: Expr, operands: tuple[Expr, ...]) -> Expr:
     match expr:
-        case Binary(op):
-            return Binary(op, *operands)
-        case Load(buffer):
-            return Load(buffer, operands)
+        case Binary():
+            return Binary(expr.op, *operands)
+        case Load():
+            return Load(expr.buffer, operands)
         case Intrinsic(name):
             return Intrinsic(name, operands)
         case Not():
@@ -58,15 +72,16 @@ def subexpressions(expr: Expr) -> Iterator[Expr]:
     pending = [expr]
     while pending:
         yield (part := pending.pop())
-        pending.extend(reversed(operands_of(part)))
+        if parts := _OPERANDS_OF.get(type(part)):
+            pending += parts(part)[::-1]
 
 
 def map_expr(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Apply `change` to every node, innermost first. Untouched subtrees are shared."""
-    old = operands_of(expr)
-    new = tuple(map_expr(operand, change) for operand in old)
-    same = all(a is b for a, b in zip(old, new, strict=True))
-    return change(expr if same else with_operands(expr, new))
+    if parts := _OPERANDS_OF.get(type(expr)):
+        new = tuple([map_expr(operand, change) for operand in parts(expr)])
+        expr = expr if all(map(is_, parts(expr), new)) else with_operands(expr, new)
+    return change(expr)
 
 
 def substitute_expr(expr: Expr, values: Mapping[Symbol, Expr]) -> Expr:
@@ -86,10 +101,11 @@ def bodies_in(statement: Statement) -> tuple[Statements, ...]:
 
 def all_statements(body: Statements) -> Iterator[Statement]:
     """Every statement in source order, nested ones too."""
-    for statement in body:
-        yield statement
-        for inner in bodies_in(statement):
-            yield from all_statements(inner)
+    pending = [*reversed(body)]
+    while pending:
+        yield (statement := pending.pop())
+        for inner in bodies_in(statement)[::-1]:
+            pending += inner[::-1]
 
 
 def owned_allocs(body: Statements) -> list[Alloc]:
@@ -101,19 +117,26 @@ def owned_allocs(body: Statements) -> list[Alloc]:
 
 def expressions_in(statement: Statement) -> Iterator[Expr]:
     """The expressions that `statement` evaluates itself, outside its bodies."""
-
-    def search(part: Any) -> Iterator[Expr]:
-        if isinstance(part, Expr):
-            yield part
-        elif isinstance(part, tuple):
-            for item in part:
-                yield from search(item)
-        elif isinstance(part, Axis | Region) or part is statement:
-            for field in fields(part):
-                if field.name not in ("var", "reads", "writes"):
-                    yield from search(getattr(part, field.name))
-
-    return search(statement)
+    parts: Iterable[object] = ()
+    match statement:
+        case For():
+            return iter((statement.start, statement.extent))
+        case Store():
+            return iter((*statement.indices, statement.value))
+        case Block():
+            found = [x for axis in statement.axes for x in (axis.start, axis.extent, axis.value)]
+            return iter(found if statement.where is None else [*found, statement.where])
+        case Let() | Evaluate() | Return():
+            parts = (statement.value,)
+        case IfElse() | Assert():
+            parts = (statement.condition,)
+        case View():
+            parts = (end for ends in statement.region.ranges for end in ends)
+        case CallKernel():
+            parts = statement.args
+        case Attribute():
+            parts = (statement.subject, statement.value)
+    return (part for part in parts if isinstance(part, Expr))
 
 
 def rebuild(
@@ -139,20 +162,17 @@ def rebuild(
         return change(expr)
 
     def visit(part: Any) -> Any:
-        if isinstance(part, Symbol | Literal | Load | Binary | Not | Cast | Select | Intrinsic):
-            return map_expr(part, on_expr)
-        if isinstance(part, Buffer):
-            return new_buffers.get(part, part)
         if isinstance(part, tuple):
             items = tuple(map(visit, part))
-            return part if all(a is b for a, b in zip(part, items, strict=True)) else items
-        if isinstance(part, Statement | Axis | Region):
-            old = {field.name: getattr(part, field.name) for field in fields(part)}
-            edits = {name: new for name in old if (new := visit(old[name])) is not old[name]}
-            if copy and "id" in old:
+            return part if all(map(is_, part, items)) else items
+        if names := _INNER_FIELDS.get(type(part)):
+            edits = {n: new for n in names if (new := visit(old := getattr(part, n))) is not old}
+            if copy and isinstance(part, Node):
                 edits["id"] = new_id()
             return replace(part, **edits) if edits else part
-        return part
+        if isinstance(part, Expr):
+            return map_expr(part, on_expr)
+        return new_buffers.get(part, part) if isinstance(part, Buffer) else part
 
     result: T = visit(node)
     return result

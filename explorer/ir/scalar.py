@@ -28,6 +28,9 @@ FLOAT_FUNCTIONS = (
 )
 FLOAT_TESTS = ("isnan", "isinf", "isfinite")
 INTEGER_FUNCTIONS = ("bitwise_not", "clz", "popcount")
+# Among the 32 threads of a warp: the first operand's value in the thread whose index is ours xor,
+# or plus, the second. A thread past the warp's end stands for our own.
+SHUFFLES = ("shuffle_xor", "shuffle_down")
 INTRINSIC_ARITY = {
     **dict.fromkeys(FLOAT_FUNCTIONS + FLOAT_TESTS + INTEGER_FUNCTIONS, 1),
     **dict.fromkeys(("pow", "atan2", "fmod", "copysign"), 2),
@@ -59,10 +62,12 @@ class Literal:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Literal):
             return NotImplemented
+        if type(self.value) is int and type(other.value) is int:
+            return self.value == other.value and self.dtype == other.dtype
         return self.dtype == other.dtype and repr(self.value) == repr(other.value)
 
     def __hash__(self) -> int:
-        return hash((self.dtype, repr(self.value)))
+        return hash(repr(self.value))
 
     def __int__(self) -> int:
         return int(self.value)
@@ -122,7 +127,7 @@ class Select:
 
 @dataclass(frozen=True, slots=True)
 class Intrinsic:
-    """A call of one of the functions in `INTRINSIC_ARITY`. Only printing looks at `written_as`."""
+    """A function of `INTRINSIC_ARITY` or `SHUFFLES`. Only printing looks at `written_as`."""
 
     name: str
     operands: tuple[Expr, ...]

@@ -1,5 +1,6 @@
 """Looking inside graph values and types, and substituting into them."""
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeAlias, TypeVar, cast
@@ -20,6 +21,7 @@ from explorer.ir.graph import (
     Tuple,
     Value,
     Var,
+    is_operator,
     prim_value,
 )
 from explorer.ir.loop_walk import map_expr, subexpressions
@@ -49,10 +51,13 @@ def all_bindings(body: Body) -> Iterator[Binding]:
 
 def leaves(value: Value) -> Iterator[Operand]:
     """The operands that `value` reads directly, with tuples opened. Bodies are not entered."""
-    parts: Iterable[Operand]
+    parts: tuple[Operand, ...]
     match value:
-        case Call(callee, args):
-            parts = (callee, *args) if isinstance(callee, Operand) else args
+        case Call():
+            is_read = not is_operator(value.callee) and isinstance(value.callee, Operand)
+            parts = (cast(Operand, value.callee), *value.args) if is_read else value.args
+        case Var():
+            return iter((value,))
         case Tuple(fields):
             parts = fields
         case GetItem(source) | MatchCast(source) | If(source):
@@ -61,11 +66,9 @@ def leaves(value: Value) -> Iterator[Operand]:
             parts = ()
         case _:
             parts = (value,)
-    for part in parts:
-        if isinstance(part, Tuple):
-            yield from leaves(part)
-        else:
-            yield part
+    if Tuple not in map(type, parts):
+        return iter(parts)
+    return (leaf for part in parts for leaf in (leaves(part) if type(part) is Tuple else (part,)))
 
 
 def variables_in(value: Value) -> list[Var]:
@@ -76,13 +79,22 @@ def variables_in(value: Value) -> list[Var]:
 def names_in(value: Value) -> Iterator[Name]:
     """The variables and symbols that `value` mentions, outside its types and bodies."""
     for leaf in leaves(value):
-        match leaf:
-            case Var():
-                yield leaf
-            case ShapeValue(dims):
-                yield from (symbol for dim in dims for symbol in symbols_in(dim))
-            case PrimValue(expr):
-                yield from (part for part in subexpressions(expr) if isinstance(part, Symbol))
+        if isinstance(leaf, Var):
+            yield leaf
+        elif isinstance(leaf, ShapeValue):
+            yield from _symbols_of(leaf.dims)
+        elif isinstance(leaf, PrimValue):
+            yield from (part for part in subexpressions(leaf.expr) if isinstance(part, Symbol))
+
+
+def _symbols_of(dims: tuple[Dim, ...]) -> list[Symbol]:
+    found = []
+    for dim in dims:
+        if type(dim) is Symbol:
+            found.append(dim)
+        elif type(dim) is not int:
+            found += symbols_in(dim)
+    return found
 
 
 def types_in(value: Value) -> tuple[Type, ...]:
@@ -100,39 +112,42 @@ def types_in(value: Value) -> tuple[Type, ...]:
 def dims_in(type: Type) -> Iterator[Dim]:
     """The dimensions of a value of this type. A function has none of its own."""
     match type:
-        case TensorType(tuple(dims)) | ShapeType(tuple(dims)):
-            yield from dims
+        case TensorType():
+            return iter(type.shape or ())
+        case ShapeType():
+            return iter(type.values or ())
         case TupleType(fields):
-            for field in fields:
-                yield from dims_in(field)
+            return (dim for field in fields for dim in dims_in(field))
+    return iter(())
 
 
 def definable_symbols(types: Iterable[Type]) -> list[Symbol]:
     """The symbols that stand alone as a dimension, and so can be read off a value."""
-    alone = (dim for type in types for dim in dims_in(type) if isinstance(dim, Symbol))
-    return [symbol for symbol in dict.fromkeys(alone) if not isinstance(symbol, Var)]
+    alone = [dim for type in types for dim in dims_in(type) if isinstance(dim, Symbol)]
+    return [s for s in dict.fromkeys(alone) if not isinstance(s, Var)] if alone else []
 
 
 def names_in_type(type: Type) -> Iterator[Name]:
     """What `type` mentions, less the symbols that a function type's own parameters define."""
     match type:
-        case TensorType(shape_var=Var() as var):
-            yield var
+        case TensorType():
+            var = type.shape_var
+            return iter(_symbols_of(type.shape or ()) if var is None else (var,))
+        case ShapeType():
+            return iter(_symbols_of(type.values or ()))
         case TupleType(fields):
-            for field in fields:
-                yield from names_in_type(field)
+            return (name for field in fields for name in names_in_type(field))
         case FuncType(params, result):
             own = definable_symbols(params or ())
-            for part in (*(params or ()), result):
-                yield from (name for name in names_in_type(part) if name not in own)
-        case _:
-            yield from (symbol for dim in dims_in(type) for symbol in symbols_in(dim))
+            parts = (*(params or ()), result)
+            return (name for part in parts for name in names_in_type(part) if name not in own)
+    return iter(())
 
 
 def map_tuple(items: tuple[T, ...], new_items: Iterable[T]) -> tuple[T, ...]:
     """`new_items` as a tuple; `items` itself if nothing in it changed."""
     new = tuple(new_items)
-    return items if all(a is b for a, b in zip(items, new, strict=True)) else new
+    return items if len(new) == len(items) and all(map(operator.is_, items, new)) else new
 
 
 class Substitution:
@@ -171,13 +186,14 @@ class Substitution:
 
     def type(self, type: Type) -> Type:
         match type:
+            case TensorType() if type.shape is not None:
+                dims = self.dims(type.shape)
+                return type if dims is type.shape else TensorType(dims, type.dtype)
             case TensorType(shape_var=Var() as var) if var in self.variables:
                 new = self.variables[var]
                 if isinstance(new, ShapeValue):
                     return TensorType(new.dims, type.dtype)
                 return replace(type, shape_var=cast(Var, new))
-            case TensorType(tuple(shape)) if (dims := self.dims(shape)) is not shape:
-                return TensorType(dims, type.dtype)
             case ShapeType(tuple(values)) if (dims := self.dims(values)) is not values:
                 return ShapeType(dims)
             case TupleType(fields) if (new_fields := self.types(fields)) is not fields:
@@ -209,12 +225,13 @@ class Substitution:
 
     def value(self, value: Value) -> Value:
         match value:
-            case Call(callee, args, type_args):
-                target = self.operand(callee) if isinstance(callee, Var | GlobalVar) else callee
-                new_args, new_types = self.operands(args), self.types(type_args)
-                if target is callee and new_args is args and new_types is type_args:
+            case Call():
+                callee = value.callee
+                target = callee if is_operator(callee) else self.operand(cast(Operand, callee))
+                args, types = self.operands(value.args), self.types(value.type_args)
+                if target is callee and args is value.args and types is value.type_args:
                     return value
-                return Call(cast(Var, target), new_args, new_types)
+                return Call(cast(Var, target), args, types)
             case GetItem(source, index):
                 new = self.operand(source)
                 return value if new is source else GetItem(new, index)

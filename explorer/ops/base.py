@@ -6,22 +6,25 @@ import dataclasses
 import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from explorer.diagnostics import ShapeError, did_you_mean
-from explorer.ir.graph import Call, Operand, Var
+from explorer.ir.graph import Call, Constant, Operand, ShapeValue, Var
 from explorer.ir.inference import type_of
 from explorer.ir.relations import erase
 from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType, TupleType, Type
 from explorer.ops.attributes import convert
 from explorer.ops.check import ShapeCheck
 from explorer.ops.operands import ANNOTATIONS, Kind, static_view, to_operand
-from explorer.symbolic import TooComplexError
+from explorer.symbolic import Compound, TooComplexError
 
 OPERATORS: dict[str, type[Operator]] = {}
 
 T = TypeVar("T")
+
+_MOST_SHARED = 2048
+_shared_operators: dict[tuple[type, str], Operator] = {}
 
 
 def _per_class(function: Callable[[Any], T]) -> Callable[[Any], T]:
@@ -131,19 +134,23 @@ class TensorOperator(Operator):
 
     @classmethod
     def call(cls, *args: Any, **keywords: Any) -> Call:
-        given = bind_arguments(cls.name, signature_of(cls), args, keywords)
-        kinds, parameters = cls.operand_kinds(), signature_of(cls).parameters
+        positions, defaults = _call_form(cls, len(args), tuple(keywords))
+        given = {**defaults, **dict(zip(positions, args, strict=True)), **keywords}
         with blaming(cls.name):
             given |= cls.complete(given)
-            operands = {name: given.pop(name) for name in kinds}
-            present = [
-                to_operand(value, kinds[name])
-                for name, value in operands.items()
-                if value is not None or parameters[name].default is not None
+            operands = [
+                to_operand(value, kind)
+                for name, kind in _operand_kinds(cls).items()
+                if (value := given.pop(name)) is not None or defaults.get(name, ...) is not None
             ]
-            return Call(cls(**given).normalised(), tuple(present))
+            return Call(_operator_with(cls, given), tuple(operands))
 
     def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
+        """Networks repeat their layers, so calls on plain tensors share their answers."""
+        types = tuple(map(_plain_type, args))
+        return self._inferred_type(args) if None in types else _type_for(self, types)
+
+    def _inferred_type(self, args: tuple[Operand, ...]) -> Type:
         check = ShapeCheck()
         try:
             result = self.checked_type(check, args)
@@ -209,6 +216,50 @@ class Shorthand(Operator):
     @classmethod
     def call(cls, *args: Any, **keywords: Any) -> Call:
         return cls.expand(**bind_arguments(cls.name, inspect.signature(cls.expand), args, keywords))
+
+
+@lru_cache(maxsize=1024)
+def _call_form(
+    cls: Any, count: int, keywords: tuple[str, ...]
+) -> tuple[tuple[str, ...], Mapping[str, Any]]:
+    """Checks one way to call an operator. Gives the positions' names, and all the defaults."""
+    signature = signature_of(cls)
+    bind_arguments(cls.name, signature, (None,) * count, dict.fromkeys(keywords))
+    defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
+    return tuple(defaults)[:count], defaults
+
+
+def _operator_with(cls: Any, attributes: dict[str, Any]) -> Any:
+    """Checking attributes is slow, so equal ones that are written as literals share an operator."""
+    if not _is_literal([*attributes.values()]):
+        return cls(**attributes).normalised()
+    if (made := _shared_operators.get(key := (cls, repr(attributes)))) is None:
+        if len(_shared_operators) >= _MOST_SHARED:
+            _shared_operators.clear()
+        made = _shared_operators[key] = cls(**attributes).normalised()
+    return made
+
+
+def _is_literal(value: object) -> bool:
+    if type(value) is list or type(value) is tuple:
+        return all(map(_is_literal, value))
+    return value is None or type(value) in (int, str, bool, float)
+
+
+def _plain_type(operand: Operand) -> TensorType | ShapeType | None:
+    """The operand's type, if a result can depend on nothing else about it."""
+    if type(operand) is ShapeValue:
+        return None if Compound in map(type, operand.dims) else ShapeType(operand.dims)
+    if type(operand) not in (Var, Constant) or type(tensor := type_of(operand)) is not TensorType:
+        return None
+    # Equal compound sizes may be spelled differently.
+    return None if Compound in map(type, tensor.shape or ()) else tensor
+
+
+@lru_cache(maxsize=_MOST_SHARED)
+def _type_for(op: TensorOperator, types: tuple[TensorType | ShapeType, ...]) -> Type:
+    args = (ShapeValue(t.dims) if isinstance(t, ShapeType) else Var("x", t) for t in types)
+    return op._inferred_type(tuple(args))
 
 
 def _rank_only(type: Type) -> Type:

@@ -1,5 +1,6 @@
 """Calls out of the graph: to kernels, to registered Python functions and to closures."""
 
+from functools import lru_cache
 from typing import Any
 
 from explorer.diagnostics import ShapeError
@@ -42,15 +43,22 @@ def _spell_out_ty(result: Type) -> Any:
 def _check_kernel(args: tuple[Operand, ...], outputs: tuple[Type, ...]) -> None:
     match args:
         case (GlobalVar(name, signature), Tuple(inputs)) if signature.params is not None:
-            given = (*map(type_of, inputs), *outputs)
+            _check_fit(name, signature.params, tuple(map(type_of, inputs)), outputs)
         case (GlobalVar(), Tuple()):
             return
         case _:
             raise ShapeError("it takes a kernel of this module and a tuple of arguments.")
-    if len(given) != len(signature.params):
+
+
+@lru_cache(maxsize=2048)  # each pass checks the same calls again
+def _check_fit(
+    name: str, params: tuple[Type, ...], inputs: tuple[Type, ...], outputs: tuple[Type, ...]
+) -> None:
+    given = (*inputs, *outputs)
+    if len(given) != len(params):
         counts = f"{len(inputs)} inputs and {len(outputs)} outputs"
-        raise ShapeError(f"`{name}` has {len(signature.params)} parameters, but is given {counts}.")
-    wanted = match_sizes(signature.params, given).types(signature.params)
+        raise ShapeError(f"`{name}` has {len(params)} parameters, but is given {counts}.")
+    wanted = match_sizes(params, given).types(params)
     for position, (actual, param) in enumerate(zip(given, wanted, strict=True), 1):
         if (verdict := fit(actual, param)) < Fit.IF_SIZES_AGREE:
             raise ShapeError(

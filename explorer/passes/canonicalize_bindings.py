@@ -31,6 +31,7 @@ from explorer.ir.graph import (
 from explorer.ir.identity import NodeId
 from explorer.ir.inference import type_of
 from explorer.ir.types import TupleType
+from explorer.ir.walk import all_bindings
 from explorer.passes.known_sizes import substitute_known_sizes
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.symbolic import Symbol
@@ -125,6 +126,8 @@ def tuple_rebuilt_by(value: Value | None, rw: Rewriter) -> Operand | None:
 
 
 def update_outputs(rw: Rewriter, name: str, outputs: set[Var], was_output: set[NodeId]) -> None:
+    if not any(dataflow_blocks(rw.graph(name))):
+        return
     escaping = escaping_bindings(rw.graph(name).body)
     for binding in rw.bindings(name):
         if rw.in_dataflow:
@@ -137,6 +140,8 @@ def update_outputs(rw: Rewriter, name: str, outputs: set[Var], was_output: set[N
 
 
 def inline_constants(rw: Rewriter, name: str, effects: Effects, was_output: set[NodeId]) -> None:
+    if not any(isinstance(b.value, (Constant, GetItem)) for b in all_bindings(rw.graph(name).body)):
+        return
     for binding in rw.bindings(name):
         match original_of(binding, rw):
             case Constant(), _ if effects.is_overwritten(binding):

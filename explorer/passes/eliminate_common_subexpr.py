@@ -10,7 +10,7 @@ Nothing is deleted: `b = a` is left for CanonicalizeBindings. One lookup a bindi
 """
 
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
+from functools import lru_cache
 
 from explorer.analysis.effects import Effect
 from explorer.ir.fingerprint import fingerprint
@@ -133,15 +133,20 @@ def near_miss(binding: Binding, outlines: ScopedTable, rw: Rewriter) -> Why | No
 def outlines_of(value: Value) -> Iterator[Hashable]:
     """`value` with one part blurred: two values that share an outline look alike."""
     match value:
+        case Call():
+            if len(value.args) == 2:
+                yield value.callee, value.type_args, frozenset(value.args)
+            if isinstance(value.callee, Operator):
+                yield from ((outline, value.args) for outline in blurred(value.callee))
         case MatchCast(source):
             yield "cast", source
-        case Call(callee, args):
-            if len(args) == 2:
-                yield replace(value, args=()), frozenset(args)
-            attributes = callee.attributes() if isinstance(callee, Operator) else {}
-            for blurred in attributes:
-                others = [item for name, item in attributes.items() if name != blurred]
-                yield callee.name, blurred, repr(others), args
+
+
+@lru_cache(maxsize=1024)
+def blurred(op: Operator) -> list[str]:
+    """The operator as text, once without each of its attributes."""
+    attributes = op.attributes()
+    return [repr((op.name, {**attributes, name: ...})) for name in attributes]
 
 
 def difference(earlier: Binding, later: Binding, rw: Rewriter) -> Why:

@@ -44,12 +44,15 @@ class Edits(Substitution):
         self.aliases = outer
 
     def dims(self, dims: tuple[Dim, ...]) -> tuple[Dim, ...]:
-        dims = super().dims(dims)
+        dims = super().dims(dims) if self.symbols else dims
         if not self._learned:
             return dims
         return map_tuple(dims, (substitute(dim, self._learned) for dim in dims))
 
     def operand(self, operand: Operand) -> Operand:
+        if type(operand) is Var:  # by far the commonest
+            found = self.variables.get(operand, operand)
+            return self.aliases.get(found, found) if isinstance(found, Var) else found
         if isinstance(operand, GlobalVar) and operand not in self.variables:
             new = self._signatures.get(operand.name, operand)
             return operand if new is operand or new.type == operand.type else new

@@ -8,6 +8,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
 
 from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ExplorerError, PassError, ShapeError
+from explorer.ir.allocation import building_nodes
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module, Program, as_module
 from explorer.rewrite.journal import Event
@@ -53,9 +54,11 @@ class Pass:
     rewrite: Callable[[Rewriter], None]
     options: Mapping[str, Any] = field(default_factory=dict)
 
+    @building_nodes()
     def __call__(self, program: Program) -> Module:
         return self.run(program).after
 
+    @building_nodes()
     def run(self, program: Program) -> Outcome:
         before = as_module(program)
         rw = Rewriter(before)

@@ -143,11 +143,13 @@ class Walker:
         var = self.retyped(binding.var, type)
         if var is binding.var and value is binding.value:
             return binding
-        return replace(binding, var=var, value=value)
+        return Binding(var, value, id=binding.id, span=binding.span)
 
     def retyped(self, var: Var, type: Type) -> Var:
         """A variable's type is fixed, so a new type takes a new variable of the same name."""
-        return var if type == var.type else self._rename(var, Var(var.name, type))
+        if type is var.type or type == var.type:
+            return var
+        return self._rename(var, Var(var.name, type))
 
     def _rename(self, old: Var, new: Var) -> Var:
         self.substitution.bind(old, new)
@@ -157,7 +159,7 @@ class Walker:
 
     def _sharper(self, inferred: Type, stated: Type) -> Type:
         """The inferred type, unless the program states a more exact one that still makes sense."""
-        if inferred == stated or fit(stated, inferred) is not Fit.ALWAYS:
+        if inferred is stated or inferred == stated or fit(stated, inferred) is not Fit.ALWAYS:
             return inferred
         if isinstance(inferred, TensorType) and inferred.shape is not None:
             return replace(inferred, dtype=inferred.dtype or getattr(stated, "dtype", None))
@@ -196,7 +198,10 @@ class Walker:
         if isinstance(binding.value, Function):  # it may call itself, so its name comes first
             own = self.retyped(own, self.substitution.type(own.type))
             self.scope.define(own)
-        value = yield from self._value(binding.value, own)
+        if isinstance(binding.value, (If, Function)):
+            value = yield from self._holder(binding.value, own)
+        else:
+            value = self.substitution.value(binding.value)
         renamed = binding if own is binding.var else replace(binding, var=own)
         try:
             shown = self.rebound(renamed, value, afresh=binding.id in self._expanded)
@@ -215,17 +220,14 @@ class Walker:
         if self.current is not None:
             self.write(self.current)
 
-    def _value(self, value: Value, own: Var) -> Walk[Value]:
-        match value:
-            case If(condition, then, otherwise):
-                test = self.substitution.operand(condition)
-                first = yield from self._body(then)
-                second = yield from self._body(otherwise)
-                unchanged = test is condition and first is then and second is otherwise
-                return value if unchanged else If(test, first, second)
-            case Function():
-                return (yield from self._local_function(own, value))
-        return self.substitution.value(value)
+    def _holder(self, value: If | Function, own: Var) -> Walk[Value]:
+        if isinstance(value, Function):
+            return (yield from self._local_function(own, value))
+        test = self.substitution.operand(value.condition)
+        first = yield from self._body(value.then)
+        second = yield from self._body(value.otherwise)
+        unchanged = test is value.condition and first is value.then and second is value.otherwise
+        return value if unchanged else If(test, first, second)
 
     def _local_function(self, own: Var, function: Function) -> Walk[Function]:
         rebuilt = yield from self.function(function)

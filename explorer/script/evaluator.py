@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -30,12 +31,14 @@ SIGNS: dict[type[ast.AST], str] = {
     **{ast.USub: "-", ast.UAdd: "+", ast.Invert: "~", ast.Not: "not"},
 }
 _CALLEES = (Var, GlobalVar, ExternFunc)
+_WRONG_CALL = re.compile(r"[\w.<>]+\(\) ((?:got|missing|takes) .*)")  # as Python words it
 
 
 class Evaluator:
     def __init__(self, parser: Parser) -> None:
         self._parser = parser
         self._depth = 0
+        self._members: dict[tuple[int, str], tuple[Any, object]] = {}  # each keeps its owner alive
         self._rules: dict[type[ast.AST], Callable[[Any], Any]] = {
             ast.Name: self._name,
             ast.Attribute: self._attribute,
@@ -88,9 +91,11 @@ class Evaluator:
     def _attribute(self, node: ast.Attribute) -> Any:
         owner, name = self.evaluate(node.value), node.attr
         if is_namespace(owner):
-            if (value := member(owner, name)) is MISSING:
-                raise self._unsupported(node)
-            return value
+            if (key := (id(owner), name)) not in self._members:
+                if (value := member(owner, name)) is MISSING:
+                    raise self._unsupported(node)
+                self._members[key] = value, owner
+            return self._members[key][0]
         if isinstance(owner, ModuleFrame):
             return owner.lookup(name)
         if isinstance(owner, np.ndarray) and name in ("shape", "dtype", "ndim", "size"):
@@ -122,8 +127,10 @@ class Evaluator:
         if callable(callee) and not isinstance(callee, _CALLEES):
             try:
                 return self._result(node, self._parser.dialect.call_python(callee, args, keywords))
-            except TypeError:
+            except TypeError as error:
                 _explain_arguments(_quote(node.func), callee, args, keywords)
+                if (passed_on := _WRONG_CALL.match(str(error))) and _is_ours(callee):
+                    raise ParseError(f"{_quote(node.func)} {passed_on[1]}.") from None
                 raise
         return self._result(node, self._parser.dialect.call(callee, args, keywords))
 
@@ -245,6 +252,11 @@ def _explain_arguments(name: str, callee: Any, args: list[Any], keywords: dict[s
         except TypeError as error:
             hint = f"Write {name}({', '.join(signature.parameters)})."
             raise ParseError(f"{name}: {error}.", hint=hint) from None
+
+
+def _is_ours(callee: object) -> bool:
+    """Such a name may hand its arguments to a helper, whose own name means nothing to the user."""
+    return getattr(getattr(callee, "func", callee), "__module__", "").startswith("explorer.")
 
 
 def _quote(node: ast.expr) -> str:

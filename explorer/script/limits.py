@@ -10,6 +10,7 @@ from explorer.ir.types import FuncType, TupleType, Type
 from explorer.symbolic import Apply, Compound
 
 SOURCE_CHARACTERS = 64_000_000
+WEIGHT_CHARACTERS = 1_000_000_000  # of constants in base 64, which the limit above leaves out
 NESTING = 64  # of statements, and of tuples
 EXPRESSION_DEPTH = 128
 EXPRESSION_PARTS = 1_000_000
@@ -43,7 +44,7 @@ def measure(value: object, parts: int = EXPRESSION_PARTS, depth: int = EXPRESSIO
 
 
 def check_type(type: Type) -> None:
-    if isinstance(type, TupleType | FuncType):
+    if isinstance(type, (TupleType, FuncType)):
         measure(type, TYPE_PARTS, NESTING)
 
 

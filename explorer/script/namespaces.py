@@ -14,7 +14,7 @@ class Namespace:
 def is_namespace(value: object) -> bool:
     if isinstance(value, ModuleType):
         return value.__name__.startswith("explorer.script.")
-    return isinstance(value, Namespace | SimpleNamespace)
+    return isinstance(value, (Namespace, SimpleNamespace))
 
 
 def member(namespace: object, name: str) -> Any:

@@ -132,14 +132,15 @@ class Parser:
             if name in scope:
                 value = scope[name]
                 return self.symbol(value.__name__) if type(value) is typing.TypeVar else value
-        module = self.builder.frames[0] if self.builder.frames else None
         value = self.outside.get(name, default)
+        if is_namespace(value):
+            return value
         # A size declared above the module is a different symbol in each function.
         if isinstance(value, typing.TypeVar):
             return self.symbol(value.__name__)
         if type(value) is Symbol and value is not default:
             return self.symbol(value.name or name, value.dtype)
-        if isinstance(module, ModuleFrame) and not is_namespace(value):
+        if self.builder.frames and isinstance(module := self.builder.frames[0], ModuleFrame):
             return module.globals.get(name, value)
         return value
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias, cast
 
 from explorer.diagnostics import ParseError
+from explorer.ir.allocation import building_nodes
 from explorer.ir.module import Member, Module, check_function_name, named
 from explorer.script import limits, sizes
 from explorer.script.definitions import find_program
@@ -23,6 +24,7 @@ from explorer.script.surroundings import known_names
 Entry: TypeAlias = tuple[ast.FunctionDef, Mapping[str, Any], FunctionDecorator | None]
 
 
+@building_nodes()
 def parse(
     text: str,
     name: str | None = None,
@@ -54,6 +56,7 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> Module:
     try:
         with tokenize.open(path) as file:
             text = file.read(limits.SOURCE_CHARACTERS + 1)
+            text += file.read(limits.WEIGHT_CHARACTERS) if 'b64="' in text else ""
     except OSError as error:
         raise ParseError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (SyntaxError, ValueError) as error:
@@ -67,7 +70,7 @@ def reading(parser: Parser) -> Iterator[None]:
     parser.dialect = GraphExpressions()  # between functions, expressions are sizes and types
     token = sizes.quoted_reader.set(parser.quoted)
     try:
-        with parser.builder, parser.scope():
+        with building_nodes(), parser.builder, parser.scope():
             yield
     except RecursionError:
         raise ParseError("The program is nested too deeply.") from None

@@ -52,9 +52,10 @@ tuple = relax_values.tuple_
 
 
 def __getattr__(name: builtins.str) -> typing.Any:
-    if name.startswith("_") or name in relax_operators.names_under(""):
+    try:
         return relax_operators.lookup(name)
-    raise UnknownNameError(f"`R.{name}` is not supported.", hint=did_you_mean(name, __dir__()))
+    except UnknownNameError as error:
+        raise UnknownNameError(error.message, hint=did_you_mean(name, __dir__())) from None
 
 
 def __dir__() -> list[builtins.str]:

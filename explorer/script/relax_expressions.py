@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from explorer.diagnostics import ParseError
@@ -109,9 +110,9 @@ class GraphExpressions(Dialect):
         raise ParseError(f"Only a tuple can be unpacked, but this is {describe(value)}.")
 
     def evaluated(self, parser: Parser, node: ast.expr, value: Any) -> None:
-        is_placed = isinstance(value, Call | GetItem | MatchCast)
+        is_placed = isinstance(value, (Call, GetItem, MatchCast))
         if is_placed and (frame := parser.builder.find(BodyFrame)):
-            frame.draft.locals.places[id(value)] = value, parser.span(node)
+            frame.draft.locals.places[id(value)] = value, partial(parser.script.span, node)
 
 
 def _bare(value: Any) -> Any:

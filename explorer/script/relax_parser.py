@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.diagnostics import ParseError
 from explorer.ir.draft import AnnotationError
-from explorer.ir.graph import Body, Function, MatchCast, Tuple, Value, Var
+from explorer.ir.graph import Body, Call, Function, MatchCast, Tuple, Value, Var
 from explorer.ir.scalar import Expr
 from explorer.ir.types import VOID, AnyType, FuncType, PrimType, Type
 from explorer.script.dialects import describe
@@ -113,14 +113,14 @@ def _body(parser: Parser, body: Sequence[ast.stmt]) -> None:
 
 def _statement(parser: Parser, node: ast.stmt) -> None:
     match node:
+        case ast.Assign() if len(node.targets) == 1:
+            _assign(parser, node.targets[0], parser.evaluate(node.value), None)
         case ast.AnnAssign(target, annotation, ast.expr() as value):
             stated = _annotation(parser, annotation)
             try:
                 _assign(parser, target, parser.evaluate(value), stated)
             except AnnotationError as error:
                 raise parser.placed(error, annotation) from None
-        case ast.Assign([target], value):
-            _assign(parser, target, parser.evaluate(value), None)
         case ast.Assign():
             raise ParseError("Assign one name at a time: `a = b = c` is not supported.")
         case ast.AnnAssign(target, annotation):
@@ -147,6 +147,9 @@ def _statement(parser: Parser, node: ast.stmt) -> None:
 
 
 def _assign(parser: Parser, target: ast.expr, value: Any, annotation: Type | None) -> None:
+    if type(value) is Call and type(target) is ast.Name:  # nearly every statement is one
+        parser.bind(target.id, frames.emit(value, annotation, target.id))
+        return
     if isinstance(value, MetaVar):
         for name, part in parser.unpack(target, value.value):
             parser.bind(name.id, part)

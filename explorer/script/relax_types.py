@@ -148,7 +148,7 @@ def _is_scalar_type(value: Anything) -> bool:
 def _dims(shape: Anything) -> tuple[Dim, ...] | None:
     if shape is None or isinstance(shape, ShapeValue):
         return None if shape is None else shape.dims
-    if not isinstance(shape, list | tuple):
+    if not isinstance(shape, (list, tuple)):
         raise ShapeError("A shape is a tuple or list of sizes.", hint="One size is written (n,).")
     dims = tuple(map(to_size, shape))
     for dim in dims:

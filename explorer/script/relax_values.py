@@ -16,6 +16,8 @@ from explorer.script.relax_types import Shape, to_dtype, to_type
 
 def to_value(value: Any) -> Any:
     """A Python value where a graph value is expected. A tuple of them is a tuple."""
+    if type(value) is graph.Call:
+        return value
     if value is None:
         raise ShapeError("Expected a value, but got None.", hint="The empty tuple is R.tuple().")
     if isinstance(value, list | tuple):

@@ -13,6 +13,7 @@ from explorer.script import limits
 
 _FIRST_CODE = re.compile(r"^([ \t]*)[^#\s]", re.MULTILINE)
 _NOTEBOOK_LINE = re.compile(r"^(!|%%?)(?=[A-Za-z])", re.MULTILINE)  # `!pip`, `%timeit`
+_WEIGHTS = re.compile(r'b64="[A-Za-z0-9+/=]{256,}+')
 _TYPE_PARAMETERS = '`def f[n]` needs Python 3.12. Write `n = TypeVar("n")` above the module.'
 
 
@@ -24,10 +25,11 @@ class Script:
     """A text and its statements."""
 
     def __init__(self, text: str, name: str = "<script>") -> None:
-        if len(text) > limits.SOURCE_CHARACTERS:
+        if len(text) > limits.SOURCE_CHARACTERS and _code_length(text) > limits.SOURCE_CHARACTERS:
             raise ParseError(f"The text is longer than {limits.SOURCE_CHARACTERS:,} characters.")
         text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.source = Source(name, text)
+        self._is_ascii = text.isascii()
 
         # An indented paste is read as the body of an `if`, which leaves its columns as they are.
         first = _FIRST_CODE.search(text)
@@ -57,7 +59,14 @@ class Script:
 
     def span(self, node: Any) -> Span:
         line, end_line = node.lineno - self._added_lines, node.end_lineno - self._added_lines
+        if self._is_ascii:
+            return Span(self.source, line, node.col_offset, end_line, node.end_col_offset)
         return _span(self.source, line, node.col_offset, end_line, node.end_col_offset)
+
+
+def _code_length(text: str) -> int:
+    weights = sum(found.end() - found.start() for found in _WEIGHTS.finditer(text))
+    return len(text) - min(weights, limits.WEIGHT_CHARACTERS)
 
 
 def span_of_call(frame: FrameType) -> Span | None:

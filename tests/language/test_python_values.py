@@ -124,11 +124,11 @@ def main(A: tir.Buffer[4, "float32"]):
     ex.assert_structural_equal(ex.parse(text), kernel("A[i] = 1"))
 
 
-def test_a_tuple_variable_stands_for_a_kernels_arguments():
+def test_a_starred_tuple_variable_stands_for_a_kernels_arguments():
     params = f"t: R.Tuple({tensor(4)}, {tensor(4)})"
     given, spelled = (
         graph(params, f"return R.call_dps_packed('f', {args}, {tensor(4)})")
-        for args in ("t", "(t[0], t[1])")
+        for args in ("(*t,)", "(t[0], t[1])")
     )
     ex.assert_structural_equal(given, spelled)
 

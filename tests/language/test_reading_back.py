@@ -100,3 +100,23 @@ def test_arguments_go_by_position():
     make = ex.parse(module(main("@R.function\ndef f(v: V):\n return v\nreturn f", "")))
     with pytest.raises(ex.RunError, match="`v=` is a keyword"):
         ex.interpret(make)(v=np.ones(3, "float32"))
+
+
+SCRATCH = "@T.prim_func\ndef f():\n    a = T.alloc_buffer((4,), {})\n    a[0] = 1"
+
+
+def test_hints_on_where_to_place_a_buffer_are_dropped():
+    hints = 'annotations={"buffer_allocated_addr": [], "buffer_data_alignment": 64}'
+    ex.assert_structural_equal(ex.parse(SCRATCH.format(hints)), ex.parse(SCRATCH.format("")))
+
+
+@pytest.mark.parametrize(
+    ("keyword", "message"),
+    [
+        ('annotations={"volatile": True}', "The annotation `volatile` on a buffer"),
+        ("colour=1", "T.alloc_buffer got an unexpected keyword argument 'colour'"),
+    ],
+)
+def test_other_keywords_of_a_buffer_are_refused_by_name(keyword, message):
+    with pytest.raises(ex.ParseError, match=f"^{message}"):
+        ex.parse(SCRATCH.format(keyword))

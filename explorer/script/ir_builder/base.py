@@ -45,7 +45,10 @@ class IRBuilder:
 
     def find(self, kind: type[F]) -> F | None:
         """The innermost open frame of this kind."""
-        return next((frame for frame in reversed(self.frames) if isinstance(frame, kind)), None)
+        for frame in reversed(self.frames):
+            if isinstance(frame, kind):
+                return frame
+        return None
 
     def get(self) -> Any:
         """The module or function that was built."""

@@ -259,13 +259,13 @@ def _function(caller: str) -> FunctionFrame:
 
 def _open_body(what: str) -> BodyDraft:
     """The draft that the next binding goes to."""
-    match IRBuilder.current().top:
-        case DataflowFrame(outputs=tuple()):
+    match frame := IRBuilder.current().top:
+        case DataflowFrame() if frame.outputs is not None:
             raise ParseError("R.output must be the last statement of its dataflow block.")
-        case FunctionFrame(result=result) if result is not None:
+        case FunctionFrame() if frame.result is not None:
             raise ParseError("`return` must be the last statement of its function.")
-        case DataflowFrame(draft=draft) | BodyFrame(draft=draft):
-            return draft
+        case DataflowFrame() | BodyFrame():
+            return frame.draft
     raise ParseError(f"{what} must be inside a graph function or one of its branches.")
 
 

@@ -30,6 +30,10 @@ class IndexableBuffer(Buffer):
         buffer_store(self, value, index)
 
 
+# What TVM's lowering notes on an allocation. We place buffers ourselves.
+_PLACEMENT_HINTS = ("buffer_allocated_addr", "buffer_data_alignment")
+
+
 def make_buffer(
     shape: Any,
     dtype: Any = "float32",
@@ -42,8 +46,12 @@ def make_buffer(
     offset_factor: int = 0,
     layout: Any = "default",
     buffer_type: str = "default",
+    annotations: Any = None,
 ) -> Buffer:
     """A nameless buffer. Ours are dense and own their memory, so other layouts are refused."""
+    for key in annotations or ():
+        if key not in _PLACEMENT_HINTS:
+            raise ParseError(f"The annotation `{key}` on a buffer is not supported.")
     written = [x.expr if isinstance(x, Scalar) else x for x in _listed(shape)]
     sizes = tuple(map(to_size, written))
     for size in sizes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from explorer.ir.allocation import building_nodes
 from explorer.ir.graph import Binding
 from explorer.ir.module import Program
 from explorer.script.printer.highlight import highlight, show
@@ -22,6 +23,7 @@ __all__ = [
 ]
 
 
+@building_nodes()
 def script(program: Program, *, annotate: Callable[[Binding], str | None] | None = None) -> str:
     """TVMScript that reads back to an equal program. `annotate` gives a comment for a binding."""
     return listing(program, annotate=annotate, full_constants=True).text + "\n"
