@@ -6,6 +6,7 @@ from explorer.analysis.problems import Problem
 from explorer.ir.loop_walk import bodies_in, expressions_in, subexpressions
 from explorer.ir.loops import (
     Alloc,
+    Barrier,
     Block,
     CallKernel,
     For,
@@ -16,7 +17,8 @@ from explorer.ir.loops import (
     Store,
     View,
 )
-from explorer.ir.scalar import Buffer, Expr, Load
+from explorer.ir.scalar import SHUFFLES, Buffer, Expr, Intrinsic, Load
+from explorer.ir.threads import tag_of
 from explorer.symbolic import Symbol, symbols_in
 
 
@@ -26,6 +28,7 @@ class KernelRules:
     def __init__(self, kernel: Kernel) -> None:
         self.problems: list[Problem] = []
         self.calls: list[CallKernel] = []
+        self._bound_loops = 0
         self._name, self._span = kernel.name or "main", kernel.span
         self._visible: dict[Buffer | Symbol, None] = dict.fromkeys(kernel.params)
         buffers = [param for param in kernel.params if isinstance(param, Buffer)]
@@ -44,6 +47,8 @@ class KernelRules:
 
     def _statement(self, statement: Statement) -> None:
         depth = len(self._visible)
+        if not self._bound_loops and isinstance(statement, Barrier):
+            self._needs_threads()
         if isinstance(statement, Block):  # an axis may be given in terms of the ones before it
             for axis in statement.axes:
                 self._read((axis.start, axis.extent, axis.value))
@@ -74,8 +79,10 @@ class KernelRules:
             self._visible.update(
                 (inner.buffer, None) for inner in statement.body if isinstance(inner, Alloc | View)
             )
+        self._bound_loops += (is_bound := tag_of(statement) is not None)
         for body in bodies_in(statement):
             self._body(body)
+        self._bound_loops -= is_bound
         self._leave(depth)
 
     def _read(self, expressions: Iterable[Expr]) -> None:
@@ -85,6 +92,14 @@ class KernelRules:
                     self._access(part.buffer, len(part.indices))
                 elif isinstance(part, Symbol) and part not in self._visible:
                     self._use([part])
+                elif (
+                    isinstance(part, Intrinsic) and part.name in SHUFFLES and not self._bound_loops
+                ):
+                    self._needs_threads()
+
+    def _needs_threads(self) -> None:
+        message = "A barrier or a shuffle must be inside a loop that is bound to a GPU's threads."
+        self.problems.append(Problem(message, self._span))
 
     def _access(self, buffer: Buffer, count: int) -> None:
         self._use([buffer])

@@ -1,4 +1,4 @@
-"""What kernels mean: every loop runs in order, whatever its kind, and every access is checked."""
+"""What kernels mean: loops run in order, or as a GPU's threads, and every access is checked."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,16 @@ import numpy as np
 from explorer.diagnostics import RunError, located
 from explorer.interpreter.lanes import independent_nest
 from explorer.interpreter.scalars import checked_index, evaluate, numpy_type
+from explorer.interpreter.threads import Threads
 from explorer.interpreter.values import Sizes, allocate, describe_values, match_types, to_value
 from explorer.ir import loops
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.inference import signature_of
-from explorer.ir.loop_walk import subexpressions
+from explorer.ir.loop_walk import all_statements, subexpressions
 from explorer.ir.loops import Kernel, Statement, Statements
 from explorer.ir.scalar import Buffer, Expr
+from explorer.ir.threads import Launch, awaits_barriers, launch_of, synchronises, tag_of
 from explorer.ops.values import Array
 from explorer.symbolic import Symbol
 
@@ -68,6 +70,7 @@ class Frame:
     ) -> None:
         self.kernels, self.values, self.arrays, self.depth = kernels, values, arrays, depth
         self._nests: dict[loops.For, Any] = {}
+        self._launches: dict[loops.For, tuple[Launch | str, bool]] = {}
 
     def value(self, expr: Expr) -> Any:
         return evaluate(expr, self.values, self.arrays)
@@ -89,6 +92,8 @@ class Frame:
                 array[checked_index(buffer, array, list(map(self.value, indices)), True)] = element
             case loops.Block():
                 self.block(statement)
+            case loops.For() if tag_of(statement) and (threads := self.threads(statement)):
+                threads.run_all()
             case loops.For(var, _, _, body):
                 if not self.run_in_lanes(statement):
                     for index in self.iterations(statement):
@@ -123,6 +128,19 @@ class Frame:
         if block.init and all(self.values[r.var] == self.value(r.start) for r in reductions):
             self.run(block.init)
         self.run(block.body)
+
+    def threads(self, nest: loops.For) -> Threads | None:
+        """A nest that cannot be launched runs in order instead, if its threads never meet."""
+        if nest not in self._launches:
+            holders = (k for k in self.kernels.values() if nest.id in _statement_ids(k))
+            kernel = next(holders, Kernel((), (nest,)))
+            self._launches[nest] = launch_of(nest, kernel), awaits_barriers(kernel)
+        launch, implied_barriers = self._launches[nest]
+        if isinstance(launch, Launch):
+            return Threads(launch, self.values, self.arrays, implied_barriers)
+        if any(map(synchronises, all_statements((nest,)))):
+            raise RunError(f"This loop cannot be spread over a GPU's threads: {launch}.")
+        return None
 
     def iterations(self, loop: loops.For) -> Any:
         return map(numpy_type(loop.var.dtype), self.range(loop))
@@ -164,3 +182,7 @@ class Frame:
             if isinstance(dim, Symbol) and dim not in self.values:
                 self.values[dim] = numpy_type(dim.dtype)(size)
         return source[*index, ...]
+
+
+def _statement_ids(kernel: Kernel) -> set[int]:
+    return {statement.id for statement in all_statements(kernel.body)}

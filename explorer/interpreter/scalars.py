@@ -12,7 +12,19 @@ import numpy as np
 
 from explorer.diagnostics import RunError
 from explorer.ir import dtypes
-from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Intrinsic, Literal, Load, Not, Select
+from explorer.ir.scalar import (
+    SHUFFLES,
+    Binary,
+    Buffer,
+    Cast,
+    Expr,
+    Intrinsic,
+    Literal,
+    Load,
+    Not,
+    Select,
+)
+from explorer.ir.threads import WARP
 from explorer.ops.values import Array
 from explorer.symbolic import Symbol
 
@@ -108,11 +120,21 @@ def _binary(op: str, a: Any, b: Any, active: Any) -> Any:
 
 def _intrinsic(name: str, operands: list[Any]) -> Any:
     dtype = operands[0].dtype
+    if name in SHUFFLES:
+        return _shuffled(name, *operands)
     if dtype.kind != "f" or name in ("isnan", "isinf", "isfinite"):
         return _FUNCTIONS.get(name, getattr(np, name, None))(*operands)  # type: ignore[misc]
     # Working in float64 and rounding once makes this the better answer to compare against.
     function = _FUNCTIONS.get(name) or getattr(np, name)
     return np.asarray(function(*(x.astype("float64") for x in operands))).astype(dtype)[()]
+
+
+def _shuffled(name: str, value: Any, distance: Any) -> Any:
+    """`value` has an element for each thread, or is the same for all."""
+    thread = np.arange(value.size)
+    own = thread % WARP
+    other = own ^ distance if name == "shuffle_xor" else own + distance
+    return value[np.where(other < WARP, thread - own + other, thread)] if value.ndim else value
 
 
 def _count_bits(count: Callable[[int, int], int]) -> Callable[[Any], Any]:

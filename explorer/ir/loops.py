@@ -125,6 +125,13 @@ class Evaluate(Node):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Barrier(Node):
+    """The threads of a GPU's block wait here for each other, and then see what all have written."""
+
+    scope: str = "shared"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class CallKernel(Node):
     """Calls another kernel of the module, by name, on whole buffers and scalars."""
 
@@ -157,6 +164,7 @@ Statement: TypeAlias = (
     | View
     | Assert
     | Evaluate
+    | Barrier
     | CallKernel
     | Attribute
     | Return

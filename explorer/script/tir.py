@@ -5,7 +5,7 @@ from typing import Any
 from explorer.diagnostics import UnknownNameError, did_you_mean
 from explorer.script.dialects import register_dialect
 from explorer.script.ir import meta_var
-from explorer.script.ir_builder import tir_buffers, tir_statements
+from explorer.script.ir_builder import tir_buffers, tir_statements, tir_threads
 from explorer.script.tir_parser import KernelDialect, LetType
 from explorer.script.tir_scalars import NAMES as SCALARS
 
@@ -19,8 +19,14 @@ _STATEMENTS = {
     "Loops": ("grid", "serial", "parallel", "vectorized", "unroll", "thread_binding"),
     "Blocks": ("sblock", "axis", "init", "where", "reads", "writes", "sblock_attr"),
     "Statements": ("evaluate", "attr", "bind", "buffer_store"),
+    "GPU threads": tuple(tir_threads.__all__),
 }
-_BUILDING = {**vars(tir_statements), **vars(tir_buffers), "Buffer": tir_buffers.buffer_type}
+_BUILDING = {
+    **vars(tir_threads),
+    **vars(tir_statements),
+    **vars(tir_buffers),
+    "Buffer": tir_buffers.buffer_type,
+}
 _ALIASES = {
     "block": tir_statements.sblock,
     "block_attr": tir_statements.sblock_attr,

@@ -310,7 +310,7 @@ def evaluate(value: Any) -> None:
     if isinstance(value, CallKernel):
         frame.require(arg for arg in value.args if isinstance(arg, Buffer))
         frame.emit(value)
-    else:
+    elif value is not None:  # as in `T.evaluate(T.tvm_storage_sync("shared"))`
         frame.emit(Evaluate(to_expr(value), span=frame.builder.span))
 
 

@@ -10,6 +10,7 @@ from explorer.ir.loops import (
     Assert,
     Attribute,
     Axis,
+    Barrier,
     Block,
     CallKernel,
     Evaluate,
@@ -168,6 +169,10 @@ class _Statements:
                 write_expr(out, condition)
                 out.text(", ")
                 out.string(message)
+            case Barrier(scope):
+                out.open("T.tvm_storage_sync")
+                out.string(scope)
+                out.text(")")
             case Evaluate(value):
                 out.open("T.evaluate")
                 write_expr(out, value)

@@ -9,6 +9,7 @@ from explorer.ir.scalar import (
     BITWISE,
     COMPARISONS,
     LOGICAL,
+    SHUFFLES,
     Binary,
     Cast,
     Expr,
@@ -18,6 +19,7 @@ from explorer.ir.scalar import (
     Not,
     Select,
 )
+from explorer.ir.threads import WARP
 from explorer.script.printer.lines import Fold
 from explorer.script.printer.writer import Writer
 from explorer.script.tir_scalars import CONSTRUCTORS
@@ -69,6 +71,9 @@ def write_expr(out: Writer, expr: Expr, context: int = 0) -> None:
             out.text(")")
         case Select(condition, then, otherwise, lazy):
             _write_call(out, "T.if_then_else" if lazy else "T.Select", condition, then, otherwise)
+        case Intrinsic(name, operands) if name in SHUFFLES:
+            every_thread, warp = Literal(2**WARP - 1, "uint32"), Literal(WARP, "int32")
+            _write_call(out, f"T.tvm_warp_{name}", every_thread, *operands, warp, warp)
         case Intrinsic(name, operands):
             _write_call(out, f"T.{expr.written_as or name}", *operands)
 
