@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from tempfile import TemporaryFile
 
 from explorer.codegen import toolchain
 from explorer.codegen.host import Machine
@@ -26,22 +27,27 @@ def emit(text: str, machine: Machine) -> str:
 def emit_apart(text: str, machine: Machine, options: Sequence[str] = ()) -> tuple[str, str]:
     """Like `emit`, with these of LLVM's command-line options. Also returns what LLVM printed."""
     request = json.dumps({"text": text, "machine": asdict(machine), "options": options})
-    try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=request,
-            capture_output=True,
-            encoding="utf-8",
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            timeout=MOST_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise RunError(f"LLVM took more than {MOST_SECONDS} s over this kernel.") from None
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    # LLVM prints a word at a time, which a file takes much faster than a pipe.
+    with TemporaryFile("w+", encoding="utf-8") as log:
+        try:
+            child = subprocess.run(
+                [sys.executable, "-P", "-m", __name__],
+                input=request,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                encoding="utf-8",
+                env=environment,
+                timeout=MOST_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise RunError(f"LLVM took more than {MOST_SECONDS} s over this kernel.") from None
+        log.seek(0)
+        said = log.read()
     if child.returncode:
-        said = child.stderr.strip()[-400:]
-        raise RunError(f"LLVM could not compile this kernel for {machine.name}.\n{said}")
-    return child.stdout, child.stderr
+        raise RunError(f"LLVM could not compile this kernel for {machine.name}.\n{said[-400:]}")
+    return child.stdout, said
 
 
 def _serve() -> None:

@@ -53,15 +53,14 @@ class KernelCode:
 class NativeCode:
     """`lineage` goes on past the trace, through the passes that no program can skip.
 
-    Its first `shared` steps are the trace's own. `scheduled_for` is None unless a pass fitted the
-    loops to a processor.
+    `scheduled_for` is None unless a pass fitted the loops to a processor. If passes were run again
+    for this one, `parts_at` is the last stop that it shares with the trace.
     """
 
     machine: Machine
     lineage: Lineage
-    shared: int
-    is_rescheduled: bool
     scheduled_for: Target | None
+    parts_at: int | None = None
     _kernels: dict[str, KernelCode] = field(default_factory=dict)
 
     @property
@@ -126,28 +125,29 @@ _KNOWN: WeakKeyDictionary[Trace, dict[Machine, NativeCode]] = WeakKeyDictionary(
 def native_code(trace: Trace, machine_name: str | None = None) -> NativeCode:
     """For another processor, the passes run again from the first that depends on the processor."""
     machine, known = machine_named(machine_name), _KNOWN.setdefault(trace, {})
-    if machine in known:
-        return known[machine]
-    steps = [*trace.steps]
-    fitted = [i for i, step in enumerate(steps) if _takes_target(step)]
-    free = [i for i in fitted if not _stated_target(steps[i])]
-    target, shared, start = Target.host(), len(steps), None
-    if machine_name is not None:
-        start = native_code(trace).lineage
-        if free and all(step.transform for step in steps[free[0] :]):
-            target, shared = (
-                Target(machine.name, machine.vector_bits, machine.vector_registers),
-                free[0],
-            )
-            steps[shared:] = _rescheduled([trace.source, *steps][shared], steps[shared:], target)
-        else:
-            steps = [*start.steps]
-    steps += _finishing(steps[-1] if steps else trace.source)
-    source = trace.source.after if trace.source.readable else Module({})
-    scheduled_for = (_stated_target(trace.steps[fitted[0]]) or target) if fitted else None
-    lineage = Lineage(source, steps, start)
-    known[machine] = NativeCode(machine, lineage, shared, shared < len(trace), scheduled_for)
+    if machine not in known:
+        known[machine] = _for_host(trace) if machine_name is None else _for_other(trace, machine)
     return known[machine]
+
+
+def _for_host(trace: Trace) -> NativeCode:
+    source = trace.source.after if trace.source.readable else Module({})
+    lineage = Lineage(source, [*trace.steps, *_finishing(trace.last)])
+    targets = (_stated_target(step) or Target.host() for step in trace if _takes_target(step))
+    return NativeCode(host(), lineage, next(targets, None))
+
+
+def _for_other(trace: Trace, machine: Machine) -> NativeCode:
+    ours, steps = native_code(trace), [trace.source, *trace.steps]
+    free = (i for i, step in enumerate(steps) if _takes_target(step) and not _stated_target(step))
+    first = next(free, None)
+    if first is None or machine.name == host().name or not all(s.transform for s in steps[first:]):
+        return NativeCode(machine, ours.lineage, ours.scheduled_for)
+    target = Target(machine.name, machine.vector_bits, machine.vector_registers)
+    steps[first:] = _rescheduled(steps[first - 1], steps[first:], target)
+    source = ours.lineage.censuses[0].module
+    lineage = Lineage(source, [*steps[1:], *_finishing(steps[-1])], ours.lineage)
+    return NativeCode(machine, lineage, target, parts_at=first - 1)
 
 
 def hottest(body: Statements) -> tuple[int, Statement | None]:

@@ -5,14 +5,13 @@ view's `statements`, or None if the line has no origin.
 """
 
 from collections.abc import Iterable
-from functools import cache
 
 from explorer.codegen.host import host
 from explorer.codegen.located import CodeLine
 from explorer.codegen.machines import FOREIGN
 from explorer.ir.loops import For, Store
 from explorer.pipeline.lineage.census import Ref
-from explorer.pipeline.lineage.threads import Place
+from explorer.pipeline.lineage.threads import Lineage
 from explorer.pipeline.native import NativeCode, hottest, native_code
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
@@ -43,7 +42,9 @@ def code_view(
 
     calls = {key_of_item(module, census.items[ref]): ref for ref in census.callers.get(kernel, ())}
     listed = [*dict.fromkeys([*[*calls][:MOST_CALLS], *calls.keys() & {call}])]
-    lines = _SourceLines(native, [*positions])
+    lines = {
+        k: source_lines(native.lineage, positions, calls.get(k or "")) for k in listed or [None]
+    }
 
     loops = []
     for line in lines_of(module, kernel):
@@ -65,9 +66,7 @@ def code_view(
             for key, ref in zip(keys, positions, strict=True)
         ],
         "hottest": positions[store.id] if store else None,
-        "calls": [
-            {"key": key, "lines": lines.of(calls.get(key or ""))} for key in listed or [None]
-        ],
+        "calls": [{"key": key, "lines": found} for key, found in lines.items()],
         "callers": len(calls),
         "fused": _fusing_stop(native, next(iter(calls.values()), None)),
         "loops": loops,
@@ -88,45 +87,27 @@ def packed(lines: Iterable[CodeLine], positions: dict[Ref, int]) -> list[list[ob
     return [[x.text, positions.get(x.statement), x.instruction, x.fold] for x in lines]
 
 
-class _SourceLines:
-    """The source lines of each statement. They differ between the calls that share a kernel."""
+def source_lines(lineage: Lineage, statements: Iterable[Ref], call: Ref | None) -> list[list[int]]:
+    """The lines of each statement, the main one first, as one call of a shared kernel has them.
 
-    def __init__(self, native: NativeCode, statements: list[Ref]) -> None:
-        self._lineage, self._statements = native.lineage, statements
-        self._last = len(native.lineage.steps)
-        self._lines_of = cache(self._lines)
-
-    def of(self, call: Ref | None) -> list[list[int]]:
-        """The main line is first. A loop that holds the work of several lines has all of them."""
-        census = self._lineage.censuses[-1]
-        found = {ref: self._own(ref, call) for ref in self._statements}
-        for ref in self._statements:
-            if isinstance(census.items[ref].node, Store) and not self._lines_of((self._last, ref)):
-                for holder in census.around(ref):
-                    found[holder] = [*dict.fromkeys([*found.get(holder, ()), *found[ref]])]
-        return [found[ref] for ref in self._statements]
-
-    def _own(self, ref: Ref, call: Ref | None) -> list[int]:
-        is_kernel = self._lineage.censuses[-1].items[ref].kind == "function"
-        written = self._lines_of((self._last, ref))
-        if call is None or (
-            written and not (is_kernel and ref not in self._lineage.censuses[0].items)
-        ):
-            return written
-        values = self._lineage.values_of(self._last, ref, call)
-        return [*dict.fromkeys(line for value in values for line in self._lines_of(value))]
-
-    def _lines(self, place: Place) -> list[int]:
-        return lines_of_origins(self._lineage, self._lineage.origins(*place))
+    A generated loop that holds the work of several lines has all of them.
+    """
+    census, last = lineage.censuses[-1], len(lineage.steps)
+    found = {ref: lines_of_origins(lineage, lineage.origins(last, ref, call)) for ref in statements}
+    for ref in found:
+        if isinstance(census.items[ref].node, Store) and not lineage.origins(last, ref):
+            for holder in found.keys() & census.around(ref):
+                found[holder] = [*dict.fromkeys([*found[holder], *found[ref]])]
+    return [*found.values()]
 
 
 def _statement_key(native: NativeCode, ref: Ref) -> str:
     """A statement that only another processor has is named after one that the trace has too."""
     lineage, item = native.lineage, native.lineage.censuses[-1].items[ref]
-    key, shared = key_of_item(native.module, item), lineage.censuses[native.shared]
-    if not native.is_rescheduled or ref in shared.items or item.kind == "function":
-        return key
-    olds = lineage.ancestors([(len(lineage.steps), ref)])[native.shared]
+    stop = native.parts_at
+    if stop is None or ref in lineage.censuses[stop].items or item.kind == "function":
+        return key_of_item(native.module, item)
+    olds = lineage.ancestors([(len(lineage.steps), ref)])[stop]
     return f"{item.function}#{next(iter(olds), 0)}~{ref}"
 
 

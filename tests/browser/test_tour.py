@@ -63,17 +63,17 @@ def test_every_stop_draws_in_both_tabs(tour):
 
 def test_native_code_is_shown_for_each_kernel(tour):
     go_to(tour, "LLVM", "Codegen")
-    expect(tour.locator(".xp-machine")).to_contain_text("define")
-    other = tour.locator(".xp-picker option:not(:checked)").first.inner_text()
+    expect(tour.locator(".is-llvm.xp-column")).to_contain_text("define")
+    other = tour.get_by_label("Kernel").locator("option:not(:checked)").first.inner_text()
     tour.get_by_label("Kernel").select_option(other)
-    expect(tour.locator(".xp-native > section").first).to_contain_text(f"def {other}(")
+    expect(tour.locator(".is-loops.xp-column")).to_contain_text(f"def {other}(")
     go_to(tour, "Assembly")
-    expect(tour.locator(".xp-machine")).to_contain_text("ret")
+    expect(tour.locator(".is-assembly.xp-column")).to_contain_text("kernel.")
     expect(tour.get_by_label("Kernel")).to_have_value(other)
 
-    instruction = tour.locator(".xp-machine .xp-line[data-key]").last
+    instruction = tour.locator(".is-assembly .xp-line[data-hue]").last
     instruction.click()
-    origin = tour.locator(".xp-native > section").first.locator(".xp-line.is-selected .xp-number")
+    origin = tour.locator(".is-loops .xp-line.is-focus .xp-number")
     expect(origin.first).to_have_text(instruction.locator(".xp-number").inner_text())
 
 

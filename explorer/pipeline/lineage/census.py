@@ -7,17 +7,17 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from explorer.diagnostics import Span
 from explorer.ir import loops
-from explorer.ir.graph import Binding, Call, Function, GlobalVar
+from explorer.ir.graph import Binding, Body, Call, Function, GlobalVar
 from explorer.ir.identity import Node, NodeId
 from explorer.ir.loop_walk import bodies_in
 from explorer.ir.module import Module
-from explorer.ir.walk import all_bindings
+from explorer.ir.walk import bodies_of
 
 Ref: TypeAlias = NodeId | tuple[str, str]  # a parameter has no id, so: its function and its name
 
 
 class Item(NamedTuple):
-    """`function` is the member of the module that holds it, and `holder` the statement."""
+    """`function` is the member of the module that holds it, and `holder` the node."""
 
     kind: Literal["function", "value", "statement"]
     name: str
@@ -69,7 +69,7 @@ class Census:
         return {(item.function, item.name): ref for ref, item in values}
 
     def around(self, ref: Ref) -> Iterator[Ref]:
-        """The statements that hold this one, innermost first."""
+        """The statements, branches or local functions that hold this node, innermost first."""
         while holder := self.items[ref].holder:
             yield (ref := holder)
 
@@ -81,6 +81,12 @@ def _items_of(name: str, member: object) -> Iterator[tuple[Ref, Item]]:
             for inner in bodies_in(statement):
                 yield from statements(inner, statement.id)
 
+    def bindings(body: Body, holder: Ref | None) -> Iterator[tuple[Ref, Item]]:
+        for binding in body.bindings:
+            yield binding.id, Item("value", binding.var.name, name, binding, holder)
+            for inner in bodies_of(binding.value):
+                yield from bindings(inner, binding.id)
+
     if isinstance(member, Function | loops.Kernel):
         yield member.id, Item("function", name, name, member)
     if isinstance(member, loops.Kernel):
@@ -88,8 +94,7 @@ def _items_of(name: str, member: object) -> Iterator[tuple[Ref, Item]]:
     elif isinstance(member, Function):
         for param in member.params:
             yield (name, param.name), Item("value", param.name, name, None)
-        for binding in all_bindings(member.body):
-            yield binding.id, Item("value", binding.var.name, name, binding)
+        yield from bindings(member.body, None)
 
 
 def _name_of(statement: loops.Statement) -> str:

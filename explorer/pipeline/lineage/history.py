@@ -1,12 +1,14 @@
 """The story of one value: where it was born, and what each pass did to it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import overload
 
 from explorer.diagnostics import ExplorerError, did_you_mean
 from explorer.pipeline.lineage.census import Ref
+from explorer.pipeline.lineage.links import Links
 from explorer.pipeline.lineage.threads import Lineage, Refs, Thread
+from explorer.rewrite import Remark
 
 _SHOWN = 60
 _NO_RECORD = "This pass kept no record"
@@ -79,7 +81,8 @@ def events_of(lineage: Lineage, thread: Thread) -> Iterator[Event]:
     watched = [own | others for own, others in zip(thread.own, thread.others, strict=True)]
     for census, refs in zip(lineage.censuses, watched, strict=True):
         # What is done to a loop is done to all that it holds.
-        refs |= {holder: None for ref in refs for holder in census.around(ref)}
+        statements = [ref for ref in refs if census.items[ref].kind == "statement"]
+        refs |= {holder: None for ref in statements for holder in census.around(ref)}
 
     first = next(stop for stop, refs in enumerate(watched) if refs)
     item = lineage.censuses[first].items[next(iter(watched[first]))]
@@ -106,12 +109,27 @@ def _remarks(lineage: Lineage, stop: int, before: Refs, after: Refs) -> Iterator
     for ref in (*before, *made):
         for position in links.remarks_on.get(ref, ()):
             remark = links.remarks[position]
-            yield Event(stop, name, remark.kind, remark.subject, remark.reason, remark.replacement)
+            event = Event(
+                stop, name, remark.kind, remark.subject, remark.reason, remark.replacement
+            )
+            if remark.kind == "removed" and (cause := _takeover(links, ref)):
+                event = replace(
+                    event, kind="replaced", reason=cause.reason, replacement=cause.subject
+                )
+            yield event
     for old in (old for ref in before for old in links.absorbed.get(ref, ()) if old not in before):
         for position in links.remarks_on.get(old, ()):
             if (remark := links.remarks[position]).replacement:
                 reason = f"`{remark.subject}` was {remark.kind}. {remark.reason}"
                 yield Event(stop, name, "gained uses", remark.replacement, reason)
+
+
+def _takeover(links: Links, ref: Ref) -> Remark | None:
+    """A value may be removed as dead because another was rewritten to do its work."""
+    is_value = ref in links.children and links.before.items[ref].kind == "value"
+    heirs = links.children[ref][:1] if is_value else []
+    remarks = (links.remarks[i] for heir in heirs for i in links.remarks_on.get(heir, ()))
+    return next((remark for remark in remarks if remark.kind != "kept"), None)
 
 
 def _unexplained(lineage: Lineage, stop: int, ref: Ref) -> Iterator[Event]:
@@ -122,9 +140,7 @@ def _unexplained(lineage: Lineage, stop: int, ref: Ref) -> Iterator[Event]:
     subject, is_recorded = links.before.items[ref].name, links.recorded is not None
     heirs = [links.merged[ref]] if ref in links.merged else links.children.get(ref, [])
     if not heirs:
-        reason = f"{_NO_RECORD}, and nothing after it has this name or structure."
-        reason = "The pass gave no reason." if is_recorded else reason
-        yield Event(stop, name, "removed", subject, reason, None, is_recorded)
+        yield Event(stop, name, "removed", subject, _why_gone(links, ref), None, is_recorded)
         return
     heir = links.after.items[heirs[0]]
     kind = "matched" if heir.name == subject else "replaced"
@@ -135,6 +151,19 @@ def _unexplained(lineage: Lineage, stop: int, ref: Ref) -> Iterator[Event]:
         reason = f"{_NO_RECORD}, so it is matched by {links.matched_by.get(ref, 'structure')}."
     replacement = heir.name if kind == "replaced" else None
     yield Event(stop, name, kind, subject, reason, replacement, is_recorded)
+
+
+def _why_gone(links: Links, ref: Ref) -> str:
+    if links.recorded is None:
+        return f"{_NO_RECORD}, and nothing after it has this name or structure."
+    function = next(iter(links.before.members[links.before.items[ref].function]))
+    for holder in (*links.before.around(ref), function):
+        for position in links.remarks_on.get(holder, ()):
+            if (remark := links.remarks[position]).kind != "kept":
+                return (
+                    f"It was part of `{remark.subject}`, which was {remark.kind}. {remark.reason}"
+                )
+    return "The pass gave no reason."
 
 
 def _find(lineage: Lineage, what: str | int, first_stop: int) -> tuple[int, Ref]:

@@ -55,7 +55,9 @@ class Links:
 
     @cached_property
     def children(self) -> dict[Ref, list[Ref]]:
-        return _inverted((child, old) for child, olds in self.parents.items() for old in olds)
+        """A node that took over the work comes before the new ones that help it."""
+        heirs = sorted(self.parents, key=lambda child: child not in self.before.items)
+        return _inverted((child, old) for child in heirs for old in self.parents[child])
 
     @cached_property
     def absorbed(self) -> dict[Ref, list[Ref]]:

@@ -9,6 +9,7 @@ A *stop* counts modules: 0 is the source, and `i + 1` is the module after step `
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeAlias
 
 from explorer.ir.loops import Alloc, Store
@@ -44,6 +45,7 @@ class Lineage:
         self.links: list[Links] = [Links(self.censuses[0], self.censuses[0], {}, ())]
         self._parts: list[dict[Ref, tuple[int, ...]]] = [{}]
         self._work: list[dict[Ref, list[Place]]] = [{}]
+        self._origins: dict[Place, list[Ref]] = {}
         for stop, step in enumerate(steps, 1):
             is_known = start and start.steps[:stop] == self.steps[:stop]
             self._extend(start.links[stop] if start and is_known else self._links_of(step))
@@ -68,7 +70,8 @@ class Lineage:
             links, olds = self.links[stop], later[stop - 1]
             later[stop] = {
                 **{ref: None for ref in olds if ref in links.after.items},
-                **{links.merged[ref]: None for ref in olds if ref in links.merged},
+                # Only the nearest relative: a helper's duplicate has nothing to do with us.
+                **{links.merged[ref]: None for ref in islice(olds, 1) if ref in links.merged},
                 **{child: None for ref in olds for child in links.children.get(ref, ())},
                 **later[stop],
             }
@@ -91,11 +94,13 @@ class Lineage:
 
     def origins(self, stop: int, ref: Ref, call: Ref | None = None) -> list[Ref]:
         """The nodes of the source that a node comes from. For a statement, as `call` runs it."""
-        written = self.ancestors([(stop, ref)])[0]
-        if written or call is None:
-            return [*written]
-        values = self.values_of(stop, ref, call)
-        return [*{origin: None for value in values for origin in self.ancestors([value])[0]}]
+        if (stop, ref) not in self._origins:
+            self._origins[stop, ref] = [*self.ancestors([(stop, ref)])[0]]
+        written, span = self._origins[stop, ref], self.censuses[stop].items[ref].span
+        if call is None or (written and self.censuses[0].items[written[0]].span == span):
+            return written
+        served = [x for value in self.values_of(stop, ref, call) for x in self.origins(*value)]
+        return [*dict.fromkeys([*served, *written])]
 
     def values_of(self, stop: int, statement: Ref, call: Ref) -> list[Place]:
         """The values that a statement computes when `call` runs it. Its main one is first."""

@@ -4,6 +4,8 @@ import { counted, dim, fill, h, withKey } from "./dom.js";
 import { traceKey } from "./lineage.js";
 import { tokens } from "./listing.js";
 
+const FATES = ["replaced", "removed", "fused", "tiled"];
+
 /** A sentence, in which text between backticks is code. */
 export const sentenceOf = (text) => tokens(text.split("`").map((piece, i) => [piece, i % 2 ? "code" : "text"]));
 
@@ -66,7 +68,7 @@ export function historyStrip(app) {
     const { label } = app.rail.stops[step];
     return h(
       `button.xp-event${event.recorded ? "" : ".is-guessed"}${event.stop > app.state.step ? ".is-later" : ""}`,
-      { onclick: () => app.set({ step }), "aria-current": isCurrent && "step", title: event.reason.replaceAll("`", ""), "data-event": event.stop },
+      { onclick: () => app.set({ step }), "aria-current": isCurrent && "true", title: event.reason.replaceAll("`", ""), "data-event": event.stop },
       h("b", label),
       !label.toLowerCase().startsWith(event.kind.slice(0, 4)) && ` ${event.kind}`, // not "Tile tiled"
       !event.recorded && " (no record)",
@@ -83,7 +85,9 @@ export function historyStrip(app) {
 
     const byStop = Map.groupBy(thread.events, (event) => event.stop);
     const main = [...byStop.values()].map((events) => events.find(isNews) ?? events[0]).filter((e) => e.kind !== "kept" || e.stop === step);
-    const current = main.findLast((event) => event.stop <= step) ?? main[0];
+    // No pass ends at the native code, so there it is the first turn of fate that is spelt out.
+    const fate = app.rail.stops[step].level === "native" && main.find(({ kind }) => FATES.includes(kind));
+    const current = fate || (main.findLast((event) => event.stop <= step) ?? main[0]);
     const onclick = () => {
       isOpen = !isOpen;
       draw();
