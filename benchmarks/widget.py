@@ -50,10 +50,8 @@ STEP = f"""(stop) => ({TIMED})(
 
 def opening(lab, cell):
     """Milliseconds from running `cell` to its listing and graph."""
-    lab.page.evaluate(
-        "text => jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel.setSource(text)",
-        cell,
-    )
+    model = "jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel"
+    lab.page.evaluate(f"text => {model}.setSource(text)", cell)
     lab.evaluate("gc.collect()")
     return lab.page.evaluate(OPEN)
 
@@ -106,7 +104,8 @@ def main(names):
         lab.run("benchmark.ipynb", "pass")
         lab.evaluate(SETUP)
         opening(lab, "ex.explore(network)")
-        return all([met for name in names or parts for met in parts[name](lab)])
+        goals_met = [met for name in names or parts for met in parts[name](lab)]
+    return all(goals_met)
 
 
 if __name__ == "__main__":

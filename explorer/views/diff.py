@@ -4,6 +4,7 @@ A section may have any number of rows, so a view holds only the first that matte
 asks for the others by position, or by the key of something in them.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
@@ -179,12 +180,19 @@ def diff_view(step: Step, types: bool = False) -> Json:
 
 
 def rows_view(
-    step: Step, name: str, types: bool, start: int | None = None, key: str | None = None
+    step: Step,
+    name: str,
+    types: bool,
+    start: int | None = None,
+    key: str | None = None,
+    indices: Iterable[int] | None = None,
 ) -> Json:
-    """More of one section: a page from `start`, the row where `key` is `found`, or its opening."""
+    """More of one section: some rows, a page from `start`, where `key` is, or else its opening."""
     section = section_of(step, name, types)
     if start is not None:
-        return {"rows": [*map(section.row, range(len(section.pairs))[max(start, 0) :][:PAGE])]}
+        indices = range(len(section.pairs))[max(start, 0) :][:PAGE]
+    if indices is not None:
+        return {"rows": [*map(section.row, indices)]}
     return section.view() if key is None else {"found": section.find(key)}
 
 

@@ -1,4 +1,4 @@
-"""Large programs: windowed listings, graphs that pan, zoom and fold, and work that can be stopped."""
+"""Large programs: windowed listings, graphs that zoom and fold, and work that can be stopped."""
 
 import re
 
@@ -130,9 +130,9 @@ def test_a_graph_zooms_and_pans_and_leaves_the_wheel_to_the_notebook(lab, widget
     page.keyboard.press("Shift+ArrowDown")
     assert scrolled() == pytest.approx(top + 60, abs=1)
 
-    node.hover()
+    node.hover(position={"x": 8, "y": 8})
     was = node.bounding_box()
-    x, y = was["x"] + was["width"] / 2, was["y"] + was["height"] / 2
+    x, y = was["x"] + 8, was["y"] + 8
     page.mouse.down()
     page.mouse.move(x, y - 40, steps=4)
     page.mouse.up()
@@ -145,7 +145,7 @@ def test_a_graph_zooms_and_pans_and_leaves_the_wheel_to_the_notebook(lab, widget
     narrower = "([box, was]) => box.getBoundingClientRect().width < was - 5"
     page.wait_for_function(narrower, arg=[node.element_handle(), was["width"]])
     now = node.bounding_box()
-    assert now["y"] + now["height"] / 2 == pytest.approx(y - 40, abs=3)
+    assert now["y"] + 8 == pytest.approx(y - 40, abs=3)
 
     page.keyboard.press("Escape")
     canvas.hover()

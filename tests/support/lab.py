@@ -56,7 +56,7 @@ def jupyter_lab(browser, home):
 
 
 def watch(page, home):
-    """A list that gains each console error, and each request that leaves the server or file `home`."""
+    """A list that gains each console error, and each request beyond the server or file `home`."""
     faults = []
 
     def place(url):

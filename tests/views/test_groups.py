@@ -1,6 +1,7 @@
 """A model's graph, grouped by layer."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -25,7 +26,7 @@ def test_a_model_starts_as_a_chain_of_layers(trace):
     assert closed(graph) == [f"layer.{n}" for n in range(4)]
     names = [(graph.nodes[e.tail].node.name, graph.nodes[e.head].node.name) for e in graph.edges]
     chain = ["x", *closed(graph), "return"]
-    assert names == [*zip(chain, chain[1:], strict=False)]
+    assert names == [*pairwise(chain)]
 
 
 def test_layers_survive_every_pass(trace):

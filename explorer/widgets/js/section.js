@@ -17,13 +17,16 @@ export function sectionRows(view, scroller, data, drawn) {
   const unfolded = new Uint8Array(total);
   let items, list; // an item is a row's index, or the [start, end] of a run of rows that is folded away
 
-  async function fetchRow(index) {
-    if (!rows.has(index)) keep(await ask({ start: index - (index % page) }));
+  // A kernel is asked for just the rows that are missing. A saved page has them in whole pages.
+  async function fetchRows(indices) {
+    const starts = new Set(indices.map((index) => index - (index % page)));
+    if (view.app.readonly) for (const start of starts) keep(await ask({ start }));
+    else if (indices.length) keep(await ask({ indices }));
   }
 
   async function draw(start, end) {
     const wanted = items.slice(start, end);
-    await Promise.all(wanted.filter(Number.isInteger).map(fetchRow));
+    await fetchRows(wanted.filter((item) => Number.isInteger(item) && !rows.has(item)));
     const elements = [];
     for (const item of wanted) {
       const row = rows.get(item);
