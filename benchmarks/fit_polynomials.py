@@ -1,23 +1,36 @@
 """Prints the coefficients in `explorer/codegen/elementary.py`.
 
-Interpolating at Chebyshev points comes within a small factor of the best possible polynomial.
+Each polynomial is fitted by least squares again and again, each time with more weight where it is
+worst (Lawson's method). That approaches the polynomial whose largest error is least.
 """
 
 import math
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial import Polynomial
 
 erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
+LN2 = math.log(2)
 
-# Each has its function, interval and degree.
+# Each has its function, how much an error in it changes the final result, its interval and degree.
 FITS = {
-    "_EXP": (lambda r: (np.expm1(r) - r) / r**2, (-0.3466, 0.3467), 4),
-    "_LOG": (lambda f: (np.log1p(f) - f) / f**2, (0.5**0.5 - 1, 2**0.5 - 1), 8),
-    "_ERF_NEAR": (lambda s: erf(s**0.5) / s**0.5 - 1, (0, 1), 6),
-    "_ERF_FAR": (lambda t: np.log(erfc(t + 1)), (0, 3), 8),
+    "_EXP": (lambda r: (np.expm1(r) - r) / r**2, lambda r: r**2 / np.exp(r), (-0.35, 0.35), 3),
+    "_EXP2": (lambda r: np.expm1(r * LN2) / r, np.ones_like, (-0.5, 0.5), 5),
+    "_LOG": (
+        lambda f: (np.log1p(f) - f) / f**2,
+        lambda f: f**2 / abs(np.log1p(f)),
+        (0.5**0.5 - 1, 2**0.5 - 1),
+        7,
+    ),
+    "_ERFC": (lambda x: np.log2(erfc(x)) / x, lambda x: x * erfc(x) / erf(x), (1e-4, 4), 7),
 }
 
-for name, (function, interval, degree) in FITS.items():
-    fitted = Chebyshev.interpolate(function, degree, interval).convert(kind=Polynomial)
-    print(f"{name} = ({', '.join(str(np.float32(c)) for c in fitted.coef)})")
+for name, (function, importance, interval, degree) in FITS.items():
+    x = np.linspace(*interval, 4000)
+    y, scale, weights = function(x), importance(x), np.ones_like(x)
+    for _ in range(200):
+        fitted = Polynomial.fit(x, y, degree, w=scale * np.sqrt(weights))
+        errors = abs(fitted(x) - y) * scale
+        weights *= errors / (weights @ errors)
+    coefficients = ", ".join(str(np.float32(c)) for c in fitted.convert().coef)
+    print(f"{name} = ({coefficients})  # relative error {errors.max():.0e}")

@@ -1,11 +1,12 @@
 """Operators and casts on values, with the meanings that `ir.scalar` gives them."""
 
+import math
 from dataclasses import replace
 
 from explorer.codegen.control import require
 from explorer.codegen.emitter import Emitter
 from explorer.codegen.integers import divide, instruction, pick, resize
-from explorer.codegen.values import Value, constant, llvm_type, overload
+from explorer.codegen.values import Value, constant, is_number, llvm_type, overload
 from explorer.codegen.writer import Writer
 from explorer.ir import dtypes
 from explorer.ir.scalar import COMPARISONS
@@ -65,9 +66,13 @@ def _floating(code: Writer, op: str, a: Value, b: Value) -> Value:
     if op in COMPARISONS:
         return instruction(code, f"fcmp {'u' if op == '!=' else 'o'}{_RELATIONS[op]}", a, b)
     if op in ("min", "max"):
+        if is_number(b):  # then only `a` can be NaN
+            return pick(
+                code, instruction(code, f"fcmp u{'lt' if op == 'min' else 'gt'}", a, b), a, b
+            )
         # The inner choice is one instruction on x86, and already gives `b` if that is NaN.
         ordered = pick(code, _floating(code, "<" if op == "min" else ">", a, b), a, b)
-        return pick(code, instruction(code, "fcmp uno", a, a), a, ordered)
+        return pick(code, instruction(code, "fcmp uno", a, a), constant(math.nan, a.dtype), ordered)
     if op == "truncmod":
         return instruction(code, "frem", a, b)
     quotient = code.intrinsic("floor", instruction(code, "fdiv", a, b))
@@ -96,7 +101,21 @@ def _compare(e: Emitter, op: str, a: Value, b: Value) -> Value:
         return constant(low >= 0, "bool")
     result = instruction(e.code, name, a, b)
     every = at_both_ends(e, name, x, y) if result.lanes > 1 else None
+    if result.lanes > 1:
+        result = _lanes_within(e, margin) or result
     return replace(result, if_true=(margin,), if_false=(-1 - margin,), every=every)
+
+
+def _lanes_within(e: Emitter, margin: Dim) -> Value | None:
+    """The mask of `margin >= 0`, by comparing lane numbers in 32 bits rather than indices in 64."""
+    first, step = e.as_ramp(margin) or (0, 0)
+    if not e.lanes or step not in (1, -1) or not e.integers.fits(first, "int64"):
+        return None
+    code, count = e.code, e.lanes.count
+    room = code.intrinsic("smin", e.integers.emit(first), constant(count))
+    room = resize(code, code.intrinsic("smax", room, constant(-count)), "int32")
+    used = ", ".join(f"i32 {-step * lane}" for lane in range(count))
+    return instruction(code, "icmp sle", Value(f"<{used}>", "int32", count), room)
 
 
 def at_both_ends(e: Emitter, comparison: str, x: Dim, y: Dim) -> Value | None:

@@ -80,8 +80,10 @@ def allocate(e: Emitter, buffer: Buffer) -> Memory:
     # The block outlives the loops around it, and is replaced only if a larger one is needed.
     block = code.stack("[2 x i64]", f"{buffer.name}.block")
     code.write(f"store [2 x i64] zeroinitializer, ptr {block}", code.function.prologue)
-    code.write(code.call("void", "explorer.release", f"ptr {block}"), code.function.epilogue)
-    reserve = code.call("ptr", "explorer.reserve", f"ptr {block}", total)
+    code.write(
+        code.call("void", "explorer.release", "ptr %thread", f"ptr {block}"), code.function.epilogue
+    )
+    reserve = code.call("ptr", "explorer.reserve", "ptr %thread", f"ptr {block}", total)
     pointer = code.define("ptr", reserve, buffer.name)
     succeeded = code.compute("bool", 1, f"icmp ne ptr {pointer}, null")
     require(e, logical(e, "and", is_possible, succeeded), impossible, sizes[:8])

@@ -22,8 +22,13 @@ def negate(e: Emitter, test: Value) -> Value:
     return Value(result.ref, "bool", test.lanes, if_true=test.if_false, if_false=test.if_true)
 
 
-def choose(e: Emitter, test: Value, then: Arm, otherwise: Arm | None = None) -> Value | None:
-    """Run one arm or the other. If they give values, both give as many lanes as `test` or more."""
+def choose(
+    e: Emitter, test: Value, then: Arm, otherwise: Arm | None = None, ragged: Arm | None = None
+) -> Value | None:
+    """Run one arm or the other. If they give values, both give as many lanes as `test` or more.
+
+    `ragged`, if given, does all that is to be done when the test fails in any lane.
+    """
     if test.lanes == 1:
         return _branch(e, test, then, otherwise)
 
@@ -36,7 +41,9 @@ def choose(e: Emitter, test: Value, then: Arm, otherwise: Arm | None = None) -> 
         return masked()
     # Usually only the last vector of a row is ragged, so the others get code without masks.
     every = test.every or _compare_bits(e, test, "eq", -1)
-    return _branch(e, Value(every.ref, "bool", if_true=test.if_true), then, masked, likely=True)
+    return _branch(
+        e, Value(every.ref, "bool", if_true=test.if_true), then, ragged or masked, likely=True
+    )
 
 
 def _branch(

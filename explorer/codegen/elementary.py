@@ -23,39 +23,30 @@ _LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
 # Adding this leaves the nearest integer in the low bits of a float.
 _ROUNDER = 1.5 * 2**23
+_BIAS = 127  # of a float's exponent
 
 # Coefficients, lowest power first.
-_EXP = (0.5, 0.16666576, 0.04166655, 0.008363186, 0.0013926692)
+_EXP = (0.499992, 0.16667134, 0.041894473, 0.008312055)
+_EXP2 = (0.6931472, 0.2402265, 0.05550357, 0.009618031, 0.0013390873, 0.00015469741)
 _LOG = (
-    -0.49999997,
-    0.3333333,
-    -0.2500078,
-    0.20001234,
-    -0.16626646,
-    0.14204855,
-    -0.13127555,
-    0.12722673,
-    -0.07673641,
+    -0.4999999,
+    0.3333395,
+    -0.25001755,
+    0.19962066,
+    -0.16570489,
+    0.14918016,
+    -0.14307694,
+    0.08734937,
 )
-_ERF_NEAR = (
-    0.12837917,
-    -0.37612626,
-    0.11283594,
-    -0.026854211,
-    0.0051890872,
-    -0.00080168643,
-    7.875875e-05,
-)
-_ERF_FAR = (
-    -1.8496056,
-    -2.6389678,
-    -0.8431047,
-    -0.04157574,
-    0.010077808,
-    -0.0020543009,
-    0.00032023957,
-    -3.296083e-05,
-    1.6371514e-06,
+_ERFC = (
+    -1.627907,
+    -0.91844344,
+    -0.1483299,
+    0.027875485,
+    -0.00029697752,
+    -0.0018057541,
+    0.0005496215,
+    -5.872297e-05,
 )
 
 
@@ -110,35 +101,37 @@ def _polynomial(x: Number, coefficients: Sequence[float]) -> Number:
     return total
 
 
-def _reduce(x: Number) -> tuple[Number, Number]:
-    """`(k, e**r - 1)`, where `x = k * ln 2 + r` and `|r| <= ln 2 / 2`. Only k's low bits count."""
-    rounded = x.times_plus(math.log2(math.e), _ROUNDER)
-    k = rounded + -_ROUNDER
-    r = k.times_plus(-_LN2_LOW, k.times_plus(-_LN2_HIGH, x))
-    return rounded.bits_as("int32"), _polynomial(r, _EXP).times_plus(r * r, r)
-
-
-def _power_of_two(k: Number) -> Number:
-    return k.do("add", 127).do("shl", 23).bits_as("float32")
+def _at_most(x: Number, limit: float) -> Number:
+    return x.unless(x > limit, limit)
 
 
 def exp(x: Number) -> Number:
-    """e**x = 2**k * e**r. Scaling in two halves reaches denormals, and overflows when it should."""
-    # Processors are slow to underflow, so what must give zero (softmax has many) is set aside.
-    vanishes = x < -104
-    k, excess = _reduce(x.unless(x > 89, 89).unless(vanishes, 0))
-    half = k.do("ashr", 1)
-    scale = _power_of_two(half)
-    return (excess.times_plus(scale, scale) * _power_of_two(k.do("sub", half))).unless(vanishes, 0)
+    """e**x = 2**k * e**r, where x = k * ln 2 + r and |r| <= ln 2 / 2.
+
+    2**k may be no float, so it is applied in two steps, of which the second is 2**24 or 2**-24.
+    At the lowest k the first step is exactly zero, which spares the processor a slow underflow.
+    """
+    lowest = -(_BIAS + 24) * math.log(2)
+    second = x.like(2.0**24).unless(x.bits_as("int32").do("icmp slt", 0), 2.0**-24)
+    x = _at_most(x.unless(x < lowest, lowest), 89)
+    rounded = x.times_plus(math.log2(math.e), _ROUNDER + 2 * _BIAS)
+    k = rounded + -(_ROUNDER + 2 * _BIAS)
+    r = k.times_plus(-_LN2_LOW, k.times_plus(-_LN2_HIGH, x))
+    first = rounded.bits_as("int32").do("shl", 23).do("sub", second.bits_as("int32"))
+    return _polynomial(r, (1, 1, *_EXP)) * first.bits_as("float32") * second
+
+
+def _exp2_minus_one(a: Number, b: Number | float) -> Number:
+    """2**(a * b) - 1, without cancellation near zero. The product is at most 126 in size."""
+    rounded = a.times_plus(b, _ROUNDER + _BIAS)
+    r = a.times_plus(b, rounded.like(_ROUNDER + _BIAS).do("fsub", rounded))
+    scale = rounded.bits_as("int32").do("shl", 23).bits_as("float32")
+    return _polynomial(r, _EXP2).times_plus(r * scale, scale + -1)
 
 
 def tanh(x: Number) -> Number:
-    """tanh |x| = t / (t + 2), where t = e**(2|x|) - 1 is computed without cancellation."""
-    size = x.call("fabs")
-    size = size.unless(size > 10, 10)
-    k, excess = _reduce(size + size)
-    scale = _power_of_two(k)
-    t = excess.times_plus(scale, scale + -1)
+    """tanh |x| = t / (t + 2), where t = e**(2|x|) - 1."""
+    t = _exp2_minus_one(_at_most(x.call("fabs"), 10), 2 * math.log2(math.e))
     return (t / (t + 2)).call("copysign", x)
 
 
@@ -162,13 +155,9 @@ def log(x: Number) -> Number:
 
 
 def erf(x: Number) -> Number:
-    """An odd polynomial below 1. Above, 1 - erf x falls like e**polynomial; past 4 it is lost."""
-    size = x.call("fabs")
-    size = size.unless(size > 4, 4)
-    near = _polynomial(size * size, _ERF_NEAR).times_plus(size, size)
-    k, excess = _reduce(_polynomial(size + -1, _ERF_FAR))
-    far = (excess + 1).times_plus(_power_of_two(k) * -1, 1)
-    return near.unless(size > 1, far).call("copysign", x)
+    """1 - erf |x| falls like 2**(|x| * polynomial), and past 4 it is lost in rounding."""
+    size = _at_most(x.call("fabs"), 4)
+    return _exp2_minus_one(size, _polynomial(size, _ERFC)).call("copysign", x)
 
 
 FUNCTIONS: dict[str, Callable[[Number], Number]] = {

@@ -14,7 +14,7 @@ from explorer.codegen.prover import Prover, split
 from explorer.codegen.values import Value
 from explorer.codegen.writer import Function, Writer
 from explorer.diagnostics import RunError, Span
-from explorer.ir.loops import Kernel, Statements
+from explorer.ir.loops import Block, Kernel, Statements
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Dim, Symbol, symbols_in
 
@@ -63,6 +63,8 @@ class Lanes:
     # By pointer: the indices that differ between lanes and that all its accesses have in common.
     separators: dict[str, set[object]] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)
+    # A block that is the whole loop, and what to do instead where its guard fails in some lane.
+    ragged: tuple[Block, Callable[[], None]] | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,12 @@ class Sweep:
     counter: Symbol
     trips: Dim
     nesting: int  # the writer's, for what happens in every iteration
+
+
+def stated_count(attrs: Mapping[str, Any], name: str) -> int:
+    """An attribute that is a small count, written plainly or as `T.int32(4)`; otherwise 0."""
+    count = getattr(attrs.get(name), "value", attrs.get(name))
+    return count if type(count) is int and 0 <= count <= 128 else 0
 
 
 class NotVectorizable(Exception):
@@ -97,6 +105,9 @@ class Emitter:
         self.lanes: Lanes | None = None
         self.mask: Value | None = None  # the lanes that run, of which there is at least one
         self.contracts = False  # whether `a * b + c` may round just once
+        self.in_place_of_store: Callable[[], None] | None = None  # for a reduction's one store
+        self.outputs: list[Buffer] = []  # the parameters that are written
+        self.prefetch_rows = 0  # how far ahead of its vector loads the current block fetches
         self.copies = 1  # how often unrolling repeats the current statement
 
     @contextmanager

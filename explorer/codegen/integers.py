@@ -30,6 +30,7 @@ class Integers:
         self._unknowns: dict[tuple[str, str], Symbol] = {}
         self._ceilings: dict[Symbol, Dim] = {}  # bounds on magnitudes, in terms of sizes alone
         self._counters: set[Symbol] = set()
+        self._lane: tuple[Symbol, int] | None = None  # the latest, and how many lanes it has
         self._assumed: dict[tuple[Atom, ...], int] = {}
 
     def named(self, value: Value, low: float, high: float) -> Value:
@@ -37,6 +38,13 @@ class Integers:
         symbol = self._prover.symbol(low, high)
         self._values[symbol] = value
         return replace(value, dim=symbol)
+
+    def lane(self, numbers: Value) -> Value:
+        """The vector 0, 1, 2 and so on."""
+        value = self.named(numbers, 0, numbers.lanes - 1)
+        assert isinstance(value.dim, Symbol)
+        self._lane = value.dim, numbers.lanes
+        return value
 
     def size(self, value: Value, low: int, high: int) -> Value:
         """A parameter that the shapes of buffers depend on."""
@@ -154,7 +162,21 @@ class Integers:
             low, high = self._prover.bounds(atom.operands[0])
             if low >= 0 and high < divisor:
                 return 0 if atom.op == "//" else atom.operands[0]
+            if self._lane and divisor % self._lane[1] == 0:
+                # A vector that starts at a multiple of its width crosses no multiple of `divisor`.
+                lane, count = self._lane
+                step, first = split(atom.operands[0], lane)
+                is_aligned = all(weight % count == 0 for weight in terms_of(first).values())
+                if step == 1 and is_aligned and self._is_plain(first):
+                    return first // divisor if atom.op == "//" else first % divisor + lane
         return from_atom(atom)
+
+    def _is_plain(self, dim: Dim) -> bool:
+        """Whether dividing `dim` gives what `emit` gets right, however it is regrouped."""
+        return self.fits(dim, "int64") and all(
+            weight > 0 and all(self._prover.bounds(from_atom(atom)).low >= 0 for atom in product)
+            for product, weight in terms_of(dim).items()
+        )
 
     def emit(self, dim: Dim) -> Value:
         """Code that computes `dim` as an int64. Outer terms come first, to leave inner loops."""

@@ -26,6 +26,8 @@ def intrinsic(code: Writer, name: str, *operands: Value) -> Value:
     if x.dtype == "float16":
         singles = (convert(code, operand, "float32") for operand in operands)
         return convert(code, intrinsic(code, name, *singles), "float16")
+    if name == "pow" and (power := _small_power(code, *operands)):
+        return power
     if name in _INSTRUCTIONS:
         return code.intrinsic(_INSTRUCTIONS[name], *operands)
     if x.dtype == "float32" and name in elementary.FUNCTIONS:
@@ -38,6 +40,15 @@ def intrinsic(code: Writer, name: str, *operands: Value) -> Value:
         falling = intrinsic(code, "exp", code.compute(x.dtype, x.lanes, f"fneg {x}"))
         return instruction(code, "fdiv", one, instruction(code, "fadd", one, falling))
     return _from_c_library(code, name, *operands)
+
+
+def _small_power(code: Writer, x: Value, exponent: Value) -> Value | None:
+    """Squares, cubes and fourth powers are multiplied out, where `pow` would take a call a lane."""
+    count = {constant(n, x.dtype).ref: n for n in (2, 3, 4)}.get(exponent.ref)
+    if count is None:
+        return None
+    square = instruction(code, "fmul", x, x)
+    return square if count == 2 else instruction(code, "fmul", square, x if count == 3 else square)
 
 
 def _on_bits(code: Writer, name: str, x: Value) -> Value:

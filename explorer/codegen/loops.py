@@ -9,6 +9,7 @@ from explorer.codegen.emitter import Emitter, NotVectorizable
 from explorer.codegen.expressions import evaluate_as
 from explorer.codegen.parallel import in_parallel
 from explorer.codegen.registers import held_in_registers
+from explorer.codegen.totals import try_totals
 from explorer.codegen.values import Value, constant
 from explorer.codegen.vectors import try_vectors
 from explorer.ir.loops import For
@@ -48,7 +49,7 @@ def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], N
         with e.scope(contracts=True):
             if not try_vectors(e, loop, trips, iteration):
                 repeat(e, loop, trips, iteration)
-    else:
+    elif not ("partial_totals" in loop.attrs and try_totals(e, loop, trips, iteration)):
         with held_in_registers(e, loop):
             repeat(e, loop, trips, iteration)
 

@@ -11,8 +11,11 @@ from explorer.codegen.prover import atoms_in, nesting
 from explorer.codegen.values import Value, constant, llvm_type, overload, size_of, stored_as
 from explorer.diagnostics import RunError
 from explorer.ir.scalar import Buffer
-from explorer.symbolic import Apply, Dim, symbols_in, terms_of
+from explorer.symbolic import Apply, Dim, substitute, symbols_in, terms_of
 from explorer.symbolic.dim import from_atom
+
+_CACHE_LINE = 64
+_SHORT_STEPS = (2, 3, 4)
 
 
 def load(e: Emitter, buffer: Buffer, indices: Sequence[Value]) -> Value:
@@ -73,14 +76,14 @@ class _Access:
     def _at(self, offset: Dim) -> str:
         return address(self.e, self.buffer, self.memory, offset)
 
-    def _needs_mask(self, first: Dim) -> bool:
+    def _needs_mask(self, offset: Dim) -> bool:
         """Small scratch is read and written whole: a masked access would keep it in memory."""
-        if not (self.e.mask and self.e.lanes):
-            return False
-        if self.memory.private_to is not self.code.function or not isinstance(first, int):
-            return True
+        if not self.e.mask or self.memory.private_to is not self.code.function:
+            return bool(self.e.mask)
+        # Ranges hold in every lane, unlike the facts that the mask's own test gave.
+        low, high = self.e.prover.bounds(offset)
         count = self.memory.shape[0] * self.memory.strides[0]
-        return not (isinstance(count, int) and 0 <= first <= count - self.e.lanes.count)
+        return not (isinstance(count, int) and low >= 0 and high < count)
 
     def _read(self, offset: Dim, lanes: int = 1) -> Value:
         type, name = llvm_type(self.dtype, lanes), f"{self.buffer.name}.value"
@@ -99,15 +102,53 @@ class _Access:
         lanes = e.lanes.count
         if ramp:
             first, step = ramp
-            if step == 1 and not self._needs_mask(first):
+            if step == 1 and not self._needs_mask(offset):
+                self._prefetch(first, lanes)
                 return self._read(first, lanes)
             if step == 1:
                 return self._masked("load", self._at(first), None)
-            if not e.mask:
+            if isinstance(step, int) and step in _SHORT_STEPS and self.memory.private_to is None:
+                return self._load_spaced(first, step)
+            if not self._needs_mask(offset):
                 return self.code.pack([self._read(first + step * lane) for lane in range(lanes)])
         elif clamped := self._load_clamped(offset):
             return clamped
         return self._masked("gather", self._pointers(offset), None)
+
+    def _prefetch(self, first: Dim, lanes: int) -> None:
+        """Ask for this place some rows further on, and for this place in outputs of our shape.
+
+        Memory is then busy while a kernel computes on rows that it already has. A prefetch never
+        fails, wherever it points.
+        """
+        e, memory = self.e, self.memory
+        if not (e.prefetch_rows and memory.is_constant and memory.shape[-2:-1] not in ((), (1,))):
+            return
+        places = [(self.buffer, first + e.prefetch_rows * memory.strides[-2], 0)]
+        places += ((x, first, 1) for x in e.outputs if e.buffers[x].shape == memory.shape)
+        for buffer, offset, is_write in places:
+            for lane in range(0, lanes, _CACHE_LINE // size_of(buffer.dtype)):
+                at = address(e, buffer, e.buffers[buffer], offset + lane)
+                args = (f"ptr {at}", f"i32 {is_write}", "i32 3", "i32 1")
+                self.code.write(self.code.call("void", "llvm.prefetch.p0", *args))
+
+    def _load_spaced(self, first: Dim, step: int) -> Value:
+        """Load the elements between as well, and drop them."""
+        assert self.e.lanes
+        code, lanes = self.code, self.e.lanes.count
+        if self.e.mask:
+            wanted = [lanes if at % step else at // step for at in range(lanes * step)]
+            mask = code.shuffle(self.e.mask, wanted, "zeroinitializer")
+            return code.shuffle(
+                self._masked("load", self._at(first), None, mask), range(0, lanes * step, step)
+            )
+        # The second half steps back, so as to end at the last element that is wanted.
+        length, half = (lanes - 1) * step + 1, lanes * step // 2
+        low, high = self._read(first, half), self._read(first + length - half, half)
+        shift = 2 * half - length
+        return code.shuffle(
+            low, [at if at < half else at + shift for at in range(0, length, step)], high.ref
+        )
 
     def _load_clamped(self, offset: Dim) -> Value | None:
         """Under `min(j, n - 1)`, usually no lane is clamped, or with broadcasting all are."""
@@ -127,18 +168,23 @@ class _Access:
             always = at_both_ends(e, wins, winner, loser)
             return choose(e, always, unclamped, otherwise) if always else otherwise()
 
-        def gather() -> Value:
-            return self._masked("gather", self._pointers(offset), None)
+        def one_by_one() -> Value:
+            assert e.lanes
+            return self.code.pack(
+                [self._read(substitute(offset, {e.lanes.symbol: at})) for at in range(lanes)]
+            )
 
+        if e.mask:
+            return None
         moving, bound = (b, a) if (e.as_ramp(a) or (0, 0))[1] == 0 else (a, b)
-        return unless_always(moving, bound, lambda: unless_always(bound, moving, gather))
+        return unless_always(moving, bound, lambda: unless_always(bound, moving, one_by_one))
 
     def store(self, value: Value) -> None:
         e = self.e
         if not e.lanes:
             return self._write(value, self.offset)
         first, step = e.as_ramp(self.offset) or (0, None)
-        if step == 1 and not self._needs_mask(first):
+        if step == 1 and not self._needs_mask(self.offset):
             if e.mask:
                 value = pick(self.code, e.mask, value, self._read(first, value.lanes))
             self._write(value, first)
@@ -156,11 +202,13 @@ class _Access:
         step = f"getelementptr {llvm_type(self.dtype)}, ptr {self.memory.pointer}, {offsets}"
         return self.code.pure(f"<{offsets.lanes} x ptr>", step, f"{self.buffer.name}.at")
 
-    def _masked(self, kind: str, pointer: str, stored: Value | None) -> Value:
+    def _masked(
+        self, kind: str, pointer: str, stored: Value | None, mask: Value | None = None
+    ) -> Value:
         """`llvm.masked.load`, `.store`, `.gather` or `.scatter`."""
         assert self.e.lanes
-        code, lanes = self.code, self.e.lanes.count
-        mask = self.e.mask or code.spread(constant(True, "bool"), lanes)
+        mask = mask or self.e.mask or self.code.spread(constant(True, "bool"), self.e.lanes.count)
+        code, lanes = self.code, mask.lanes
         zero = Value("zeroinitializer", self.dtype, lanes)
         is_one = kind in ("load", "store")
         callee = (

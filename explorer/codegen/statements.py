@@ -6,7 +6,7 @@ from explorer.codegen import abi, buffers, memory
 from explorer.codegen.arithmetic import binary, cast, logical
 from explorer.codegen.calls import emit_call, with_values
 from explorer.codegen.control import choose, require, store_slot
-from explorer.codegen.emitter import Emitter
+from explorer.codegen.emitter import Emitter, stated_count
 from explorer.codegen.expressions import evaluate, evaluate_as
 from explorer.codegen.loops import emit_loop
 from explorer.codegen.values import constant
@@ -33,7 +33,12 @@ def _emit(e: Emitter, statement: loops.Statement) -> None:
             emit_loop(e, statement)
         case loops.Block(where=where):
             test = evaluate_as(e, where, "bool") if where is not None else constant(True, "bool")
-            choose(e, test, lambda: _block(e, statement))
+            block, ragged = (e.lanes and e.lanes.ragged) or (None, None)
+            choose(
+                e, test, lambda: _block(e, statement), None, ragged if block is statement else None
+            )
+        case loops.Store() if e.in_place_of_store:
+            e.in_place_of_store()
         case loops.Store(buffer, indices, value):
             result = evaluate(e, value)
             memory.store(e, buffer, [evaluate(e, index) for index in indices], result)
@@ -67,7 +72,8 @@ def _emit(e: Emitter, statement: loops.Statement) -> None:
 
 def _block(e: Emitter, block: loops.Block) -> None:
     values = {axis.var: evaluate_as(e, axis.value, axis.var.dtype) for axis in block.axes}
-    with e.scope(contracts=e.contracts or bool(block.attrs.get("contract"))):
+    contracts = e.contracts or bool(block.attrs.get("contract"))
+    with e.scope(contracts=contracts, prefetch_rows=stated_count(block.attrs, "prefetch_rows")):
         e.symbols.update(values)
         if block.init:
             is_first = constant(True, "bool")

@@ -137,6 +137,7 @@ def _emit_kernel(
             is_constant = position not in written and not e.program.may_alias
             shape = buffers.sizes_of(e, param)
             e.buffers[param] = buffers.dense(e, pointers[param], shape, is_constant)
+            e.outputs += [param] if position in written else []
     e.run(kernel.body)
     if kernel.return_dtype:
         message = f"The kernel ended without returning its {kernel.return_dtype}."

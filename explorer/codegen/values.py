@@ -78,6 +78,13 @@ def constant(number: float, dtype: str = "int64") -> Value:
     return _integer(int(number), dtype)
 
 
+def is_number(value: Value) -> bool:
+    """Whether `value` is a float constant, and not NaN."""
+    if value.ref.startswith("0x"):
+        return not np.isnan(struct.unpack(">d", bytes.fromhex(value.ref[2:]))[0])
+    return value.ref.lstrip("-")[0].isdigit()
+
+
 @lru_cache(maxsize=1024)
 def _integer(number: int, dtype: str) -> Value:
     low, high = dtypes.integer_range(dtype)

@@ -6,34 +6,43 @@ the code back.
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from explorer.codegen.arithmetic import binary
 from explorer.codegen.control import choose
-from explorer.codegen.counting import parts_of, repeat
+from explorer.codegen.counting import counting, parts_of, repeat
 from explorer.codegen.emitter import Emitter, Lanes, NotVectorizable
 from explorer.codegen.values import Value, constant
 from explorer.ir import dtypes
 from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Alloc, CallKernel, For, Return, Store, View
+from explorer.ir.loops import Alloc, Block, CallKernel, For, Let, Return, Store, View
 from explorer.ir.scalar import Load
 from explorer.symbolic import Symbol
 
 _MOST_REGISTERS = 8  # in one value
 _MOST_LANES = 128
+_PIECES = 4
+
+Iteration: TypeAlias = Callable[[Value], None]  # writes the body, given the counter
 
 
-def try_vectors(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> bool:
+def try_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> bool:
     """Write `loop` with vectors; or, if that is not safe, write nothing and return False."""
     statements = all_statements(loop.body)
     if any(isinstance(s, Alloc | View | CallKernel | Return) for s in statements):
         return False
+    return attempt(e, lambda: _in_vectors(e, loop, trips, iteration))
+
+
+def attempt(e: Emitter, write: Callable[[], None]) -> bool:
+    """Call `write`, and take its code back if it finds that vectors will not do."""
     if e.lanes or e.program.may_alias:
         return False
     function = e.code.function
     written, label = len(function.body), function.label
     try:
         with e.code.scope(), e.scope():
-            _in_vectors(e, loop, trips, iteration)
+            write()
     except NotVectorizable:
         del function.body[written:]
         function.label = label
@@ -41,47 +50,78 @@ def try_vectors(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value]
     return True
 
 
-def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> None:
-    def vector(first: Value, count: int, ragged: bool) -> None:
+def in_lanes(
+    e: Emitter,
+    first: Value,
+    count: int,
+    iteration: Iteration,
+    end: Value | None = None,
+    is_tail: bool = False,
+    ragged: tuple[Block, Callable[[], None]] | None = None,
+) -> Lanes:
+    """Run `count` iterations at once. Those from `end` on are masked off."""
+    numbers = Value(f"<{', '.join(f'i64 {i}' for i in range(count))}>", "int64", count)
+    lane = e.integers.lane(numbers)
+    assert isinstance(lane.dim, Symbol)
+    lanes = Lanes(count, lane.dim, ragged=ragged)
+    # An all-true mask makes `choose` leave out the fast path, which a tail seldom takes.
+    is_short = is_tail and end is not None and not isinstance(end.dim, int)
+    with e.scope(
+        lanes=lanes, mask=e.code.spread(constant(True, "bool"), count) if is_short else None
+    ):
+        counter = lane if first.dim == 0 else binary(e, "+", first, lane)
+        if end:
+            choose(e, binary(e, "<", counter, end), lambda: iteration(counter))
+        else:
+            iteration(counter)
+    if not all(lanes.separators[pointer] for pointer in lanes.written):
+        raise NotVectorizable
+    return lanes
+
+
+def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
+    def vector(first: Value, count: int, end: Value | None = None, is_tail: bool = False) -> None:
         if count == 1:
             with e.scope():
-                return iteration(first)
-        numbers = Value(f"<{', '.join(f'i64 {i}' for i in range(count))}>", "int64", count)
-        lane = e.integers.named(numbers, 0, count - 1)
-        assert isinstance(lane.dim, Symbol)
-        lanes = Lanes(count, lane.dim)
-        with e.scope(lanes=lanes):
-            counter = lane if first.dim == 0 else binary(e, "+", first, lane)
-            if ragged:
-                choose(e, binary(e, "<", counter, trips), lambda: iteration(counter))
-            else:
-                iteration(counter)
-        if not all(lanes.separators[pointer] for pointer in lanes.written):
-            raise NotVectorizable
+                iteration(first)
+        else:
+            in_lanes(e, first, count, iteration, end, is_tail)
 
-    width = constant(lanes := _register_lanes(e, loop))
+    width = constant(lanes := register_lanes(e, loop))
     count = e.integers.exact(trips)
     most = e.prover.bounds(count).high
+    if count == _PIECES * lanes and (block := _guarded_block(loop)):
+        # Masks are slow, so only the register in which the guard starts to fail gets one.
+
+        def by_registers() -> None:
+            with e.scope(lanes=None), counting(e, "piece", constant(0), constant(_PIECES)) as i:
+                vector(binary(e, "*", e.integers.counter(i, _PIECES), width), lanes)
+
+        in_lanes(e, constant(0), _PIECES * lanes, iteration, ragged=(block, by_registers))
+        return None
     if most <= min(lanes * _MOST_REGISTERS, _MOST_LANES):
-        return vector(constant(0), int(most), ragged=not isinstance(count, int))
+        return vector(constant(0), int(most), None if isinstance(count, int) else trips)
 
     whole = binary(e, "//", trips, width)
     choose(
         e,
         binary(e, ">", whole, constant(0)),
-        lambda: repeat(e, loop, whole, lambda i: vector(binary(e, "*", i, width), lanes, False)),
+        lambda: repeat(e, loop, whole, lambda i: vector(binary(e, "*", i, width), lanes)),
     )
     done = binary(e, "*", whole, width)
-    if isinstance(left := e.integers.exact(binary(e, "%", trips, width)), int):
-        if left:
-            vector(done, left, ragged=False)
-    else:
-        # An all-true mask makes `choose` leave out the fast path, which a tail never takes.
-        with e.scope(mask=e.code.spread(constant(True, "bool"), lanes)):
-            vector(done, lanes, ragged=True)
+    if not isinstance(left := e.integers.exact(binary(e, "%", trips, width)), int):
+        vector(done, lanes, trips, is_tail=True)
+    elif left:
+        vector(done, left)
 
 
-def _register_lanes(e: Emitter, loop: For) -> int:
+def _guarded_block(loop: For) -> Block | None:
+    *before, last = loop.body or (None,)
+    is_alone = all(isinstance(statement, Let) for statement in before)
+    return last if is_alone and isinstance(last, Block) and last.where is not None else None
+
+
+def register_lanes(e: Emitter, loop: For) -> int:
     """How many of the widest elements that the loop touches fill a register."""
     widest = 32
     for statement in all_statements(loop.body):

@@ -8,7 +8,7 @@ numbering), and outside every loop that its operands do not depend on (code moti
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -128,13 +128,13 @@ class Writer:
         self._declarations[f"declare {result} @{callee}({types})"] = None
         return f"call {result} @{callee}({', '.join(map(str, args))})"
 
-    def intrinsic(self, name: str, *operands: Value, extra: str = "") -> Value:
+    def intrinsic(self, name: str, *operands: Value, extra: str = "", flags: str = "") -> Value:
         """`llvm.<name>` of operands that have one type, which is also the result's."""
         operands = self.alike(*operands)
         x = operands[0]
         callee = f"llvm.{name}.{overload(x.dtype, x.lanes)}"
         call = self.call(x.type, callee, *operands, *filter(None, [extra]))
-        return self.compute(x.dtype, x.lanes, call, name)
+        return self.compute(x.dtype, x.lanes, call.replace("call ", f"call {flags}", 1), name)
 
     # Vectors
 
@@ -158,6 +158,14 @@ class Writer:
         if vector.lanes == 1:
             return vector
         return self.compute(vector.dtype, 1, f"extractelement {vector}, i64 {index}", "lane")
+
+    def shuffle(self, vector: Value, lanes: Sequence[int], rest: str = "poison") -> Value:
+        """These lanes of `vector`. Numbers past its end are lanes of `rest`."""
+        if len(lanes) == 1:
+            return self.lane(vector, lanes[0])
+        order = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
+        shuffle = f"shufflevector {vector}, {vector.type} {rest}, {order}"
+        return self.compute(vector.dtype, len(lanes), shuffle, "shuffled")
 
     def pack(self, scalars: list[Value]) -> Value:
         if len(scalars) == 1:

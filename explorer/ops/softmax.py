@@ -47,7 +47,8 @@ class Softmax(AlongAxis):
         peak = whole.reduce("peak", te.max, data, axes, True, widen)
         e = whole.elementwise("exp", lambda x, top: te.exp(widen(x) - top), data, peak)
         total = whole.sum(e, axes, True, "total")
-        return whole.elementwise("softmax", lambda x, t: (x / t).astype(data.dtype), e, total)
+        share = whole.elementwise("share", lambda t: 1 / t, total)  # one division for each row
+        return whole.elementwise("softmax", lambda x, s: (x * s).astype(data.dtype), e, share)
 
 
 @operator("nn.log_softmax")
@@ -56,14 +57,21 @@ class LogSoftmax(AlongAxis):
 
     def reference(self, data: Array) -> Array:
         x = _below_peak(data, self.axis)
-        return np.asarray(x - np.log(np.exp(x).sum(self.axis, keepdims=True)), data.dtype)
+        is_first_peak = (x == 0) & (np.cumsum(x == 0, self.axis) == 1)
+        others = np.where(is_first_peak, 0, np.exp(x)).sum(self.axis, keepdims=True)
+        return np.asarray(x - np.log1p(others), data.dtype)
 
     def compute(self, data: te.Tensor) -> te.Tensor:
         axes = [self.axis % data.ndim]
         peak = whole.reduce("peak", te.max, data, axes, True, widen)
-        e = whole.elementwise("exp", lambda x, top: te.exp(widen(x) - top), data, peak)
-        total = whole.sum(e, axes, True, "total")
-        offset = whole.elementwise("log_total", lambda t: te.intrinsic("log", t), total)
+        gap = whole.elementwise("gap", lambda x, top: widen(x) - top, data, peak)
+        # The peak's own term is 1, and would swamp the others. So log1p gets the sum without it.
+        e = whole.elementwise("exp", lambda x: te.if_then_else(x == 0, 0, te.exp(x)), gap)
+        rest = whole.sum(e, axes, True, "rest")
+        ties = whole.reduce("ties", te.sum, gap, axes, True, lambda x: (x == 0).astype(x.dtype))
+        offset = whole.elementwise(
+            "log_total", lambda r, n: te.intrinsic("log1p", r + (n - 1)), rest, ties
+        )
 
         def element(x: te.Scalar, top: te.Scalar, log_total: te.Scalar) -> te.Scalar:
             return (widen(x) - top - log_total).astype(data.dtype)

@@ -159,6 +159,9 @@ decline:
   ret ptr %adapted
 
 launch:
+  ; Callers share one set of shelves, under the GIL. One that finds them taken goes without.
+  %shelves = load ptr, ptr @free.shelves
+  store ptr null, ptr @free.shelves
   %state = call ptr @PyEval_SaveThread()
   %run.1 = insertvalue %Run zeroinitializer, i64 %threads, 1
   %run.2 = insertvalue %Run %run.1, ptr %state, 2
@@ -166,9 +169,14 @@ launch:
   %thread.0 = insertvalue %Thread zeroinitializer, i64 2000000, 0
   %thread.2 = insertvalue %Thread %thread.0, ptr %run, 2
   %thread.3 = insertvalue %Thread %thread.2, i64 1, 3
-  store %Thread %thread.3, ptr %thread
+  %thread.6 = insertvalue %Thread %thread.3, ptr %shelves, 6
+  store %Thread %thread.6, ptr %thread
   call void %kernel(ptr %thread, ptr %slots)
   call void @PyEval_RestoreThread(ptr %state)
+  %returned = load ptr, ptr @free.shelves
+  %had.shelves = icmp ne ptr %shelves, null
+  %either = select i1 %had.shelves, ptr %shelves, ptr %returned
+  store ptr %either, ptr @free.shelves
   %status = load i64, ptr %run
   %news = or i64 %status, %has.result
   switch i64 %news, label %finish [i64 0, label %nothing  i64 -1, label %raised]
@@ -187,6 +195,8 @@ finish:
   ret ptr %result
 }
 
+@callers.shelves = internal global %Shelves zeroinitializer
+@free.shelves = internal global ptr @callers.shelves
 @format = private constant [4 x i8] c"Ly#\00"
 @_Py_NoneStruct = external global i8
 declare void @Py_IncRef(ptr)

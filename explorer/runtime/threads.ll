@@ -5,8 +5,11 @@
 ; handler raised.
 ;             0 status  1 threads  2 Python's state  3 last look at signals  4 the fault's values
 %Run = type { i64,      i64,       ptr,              i64,                    [8 x i64] }
-;                0 fuel  1 depth  2 run  3 is the caller  4 its seat, while alone    5 values
-%Thread = type { i64,    i64,     ptr,   i64,             ptr,                       [8 x i64] }
+;                0 fuel  1 depth  2 run  3 is the caller  4 its seat, while alone  5 values   6 shelves
+%Thread = type { i64,    i64,     ptr,   i64,             ptr,                     [8 x i64], ptr }
+; Scratch that a thread has finished with: for each power of two, a list of blocks of that size.
+; The system would take their pages back, and a kernel would pay for new ones in every call.
+%Shelves = type [27 x ptr]
 ; A parallel loop. Its iterations are cut into one stretch for each thread. A thread starts on its
 ; own, so it finds in its cache what it wrote in the loop before, and then helps with the others.
 ;             0 claimed  1 trips  2 share  3 task  4 closure  5 run  6 depth  7 has workers  8 threads
@@ -104,7 +107,7 @@ done:
 }
 
 ; A block is an address and a capacity. Returns `wanted` bytes of it, aligned to 64, or null.
-define ptr @explorer.reserve(ptr %block, double %wanted) {
+define ptr @explorer.reserve(ptr %thread, ptr %block, double %wanted) {
 entry:
   %is.possible = fcmp olt double %wanted, 0x42F0000000000000  ; 2**48
   br i1 %is.possible, label %compare, label %refuse
@@ -116,10 +119,29 @@ compare:
   %fits = icmp ule i64 %padded, %capacity
   br i1 %fits, label %align, label %grow
 grow:
-  call void @explorer.release(ptr %block)
-  %new = call ptr @malloc(i64 %padded)
+  call void @explorer.release(ptr %thread, ptr %block)
+  %shelf = call ptr @shelf.for(ptr %thread, i64 %padded)
+  %has.shelf = icmp ne ptr %shelf, null
+  br i1 %has.shelf, label %look, label %ask
+look:
+  %power = call i64 @power.for(i64 %padded)
+  %rounded = shl i64 1, %power
+  %top = load ptr, ptr %shelf
+  %is.stocked = icmp ne ptr %top, null
+  br i1 %is.stocked, label %reuse, label %ask
+reuse:
+  %below = load ptr, ptr %top
+  store ptr %below, ptr %shelf
+  br label %keep
+ask:
+  %asked = phi i64 [%padded, %grow], [%rounded, %look]
+  %fresh = call ptr @malloc(i64 %asked)
+  br label %keep
+keep:
+  %new = phi ptr [%top, %reuse], [%fresh, %ask]
+  %size = phi i64 [%rounded, %reuse], [%asked, %ask]
   store ptr %new, ptr %block
-  store i64 %padded, ptr %capacity.at
+  store i64 %size, ptr %capacity.at
   br label %align
 align:
   %start = load i64, ptr %block
@@ -131,10 +153,44 @@ refuse:
   ret ptr null
 }
 
-define void @explorer.release(ptr %block) {
-  %address = load ptr, ptr %block
+define void @explorer.release(ptr %thread, ptr %block) {
+entry:
+  %fields = load {ptr, i64}, ptr %block
+  %address = extractvalue {ptr, i64} %fields, 0
+  %capacity = extractvalue {ptr, i64} %fields, 1
+  %shelf = call ptr @shelf.for(ptr %thread, i64 %capacity)
+  %has.shelf = icmp ne ptr %shelf, null
+  %exists = icmp ne ptr %address, null
+  %is.kept = and i1 %has.shelf, %exists
+  br i1 %is.kept, label %keep, label %return
+keep:
+  %top = load ptr, ptr %shelf
+  store ptr %top, ptr %address
+  store ptr %address, ptr %shelf
+  ret void
+return:
   call void @free(ptr %address)
   ret void
+}
+
+; Null if blocks of this size are too large to keep, or the thread has no shelves.
+define internal ptr @shelf.for(ptr %thread, i64 %bytes) {
+  %shelves.at = getelementptr %Thread, ptr %thread, i64 0, i32 6
+  %shelves = load ptr, ptr %shelves.at
+  %power = call i64 @power.for(i64 %bytes)
+  %shelf = getelementptr %Shelves, ptr %shelves, i64 0, i64 %power
+  %has.shelves = icmp ne ptr %shelves, null
+  %is.modest = icmp ult i64 %power, 27
+  %fits = and i1 %has.shelves, %is.modest
+  %found = select i1 %fits, ptr %shelf, ptr null
+  ret ptr %found
+}
+
+define internal i64 @power.for(i64 %bytes) {
+  %last = sub i64 %bytes, 1
+  %zeros = call i64 @llvm.ctlz.i64(i64 %last, i1 false)
+  %power = sub i64 64, %zeros
+  ret i64 %power
 }
 
 ; The next share of a job's iterations. It is empty when none is left, or the run has failed.
@@ -349,6 +405,8 @@ define internal void @work(ptr %worker) {
 entry:
   %thread = alloca %Thread, align 64
   %seat = alloca %Seat, align 64
+  %shelves = alloca %Shelves
+  store %Shelves zeroinitializer, ptr %shelves
   %workers = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 3
   %first.at = ptrtoint ptr %workers to i64
   %own.at = ptrtoint ptr %worker to i64
@@ -401,7 +459,8 @@ help:
   %depth = load i64, ptr %depth.at
   %thread.1 = insertvalue %Thread zeroinitializer, i64 %depth, 1
   %thread.2 = insertvalue %Thread %thread.1, ptr %run, 2
-  store %Thread %thread.2, ptr %thread
+  %thread.6 = insertvalue %Thread %thread.2, ptr %shelves, 6
+  store %Thread %thread.6, ptr %thread
   call void @sit(ptr %seat, ptr %job, i64 %stretch)
   call void %task(ptr %thread, ptr %seat, ptr %closure)
   atomicrmw sub ptr %door, i64 1 seq_cst

@@ -17,6 +17,7 @@ from explorer.schedule.primitives import (
     placement,
     reductions,
 )
+from explorer.schedule.primitives.hints import prefetch, vectorize_reduction
 from explorer.schedule.recorder import Recorder, recorded
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import Tree, buffers_read
@@ -164,6 +165,18 @@ class Schedule(Recorder):
     def vectorize(self, loop: LoopHandle) -> None:
         """Runs the loop's iterations together, in the lanes of a vector."""
         self._annotate(loop, "vectorized")
+
+    @recorded
+    def vectorize_reduction(self, loop: LoopHandle, totals: int) -> None:
+        """Lets a reduction's innermost loop keep this many partial totals, one in each lane."""
+        function, node = self._loop(loop)
+        self._update(function, vectorize_reduction(self._tree(function), node, totals))
+
+    @recorded
+    def prefetch(self, block: BlockHandle | str, rows: int) -> None:
+        """Lets the block's vector loads fetch its inputs this many rows ahead, and the output."""
+        function, node = self._block(block)
+        self._update(function, prefetch(self._tree(function), node, rows))
 
     @recorded
     def parallel(self, loop: LoopHandle) -> None:

@@ -82,7 +82,7 @@ CASES = {
         {"a": "mn"},
         "at the row",
     ),
-    "row maximum": ("y = R.max(a, axis=1)", {"a": "mn"}, "partial totals"),
+    "row maximum": ("y = R.max(a, axis=1)", {"a": "mn"}, "along rows"),
     "column sum": ("y = R.sum(a, axis=0, keepdims=True)", {"a": "mn"}, "columns innermost"),
     "whole sum": ("y = R.sum(a * a)", {"a": "mn"}, "chunks"),
     "transposition": ("y = R.permute_dims(a)", {"a": "mn"}, "squares"),
@@ -161,7 +161,7 @@ def test_no_full_size_intermediate_is_left():
     module, _ = schedule(fused(program(body, a=("m", 512), b=(512, 512), c=(512,))))
     assert scratch(module) == [(6, 16), (8, 512, 16)]
     module, _ = schedule(fused(program("y = R.nn.softmax(a)", a=("m", 100))))
-    assert scratch(module) == [(1,), (1,), (100,), (8,), (8,)]
+    assert scratch(module) == [(4, 100), (4,), (4,), (4,)]
 
 
 def test_inlining_weighs_recomputation():

@@ -1,23 +1,22 @@
 """Reductions: arranging the loops so that the innermost one can fill a vector.
 
-A sum along a row is one long chain, which no vector can share. So each lane gets a sum of its
-own, and the lanes are added at the end. A sum down columns already has one sum for each column;
-there it is enough to put the columns innermost.
+A sum along a row already has its elements side by side, and `vectorize` will give each lane a sum
+of its own. A sum down columns has one sum for each column, so the columns go innermost.
 """
 
 import math
 from collections.abc import Iterator
 
 from explorer.rewrite.remarks import Reason
-from explorer.schedule.rules.base import Decision, Target, own_loops, refusal, size_of, stage_of
+from explorer.schedule.rules.base import Decision, Target, own_loops, size_of, stage_of
 from explorer.schedule.rules.contraction import runs_along
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle
 from explorer.schedule.tree import loads_in, symbols_of
 
-IN_LANES = Reason(
-    "partial totals", "It runs along rows, so {count} partial totals are kept, one in each lane."
+ALONG_ROWS = Reason(
+    "along rows", "It runs along rows, so only its start moves out, and each total is one loop."
 )
 IN_CHUNKS = Reason(
     "chunks", "It has a single result, so it is first reduced in chunks that threads can share."
@@ -25,7 +24,6 @@ IN_CHUNKS = Reason(
 BY_COLUMNS = Reason(
     "columns innermost", "It runs down columns, so neighbouring totals are updated together."
 )
-SHORT = Reason("short", "Its rows have only {size} elements, too few to share among lanes.")
 
 CHUNK = 16384  # elements; enough work to hand to a thread
 COLUMNS = 1024  # totals updated together; they stay in the first-level cache
@@ -54,11 +52,6 @@ def tile_reduction(sch: Schedule, block: BlockHandle, target: Target) -> Iterato
         yield Decision("reordered", stage.block, BY_COLUMNS())
         return
 
-    lanes, length = target.lanes(stage.buffer.dtype), size_of(sch.get(reduced[-1]))
-    if length < 2 * lanes:
-        yield Decision("kept", stage.block, SHORT(size=length))
-        return
-
     is_single = all(size_of(axis) == 1 for axis in stage.spatial)
     if is_single and math.prod(size_of(axis) for axis in stage.reduced) > 4 * CHUNK:
         chunk = reduced[0] if len(reduced) > 1 else sch.split(reduced[0], [None, CHUNK])[0]
@@ -66,16 +59,8 @@ def tile_reduction(sch: Schedule, block: BlockHandle, target: Target) -> Iterato
         _start_apart(sch, whole)
         yield Decision("split", stage.block, IN_CHUNKS())
 
-    # Four vectors hide the delay of each addition. They are then folded into one.
-    counts = [4 * lanes, lanes] if length >= 16 * lanes else [lanes]
-    for count in counts:
-        _, lane = sch.split(own_loops(sch, block)[1][-1], [None, count])
-        partial = sch.rfactor(lane, factor_axis=-1)
-        if rows := own_loops(sch, block)[0]:
-            refusal(sch.compute_at, partial, rows[-1])
-        _start_apart(sch, partial)
     _start_apart(sch, block)
-    yield Decision("split", stage.block, IN_LANES(count=counts[0]), f"{counts[0]} totals")
+    yield Decision("split", stage.block, ALONG_ROWS())
 
 
 def _start_apart(sch: Schedule, block: BlockHandle) -> None:

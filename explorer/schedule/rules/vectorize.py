@@ -1,15 +1,26 @@
-"""Which loops to vectorize: the innermost of each block, if its iterations are independent."""
+"""Which loops to vectorize: the innermost of each block.
 
+Its iterations must be independent, or else all add to one total. Loops that together walk straight
+through memory are fused first, so that short rows fill whole vectors.
+"""
+
+import math
 from collections.abc import Iterator
 
-from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Alloc, For, Store
+from explorer.codegen.elementary import FUNCTIONS
+from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
+from explorer.ir.loops import Alloc, Block, For, Statement, Store
+from explorer.ir.scalar import Intrinsic
 from explorer.rewrite.remarks import Reason
+from explorer.schedule.accesses import Access, accesses_of
 from explorer.schedule.dependence import dependences
+from explorer.schedule.primitives.hints import ANNOTATION, update_in
+from explorer.schedule.ranges import mentions
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
-from explorer.schedule.tree import symbols_of
+from explorer.schedule.tree import Tree, symbols_of
+from explorer.symbolic import Dim, substitute
 
 WHOLE = Reason(
     "independent",
@@ -19,18 +30,26 @@ IN_PIECES = Reason(
     "independent",
     "The iterations of `{loop}` are independent, and run {size} at a time in {lanes}-lane vectors.",
 )
+IN_LANES = Reason(
+    "partial totals",
+    "A total is one long chain, so `{loop}` keeps {count} partial totals, one in each lane.",
+)
+STRIDED = Reason("dependence", "`{loop}` adds to one total, from elements that are not neighbours.")
+SHORT = Reason("short", "Its total has only {size} elements, too few to share among lanes.")
 DEPENDENT = Reason("dependence", "It stays serial: {words}.")
 REFUSED = Reason("not legal", "{reason}")
 
 WIDEST = 8  # registers; a longer loop is cut into pieces
-PIECE = 2  # registers; two independent chains keep the processor busy through a long formula
+TOTALS = 4  # registers of partial totals; they hide the delay of each addition
+PIECE = 2  # registers in each piece
+SLOW_PIECE = 4  # the same, for a function like exp, whose every step waits for the one before
 
 
 def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
     seen: set[For] = set()
     for block in sch.get_blocks():
         loops = [loop for loop in sch.get_loops(block) if size_of(sch.get(loop)) > 1]
-        if not loops or any(sch.get(loop).kind == "vectorized" for loop in loops):
+        if not loops or any(_is_vectorized(sch.get(loop)) for loop in loops):
             continue
         node, subject = sch.get(loops[-1]), sch.get(block)
         inside = list(all_statements(node.body))
@@ -42,22 +61,97 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             continue
         seen.add(node)
 
-        if dependence := next(dependences(sch.tree, [node]), None):
+        lanes = min(map(target.lanes, stored))
+        is_total = bool(update_in(sch.tree, node))
+        if not is_total and (dependence := next(dependences(sch.tree, [node]), None)):
             yield Decision("kept", subject, DEPENDENT(words=dependence.words))
             continue
-        lanes, size = min(map(target.lanes, stored)), size_of(node)
-        if size <= WIDEST * lanes and not symbols_of(node.extent):
+        if is_total and not any(_step(access, node) == 1 for access in _accesses(sch.tree, node)):
+            yield Decision("kept", subject, STRIDED(loop=node.var.name))
+            continue
+        while len(loops) > 1 and _is_worth_fusing(sch.tree, *map(sch.get, loops[-2:]), lanes):
+            loops[-2:] = [sch.fuse(*loops[-2:])]
+        node = sch.get(loops[-1])
+        size = size_of(node)
+        if is_total:
+            yield _with_totals(sch, loops[-1], subject, lanes)
+            continue
+        if 1 < size <= lanes and symbols_of(node.extent):
+            reason = refusal(_in_pieces, sch, loops[-1], 1 << (int(size) - 1).bit_length())
+            why = WHOLE(loop=node.var.name, size=size, lanes=lanes)
+        elif size <= WIDEST * lanes and not symbols_of(node.extent):
             reason, why = (
                 refusal(_whole, sch, loops[-1], lanes),
                 WHOLE(loop=node.var.name, size=size, lanes=lanes),
             )
         else:
-            reason = refusal(_in_pieces, sch, loops[-1], PIECE * lanes)
-            why = IN_PIECES(loop=node.var.name, size=PIECE * lanes, lanes=lanes)
+            piece = lanes * (SLOW_PIECE if size > WIDEST * lanes and _calls(inside) else PIECE)
+            reason = refusal(_in_pieces, sch, loops[-1], piece)
+            why = IN_PIECES(loop=node.var.name, size=piece, lanes=lanes)
         if reason:
             yield Decision("kept", subject, REFUSED(reason=reason))
         else:
             yield Decision("vectorized", subject, why, f"{lanes} lanes")
+
+
+def _is_vectorized(loop: For) -> bool:
+    return loop.kind == "vectorized" or ANNOTATION in loop.attrs
+
+
+def _calls(statements: list[Statement]) -> bool:
+    """Whether these statements call one of the functions that are long formulas on vectors."""
+    parts = (x for s in statements for expr in expressions_in(s) for x in subexpressions(expr))
+    return any(
+        isinstance(x, Intrinsic) and x.name in FUNCTIONS and x.dtype == "float32" for x in parts
+    )
+
+
+def _with_totals(sch: Schedule, loop: LoopHandle, block: Block, lanes: int) -> Decision:
+    node = sch.get(loop)
+    if (size := size_of(node)) < lanes:
+        return Decision("kept", block, SHORT(size=size))
+    count = TOTALS * lanes if size >= 2 * TOTALS * lanes else lanes
+    if reason := refusal(sch.vectorize_reduction, loop, count):
+        return Decision("kept", block, REFUSED(reason=reason))
+    return Decision(
+        "vectorized", block, IN_LANES(loop=node.var.name, count=count), f"{count} totals"
+    )
+
+
+def _is_worth_fusing(tree: Tree, outer: For, inner: For, lanes: int) -> bool:
+    """Whether the rows may end in part of a vector, and each follows the last in every buffer."""
+    length = tree.place(inner).dim(inner.extent)
+    if outer.body != (inner,) or outer.kind != "serial" or length is None:
+        return False
+    is_total = bool(update_in(tree, inner))
+    if isinstance(length, int) and length % (PIECE * lanes) == 0 and not is_total:
+        return False
+    if any(symbol.signed for symbol in symbols_of(outer.extent, inner.extent)):
+        return False  # a tile, whose size depends on the loops around it
+    if not is_total and (
+        tree.path(inner)[0] not in tree.own_loops(inner) or any(dependences(tree, [outer, inner]))
+    ):
+        return False
+    if any(isinstance(s, Block) and (s.where or s.init) for s in all_statements(inner.body)):
+        return False
+    steps = [(_step(access, outer), _step(access, inner)) for access in _accesses(tree, inner)]
+    return all(pair in ((0, 0), (length, 1)) for pair in steps)
+
+
+def _accesses(tree: Tree, loop: For) -> Iterator[Access]:
+    for statement in all_statements(loop.body):
+        yield from accesses_of(statement, tree.place(statement))
+
+
+def _step(access: Access, loop: For) -> Dim | None:
+    """How many elements apart the accesses of neighbouring iterations are."""
+    offset: Dim = 0
+    for axis, index in enumerate(access.indices):
+        if index is None:
+            return None
+        offset += index * math.prod(access.buffer.shape[axis + 1 :])
+    step = substitute(offset, {loop.var: loop.var + 1}) - offset
+    return None if mentions(step, [loop.var]) else step
 
 
 def _whole(sch: Schedule, loop: LoopHandle, lanes: int) -> None:

@@ -1,0 +1,144 @@
+"""Reductions in vectors: a loop with the annotation `partial_totals` keeps a total in each lane.
+
+    for j in range(n):              totals = [0] * 32
+        S[i] = S[i] + X[i, j]  =>   for j in range(0, n, 32): totals += X[i, j : j + 32]
+                                    S[i] = S[i] + sum(totals)
+
+The totals fill several registers, so that no addition waits for the one before. They are folded in
+halves: to one register for the elements that are left over, and then to one number.
+"""
+
+import math
+from collections.abc import Callable
+
+from explorer.codegen import memory
+from explorer.codegen.arithmetic import binary
+from explorer.codegen.control import choose
+from explorer.codegen.counting import repeat
+from explorer.codegen.emitter import Emitter, NotVectorizable, stated_count
+from explorer.codegen.expressions import evaluate
+from explorer.codegen.integers import pick
+from explorer.codegen.values import Value, constant, llvm_type
+from explorer.codegen.vectors import Iteration, attempt, in_lanes, register_lanes
+from explorer.ir import dtypes
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import Block, For, Let, Store
+from explorer.ir.scalar import Binary, Load
+from explorer.symbolic import Symbol
+
+
+def try_totals(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> bool:
+    """Write `loop` with partial totals; or, if it is no such reduction, write nothing."""
+    count = stated_count(loop.attrs, "partial_totals")
+    statements = list(all_statements(loop.body))
+    match [s for s in statements if not (isinstance(s, Let) or _is_plain_block(s))]:
+        case [Store(buffer, indices, Binary(op, left, right)) as store] if (
+            count > 1
+            and count.bit_count() == 1
+            and op in ("+", "*", "min", "max")
+            and buffer.dtype != "bool"
+            and Load(buffer, indices) in (left, right)
+        ):
+            return attempt(e, lambda: _Totals(e, store, iteration).run(loop, trips, count))
+    return False
+
+
+def _is_plain_block(statement: object) -> bool:
+    return isinstance(statement, Block) and not statement.init and statement.where is None
+
+
+class _Totals:
+    def __init__(self, e: Emitter, store: Store, iteration: Iteration) -> None:
+        assert isinstance(store.value, Binary)
+        self.e, self.store, self.iteration = e, store, iteration
+        self.op, self.dtype = store.value.op, store.buffer.dtype
+        is_left = store.value.left == Load(store.buffer, store.indices)
+        self.element = store.value.right if is_left else store.value.left
+
+    def run(self, loop: For, trips: Value, count: int) -> None:
+        e, lanes = self.e, min(count, register_lanes(self.e, loop))
+        self.last = e.integers.exact(trips) - 1
+        self._hold(e.code.spread(self._neutral(), count))
+        whole = binary(e, "//", trips, constant(count))
+        self._each(loop, whole, lambda i: self._add(binary(e, "*", i, constant(count))))
+
+        self._hold(self._folded(lanes))
+        done = binary(e, "*", whole, constant(count))
+        left = binary(e, "%", trips, constant(count))
+        if isinstance(left.dim, int):
+            for start in range(0, left.dim, lanes):
+                self._add(binary(e, "+", done, constant(start)), trips)
+        else:
+            pieces = binary(e, "//", binary(e, "+", left, constant(lanes - 1)), constant(lanes))
+
+            def piece(i: Value) -> None:
+                self._add(binary(e, "+", done, binary(e, "*", i, constant(lanes))), trips)
+
+            self._each(loop, pieces, piece)
+
+        total = self._folded(1)
+        with e.scope(in_place_of_store=lambda: self._finish(total)):
+            self.iteration(constant(0))
+
+    def _each(self, loop: For, trips: Value, body: Callable[[Value], None]) -> None:
+        e = self.e
+        choose(e, binary(e, ">", trips, constant(0)), lambda: repeat(e, loop, trips, body))
+
+    def _add(self, first: Value, end: Value | None = None) -> None:
+        """Run one iteration in each lane. With an `end`, the lanes from there on sit out."""
+        e = self.e
+
+        def iteration(counter: Value) -> None:
+            e.prover.learn(self.last - e.integers.exact(counter))  # it bounds a fused loop's parts
+            self.iteration(counter)
+
+        with e.scope(in_place_of_store=self._update, contracts=True):
+            lanes = in_lanes(e, first, self.count, iteration, end, is_tail=end is not None)
+        if e.memory_of(self.store.buffer).pointer in lanes.separators:
+            raise NotVectorizable  # an element reads the total
+
+    def _update(self) -> None:
+        e, total = self.e, Symbol("total", self.dtype, signed=True)
+        if any(evaluate(e, index).lanes > 1 for index in self.store.indices):
+            raise NotVectorizable
+        before = e.symbols[total] = self._held()
+        if self.op == "+":  # as one expression, so that a product in it can be contracted
+            after = evaluate(e, Binary("+", total, self.element))
+        else:
+            after = self._combined(before, evaluate(e, self.element))
+        e.code.write(f"store {pick(e.code, e.mask, after, before) if e.mask else after}, {self.at}")
+
+    def _finish(self, total: Value) -> None:
+        e, buffer = self.e, self.store.buffer
+        indices = [evaluate(e, index) for index in self.store.indices]
+        memory.store(e, buffer, indices, self._combined(memory.load(e, buffer, indices), total))
+
+    def _combined(self, a: Value, b: Value) -> Value:
+        if self.op in ("min", "max") and self.dtype in ("float32", "float64"):
+            # Which of two zeros wins depends on the order, and that is ours to choose.
+            return self.e.code.intrinsic(f"{self.op}imum", a, b, flags="nsz ")
+        return binary(self.e, self.op, a, b)
+
+    def _hold(self, totals: Value) -> None:
+        self.count, self.at = (
+            totals.lanes,
+            f"ptr {self.e.code.stack(totals.type, 'totals')}, align 1",
+        )
+        self.e.code.write(f"store {totals}, {self.at}")
+
+    def _held(self) -> Value:
+        type = llvm_type(self.dtype, self.count)
+        name = self.e.code.define(type, f"load {type}, {self.at}", "totals")
+        return Value(name, self.dtype, self.count)
+
+    def _folded(self, lanes: int) -> Value:
+        code, totals = self.e.code, self._held()
+        while (count := totals.lanes) > lanes:
+            halves = (code.shuffle(totals, range(at, at + count // 2)) for at in (0, count // 2))
+            totals = self._combined(*halves)
+        return totals
+
+    def _neutral(self) -> Value:
+        is_float = dtypes.is_float(self.dtype)
+        low, high = (-math.inf, math.inf) if is_float else dtypes.integer_range(self.dtype)
+        return constant({"+": -0.0, "*": 1, "max": low, "min": high}[self.op], self.dtype)

@@ -1,0 +1,45 @@
+"""Primitives that leave the loops as they are, and tell the back end what it may do with them."""
+
+from dataclasses import replace
+
+from explorer.diagnostics import ScheduleError
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import Block, For, Let, Store
+from explorer.schedule.ranges import mentions
+from explorer.schedule.stages import as_update
+from explorer.schedule.tree import Tree
+
+ANNOTATION = "partial_totals"
+
+
+def vectorize_reduction(tree: Tree, loop: For, totals: int) -> Tree:
+    """The loop stays serial, which is what it means. Its annotation permits another order."""
+    if type(totals) is not int or not 2 <= totals <= 128 or totals.bit_count() != 1:
+        raise ScheduleError(f"`totals` must be a power of two from 2 to 128, not {totals!r}.")
+    if loop.kind != "serial":
+        raise ScheduleError(f"The loop `{loop.var}` is already marked {loop.kind}.", loop.span)
+    if not update_in(tree, loop):
+        message = f"The loop `{loop.var}` does not simply add to, multiply or bound one total."
+        hint = "Choose the innermost loop, with no guard, and call decompose_reduction first."
+        raise ScheduleError(message, loop.span, hint=hint)
+    return tree.edit({loop: [replace(loop, attrs={**loop.attrs, ANNOTATION: totals})]})
+
+
+def prefetch(tree: Tree, block: Block, rows: int) -> Tree:
+    if type(rows) is not int or not 1 <= rows <= 128:
+        raise ScheduleError(f"`rows` must be a whole number from 1 to 128, not {rows!r}.")
+    return tree.edit({block: [replace(block, attrs={**block.attrs, "prefetch_rows": rows})]})
+
+
+def update_in(tree: Tree, loop: For) -> Store | None:
+    """The store `total = total + element`, if that is all that `loop` does."""
+    match [s for s in all_statements(loop.body) if not (isinstance(s, Let) or _is_plain(s))]:
+        case [Store() as store] if (update := as_update(store)) and store.buffer.dtype != "bool":
+            indices = [tree.place(store).dim(index) for index in store.indices]
+            is_one = all(x is not None and not mentions(x, [loop.var]) for x in indices)
+            return store if is_one and update[0] in ("+", "*", "min", "max") else None
+    return None
+
+
+def _is_plain(statement: object) -> bool:
+    return isinstance(statement, Block) and not statement.init and statement.where is None

@@ -1,0 +1,125 @@
+"""The stages that are no products: computed a few rows at a time, where they can be.
+
+Softmax then reads each row from memory once, and not three times. Taking several rows through each
+stage together lets the processor start on one while it waits for the total of the one before.
+"""
+
+import math
+from collections.abc import Iterator
+
+from explorer.ir.identity import NodeId
+from explorer.ir.loops import Statement
+from explorer.ir.scalar import Load
+from explorer.rewrite.remarks import Reason
+from explorer.schedule.rules.base import Decision, Target, refusal, size_of, stage_of
+from explorer.schedule.rules.contraction import runs_along
+from explorer.schedule.rules.reductions import runs_along_rows, tile_reduction
+from explorer.schedule.schedule import Schedule
+from explorer.schedule.stages import Stage, consumers
+from explorer.schedule.trace import BlockHandle, LoopHandle
+from explorer.schedule.tree import Tree, loads_in, symbols_of
+
+AT_ROW = Reason("at the row", "It is computed for {rows} of `{last}` at a time, in cache.")
+SQUARES = Reason(
+    "squares",
+    "It reads across the rows that it writes along, so it goes {side} × {side} at a time.",
+)
+STREAMS = Reason("streams", "It passes through memory once, in order, so tiles would gain nothing.")
+
+SIDE = 32  # of the squares in which a transposition is done
+ROWS = 4  # that go through a stage together
+LONG_ROW = 512  # elements; longer rows go one by one, which keeps memory busier
+
+
+def tile_rows(sch: Schedule, blocks: list[BlockHandle], target: Target) -> Iterator[Decision]:
+    stages = [stage_of(sch, block) for block in blocks]
+    depths = _row_depths(sch.tree, stages)
+    row, count = _row_loop(sch, blocks[-1], stages, min(depths.values())) if depths else (None, 0)
+    rows = "one row" if count == 1 else f"{count} rows"
+    readers = [
+        b for b, x in zip(blocks, stages, strict=True) if _reads_rows(sch.tree, x, stages[-1])
+    ]
+    if row and len(readers) > 1:  # the first has the rows in cache by then
+        sch.prefetch(readers[1], count)
+    for block in reversed(blocks):
+        stage = stage_of(sch, block)
+        if row and stage.block.id in depths and not refusal(sch.compute_at, block, row):
+            yield Decision("moved", stage.block, AT_ROW(rows=rows, last=stages[-1].name), rows)
+        if stage.reduced:
+            yield from tile_reduction(sch, block, target)
+        elif not depths:
+            yield _tile_pointwise(sch, block)
+
+
+def _reads_rows(tree: Tree, stage: Stage, last: Stage) -> bool:
+    """Whether `stage` reads a parameter that is shaped like the result."""
+    return any(x not in tree.allocs and x.shape == last.buffer.shape for x in stage.inputs)
+
+
+def _row_loop(
+    sch: Schedule, last: BlockHandle, stages: list[Stage], depth: int
+) -> tuple[LoopHandle, int]:
+    """The loop to compute the other stages in, and how many rows each iteration has."""
+    loop = sch.get_loops(last)[depth - 1]
+    along_rows = [stage for stage in stages if stage.reduced and runs_along_rows(stage)]
+    lengths = [math.prod(map(size_of, stage.reduced)) for stage in along_rows]
+    if not lengths or max(lengths) > LONG_ROW or size_of(sch.get(loop)) < 2 * ROWS:
+        return loop, 1
+    return sch.split(loop, [None, ROWS], tail="shorten")[0], ROWS
+
+
+def _row_depths(tree: Tree, stages: list[Stage]) -> dict[NodeId, int]:
+    """The stages that can join the last one, and how many of its outer loops each can share.
+
+    A loop can be shared if each of its iterations needs its own part of the stage.
+    """
+    *others, last = stages
+    if list(last.dimensions.values()) != last.spatial or len(last.spatial) < len(last.buffer.shape):
+        return {}
+    placed: dict[Statement, tuple[Stage, int]] = {last.store: (last, _outer_dimensions(last))}
+    for stage in reversed(others):
+        depth = _outer_dimensions(stage) if stage.buffer in tree.allocs else 0
+        for statement in consumers(tree, stage):
+            reader, limit = placed.get(statement, (last, 0))
+            reads = [x for x in loads_in(reader.store.value) if x.buffer is stage.buffer]
+            depth = min([depth, limit, *(_aligned(read, reader) for read in reads)])
+        if depth and consumers(tree, stage):
+            placed[stage.store] = stage, depth
+    return {stage.block.id: depth for stage, depth in placed.values() if stage is not last}
+
+
+def _outer_dimensions(stage: Stage) -> int:
+    """How many leading dimensions a stage can share, and still have a loop to fill vectors."""
+    if stage.reduced and runs_along_rows(stage):
+        return len(stage.buffer.shape)
+    moving = [d for d, axis in stage.dimensions.items() if size_of(axis) != 1]
+    is_per_row = not stage.reduced and stage.buffer.shape[-1:] == (1,)
+    return len(stage.buffer.shape) - 1 if is_per_row else max(moving, default=0)
+
+
+def _aligned(read: Load, reader: Stage) -> int:
+    """In how many leading dimensions `reader` reads at the index that it writes."""
+    pairs = zip(read.indices, reader.store.indices, strict=False)
+    for d, (theirs, own) in enumerate(pairs):
+        if theirs != own and not read.buffer.shape[d] == reader.buffer.shape[d] == 1:
+            return d
+    return min(len(read.indices), len(reader.store.indices))
+
+
+def _tile_pointwise(sch: Schedule, block: BlockHandle) -> Decision:
+    stage = stage_of(sch, block)
+    long = [axis for axis in stage.spatial if size_of(axis) >= SIDE]
+    loads = [x for x in loads_in(stage.store.value) if long and long[-1].var in symbols_of(x)]
+    across = [axis for axis in long[:-1] if any(runs_along(load, axis) for load in loads)]
+    if (
+        not across
+        or long[-1] is not stage.spatial[-1]
+        or all(runs_along(x, long[-1]) for x in loads)
+    ):
+        return Decision("kept", stage.block, STREAMS())
+    loops = sch.get_loops(block)
+    position = stage.spatial.index(across[-1])
+    i0, i1 = sch.split(loops[position], [None, SIDE], tail="shorten")
+    j0, j1 = sch.split(loops[-1], [None, SIDE])
+    sch.reorder(i0, *loops[position + 1 : -1], j0, i1, j1)
+    return Decision("tiled", stage.block, SQUARES(side=SIDE), f"{SIDE} × {SIDE}")
