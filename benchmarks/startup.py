@@ -13,6 +13,7 @@ IMPORTS = (
 HEAVY = ("llvmlite", "anywidget", "ipywidgets", "IPython")
 PROBE = """
 import json, sys, time
+sys.modules["torch"] = None  # TVM imports PyTorch if it is installed, which would flatter us
 start = time.thread_time()
 {statement}
 print(json.dumps([time.thread_time() - start, [name for name in {heavy} if name in sys.modules]]))

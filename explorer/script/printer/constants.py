@@ -12,11 +12,14 @@ from explorer.script.printer.writer import Writer, float_text
 _SHORT = 16  # elements that a view always shows
 _SHOWN = 256  # elements beyond which only `script()` writes the numbers
 _DECIMAL = 2**18  # elements beyond which decimals are too slow to read back
+_ALL_DECIMAL = 2**21  # the same, for all the constants of one script together
 
 
 def write_constant(out: Writer, array: NDArray[Any]) -> None:
     elided = array.size > _SHOWN and not out.options.full_constants
-    as_bytes = not elided and (array.size > _DECIMAL or _has_unusual_nan(array))
+    out.options.written["elements"] += array.size
+    is_late = array.size > _SHOWN and out.options.written["elements"] > _ALL_DECIMAL
+    as_bytes = not elided and (array.size > _DECIMAL or is_late or _has_unusual_nan(array))
     nests = not elided and not as_bytes and 0 not in array.shape[:-1]
 
     out.open("R.const")

@@ -171,7 +171,7 @@ def _write_call(out: Writer, call: Call) -> None:
 
     out.text("(")
     # TVM takes a bare number as an operand of an operator, but not as an argument of a function.
-    is_function = isinstance(callee, Var | GlobalVar) and not call.type_args
+    is_function = isinstance(callee, (Var, GlobalVar)) and not call.type_args
     out.each(args, write_value if is_function else write_argument)
     first = not args
     for name, value in keywords.items():

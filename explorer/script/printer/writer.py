@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ class Options:
     global_names: Mapping[str, str] = field(default_factory=dict)
     type_vars: dict[str, None] = field(default_factory=dict)
     keys: set[object] = field(default_factory=set)
+    written: Counter[str] = field(default_factory=Counter)
 
 
 @lru_cache(maxsize=4096)
