@@ -63,7 +63,7 @@ def _finding(finding: Finding, step: Step) -> Json:
         "detail": prose(finding.detail),
         "binding": finding.binding,
         "differs": finding.node is not None,
-        "line": finding.line,
+        "place": finding.span and finding.span.place,
         "key": key or finding.entry,
         "sizes": dict(finding.sizes),
         "inputs": finding.input_lines[:8],

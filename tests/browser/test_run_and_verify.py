@@ -27,7 +27,8 @@ x = np.arange(1200, dtype="float32").reshape(2, 3, 200)
 x[1, 2, 150], x[1, 0, 0] = np.nan, np.inf
 '''
 CELLS = (
-    "right = ex.explore(program, [ex.passes.LegalizeOps()])\ngiven = right.widget(inputs=[x])\ngiven",
+    "right = ex.explore(program, [ex.passes.LegalizeOps()])\n"
+    "given = right.widget(inputs=[x])\ngiven",
     "ex.explore(program, [ex.passes.InferShapes(), TimesZero, ex.passes.LegalizeOps()])",
 )
 
@@ -102,7 +103,7 @@ def test_verify_marks_the_rail_and_leads_to_the_binding_and_the_input(widgets):
     expect(banner).to_contain_text("TimesZero (step 2) is wrong")
     for stop in ("TimesZero", "Legalize"):
         expect(widget.locator(f'[data-stop="{stop}"] .xp-tick.is-bad')).to_be_visible()
-    expect(widget.locator('[data-stop="InferShapes"] .xp-tick.is-bad')).to_have_count(0)
+    expect(widget.locator('[data-stop="Source"] .xp-tick.is-bad')).to_have_count(0)
     expect(banner.locator("pre")).to_contain_text(re.compile("all ones, but (nan|-?inf) at"))
 
     banner.get_by_role("button", name="b, line 5").press("Enter")

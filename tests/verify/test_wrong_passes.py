@@ -177,7 +177,8 @@ def test_a_fault_in_a_branch_that_needs_a_flag():
 def test_a_fault_behind_indices_that_must_be_valid():
     params = f"table: {tensor(2, 3)}, i: {tensor('n', dtype='int64')}"
     program = graph(params, "rows = R.take(table, i, axis=0)", "y = R.sin(rows)", "return y")
-    assert verified(program, editing("R.sin", "R.cos")).binding == "y"
+    finding = verified(program, editing("R.sin", "R.cos"), before=[editing("rows", "picked")])
+    assert (finding.binding, finding.line) == ("y", 8)
 
 
 def test_a_fault_in_a_second_public_function():

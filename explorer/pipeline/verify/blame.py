@@ -12,6 +12,7 @@ from explorer.ir.graph import Binding, Call, Function, Operand, Tuple, Var
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Kernel, Store
 from explorer.ir.module import Module
+from explorer.ir.walk import all_bindings
 from explorer.pipeline.verify.fuel import TooCostlyError
 from explorer.pipeline.verify.observe import Case, Observer, copied, labelled
 from explorer.pipeline.verify.reference import Difference, Reference
@@ -48,6 +49,14 @@ def first_difference(
     if found.binding:
         return Place(found.binding.var.name, found.span or found.binding.span, found.binding)
     return _producer(earlier.module, case.entry, found.label)
+
+
+def source_span(place: Place, source: Module) -> Span | None:
+    """After a pass that printed the program and read it again, only the name leads back."""
+    bindings = [b for graph in source.graphs.values() for b in all_bindings(graph.body) if b.span]
+    if place.span and any(b.span and b.span.source is place.span.source for b in bindings):
+        return place.span
+    return next((b.span for b in bindings if b.var.name == place.name), place.span)
 
 
 def _first_wrong_value(earlier: Reference, later: Observer, case: Case) -> Place | None:

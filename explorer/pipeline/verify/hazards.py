@@ -37,6 +37,8 @@ def hazard_in(
     if found := next(_mislabelled_axes(name, kernel), None):
         return found
     statements = list(all_statements(kernel.body))
+    if any(isinstance(s, loops.For) and s.kind == "thread_binding" for s in statements):
+        return None  # the interpreter runs a GPU's threads together, out of this frame's sight
     loaded = {x.buffer for s in statements if isinstance(s, loops.Store) for x in _loads(s.value)}
     has_scratch = any(isinstance(s, loops.Alloc | loops.View | loops.Let) for s in statements)
     reads_output = any(param in loaded for i, param in enumerate(kernel.params) if i in unwritten)
@@ -185,7 +187,7 @@ class _Watcher(MeteredFrame):
 
 
 def _is_concurrent(statement: loops.Statement) -> bool:
-    return isinstance(statement, loops.For) and statement.kind in ("parallel", "thread_binding")
+    return isinstance(statement, loops.For) and statement.kind == "parallel"
 
 
 def _loads(expr: Expr) -> list[Load]:

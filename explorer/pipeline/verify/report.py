@@ -46,7 +46,7 @@ class Finding:
         if self.binding is None:
             return ""
         lead = "The first binding that differs is" if self.node else "Look at"
-        line = f", from line {self.line}" if self.line else ""
+        line = f", from {self.span.place}" if self.span else ""
         return f"{lead} `{self.binding}`{line}."
 
     @property

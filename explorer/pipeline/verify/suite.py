@@ -176,7 +176,7 @@ class Suite:
 
     def _add(self, reference: Reference) -> None:
         if error := reference.seen.error:
-            where = f" at line {error.line}" if error.line else ""
+            where = f" at {error.span.place}" if error.span else ""
             self.obstacle = self.obstacle or f"The source itself fails{where}: {error.message}"
         if not reference.is_undefined:
             self.references.append(reference)

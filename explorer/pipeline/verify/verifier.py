@@ -11,7 +11,7 @@ from explorer.interpreter.machine import check_runnable
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.pipeline.step import Step
-from explorer.pipeline.verify.blame import first_difference
+from explorer.pipeline.verify.blame import first_difference, source_span
 from explorer.pipeline.verify.engines import Compiler, compiled_form
 from explorer.pipeline.verify.fuel import TooCostlyError
 from explorer.pipeline.verify.hazards import HazardError, hazard_in
@@ -260,7 +260,13 @@ class Verifier:
             return finding
         node = place.binding.id if place.binding else None
         detail = "" if place.words.partition(" ")[2] in words else place.words
-        return replace(finding, binding=place.name, span=place.span, detail=detail, node=node)
+        return replace(
+            finding,
+            binding=place.name,
+            span=source_span(place, suite.source),
+            detail=detail,
+            node=node,
+        )
 
 
 def _inherited(step: Step, culprit: Step) -> Verdict:

@@ -44,13 +44,17 @@ export function verdictBanner(app) {
 }
 
 function findingDetails(app, { stop, finding }) {
-  const show = () => app.set({ step: stop, tab: "changes", selection: finding.key });
+  const goTo = (tab) => {
+    app.set({ step: stop, tab });
+    app.set({ selection: finding.key });
+  };
+  const show = () => goTo("changes");
   const run = () => {
     app.set({ inputs: "finding" });
     runStops(app, [stop]);
-    app.set({ step: stop, tab: "run", selection: finding.key });
+    goTo("run");
   };
-  const place = [h("b.xp-mono", finding.binding ?? app.rail.stops[stop].label), finding.line && `, line ${finding.line}`];
+  const place = [h("b.xp-mono", finding.binding ?? app.rail.stops[stop].label), finding.place && `, ${finding.place}`];
   const where = h("p", dim(finding.differs ? "First binding that differs: " : "Look at "), h("button.xp-link", { onclick: show }, place), finding.detail.length > 0 && [dim(" · "), tokens(finding.detail)]);
   const input = finding.inputs.length > 0 && [
     h("p", dim("An input that shows it: "), h("button.xp-link.xp-needs-kernel", { onclick: run }, "Run on this input")),
