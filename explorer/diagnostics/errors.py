@@ -60,10 +60,12 @@ class PassError(ExplorerError):
     """A pass could not run, or broke the program. The message names the pass."""
 
     trace: Any = None  # when raised by `explore`: the steps before the pass, ready to display
+    _is_shown = False  # IPython asks for the lines twice
 
     def _render_traceback_(self) -> list[str]:
         """Nobody caught the error, so the cell shows the earlier steps above it."""
-        if self.trace is not None:
+        if self.trace is not None and not self._is_shown:
+            self._is_shown = True
             self.trace._ipython_display_()
         return super()._render_traceback_()
 

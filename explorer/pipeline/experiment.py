@@ -55,10 +55,6 @@ class Experiment:
         self.row_problems: dict[int, ExplorerError] = {}
         self._made: dict[str, Transform] = {}
 
-    @property
-    def is_source_edited(self) -> bool:
-        return self.trace.source is not self.original.source
-
     def offers(self) -> list[str]:
         """The recipes that can be added: ours, and the latest of each of the user's passes."""
         defined = filter(looks_like_pass, notebook_names().values())

@@ -8,7 +8,7 @@ from explorer.ir.graph import Binding
 from explorer.ir.identity import NodeId
 from explorer.ir.walk import Name
 from explorer.pipeline.step import Step
-from explorer.rewrite.journal import Access, Expiry, Growth
+from explorer.rewrite.journal import Access, Expiry, Growth, Sweep
 from explorer.rewrite.remarks import Remark
 
 
@@ -46,7 +46,6 @@ class Playback:
         self.entries: list[Entry] = []
         self._by_name: dict[Name, list[Entry]] = {}
         self._by_key: dict[Hashable, list[Entry]] = {}
-        self._sweep: object = None
         self._members: dict[Name, Entry] = {}  # of the latest sweep's set
         self._swept: dict[NodeId | None, Moment] = {}
 
@@ -57,14 +56,14 @@ class Playback:
                     self._decide(event, unplayed.pop(event))
                 case Access():
                     self._access(event)
-                case Growth():
-                    self._grow(event)
+                case Sweep():
+                    self._replay(event)
                 case Expiry(names):
                     for name in names:
                         self._end(self._by_name.pop(name, []), len(self.moments))
 
-        events = (event for moment in self.moments for event in moment.events)
-        self.tables = [*dict.fromkeys(event.table for event in events)]
+        uses = (event for event in step.journal if isinstance(event, Access | Sweep))
+        self.tables = [*dict.fromkeys(use.table for use in uses)]
         self.sizes = {table: [*self._sizes(table)] for table in self.tables}
 
     def held_at(self, moment: int, table: str) -> list[Entry]:
@@ -107,18 +106,21 @@ class Playback:
             self._by_key.setdefault(slot, []).append(entry)
             self._by_name.setdefault(entry.name, []).append(entry)
 
+    def _replay(self, sweep: Sweep) -> None:
+        self._end([*self._members.values()], len(self.moments))
+        self._members, self._swept = {}, {}
+        for growth in sweep.growths():
+            self._grow(growth)
+
     def _grow(self, event: Growth) -> None:
-        if event.sweep is not self._sweep:
-            self._end([*self._members.values()], len(self.moments))
-            self._sweep, self._members, self._swept = event.sweep, {}, {}
-        moment = self._begin(event.function, event.at.id if event.at else None)
+        moment = self._begin(event.sweep.function, event.at.id if event.at else None)
         moment.events.append(event)
         self._swept[moment.node] = moment
         if event.at and event.at.var in self._members:
             moment.found.append(self._members[event.at.var])
         for name in event.names:
             if name not in self._members:
-                self._members[name] = self._add(event.table, name)
+                self._members[name] = self._add(event.sweep.table, name)
 
     def _add(
         self, table: str, name: Name, key: Hashable = None, holder: Binding | None = None

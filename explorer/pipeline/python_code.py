@@ -9,15 +9,10 @@ import numpy as np
 
 from explorer.diagnostics import ExplorerError
 from explorer.ir.graph import Constant
-from explorer.ir.module import Module
 from explorer.pipeline.experiment import Experiment, Row
 from explorer.pipeline.trace import Trace
 
 _ELEMENTS = 1 << 20  # of constants that are written out
-
-
-class NoSpellingError(ExplorerError):
-    """Python code cannot refer to this value."""
 
 
 def python_of(experiment: Experiment, namespace: Mapping[str, Any]) -> str:
@@ -41,19 +36,21 @@ class _Writer:
 
     def program(self) -> str:
         experiment, module = self.experiment, self.experiment.trace.source.after
-        known = next(self._names_of_module(module), None)
-        if known and not experiment.is_source_edited:
-            return known
+        members = [*module.functions.values()]
+        for name, value in self.namespace.items():
+            if value is module or (len(members) == 1 and value is members[0]):
+                return name
         if experiment.good_text is not None:
             held = [value for value in experiment.names.values() if isinstance(value, Constant)]
             if not held:
                 return self._parsed(experiment.good_text, experiment.names)
             if sum(constant.array.size for constant in held) <= _ELEMENTS:
                 return self._parsed(module.script(), {})
-        if known:
-            return known
+        for name, trace in self._traces():
+            if trace.source is experiment.trace.source:
+                return f"{name}.source.after"
         hint = "Keep the widget in a variable, as in `widget = trace.widget()`, and edit in that."
-        raise NoSpellingError("This program is too large to write out.", hint=hint)
+        raise ExplorerError("This program is too large to write out.", hint=hint)
 
     def row(self, row: Row) -> str:
         try:
@@ -76,7 +73,7 @@ class _Writer:
             options = recipe.options_with(row.options).items()
             written = ", ".join(f"{name}={self._value(value)}" for name, value in options)
             return f"ex.passes.{recipe.name}({written})"
-        except NoSpellingError:
+        except ExplorerError:
             made = self.experiment.pass_of(row)
             for name, trace in self._traces():
                 for position, other in enumerate(trace.passes or ()):
@@ -116,16 +113,8 @@ class _Writer:
         names = [name for name, other in self.namespace.items() if other is value]
         if not names:
             hint = "Assign it, or the trace, to a variable."
-            raise NoSpellingError(f"No variable of the notebook holds {what}.", hint=hint)
+            raise ExplorerError(f"No variable of the notebook holds {what}.", hint=hint)
         return what if what in names else names[0]
-
-    def _names_of_module(self, module: Module) -> Iterator[str]:
-        members = [*module.functions.values()]
-        for name, value in self.namespace.items():
-            if value is module or (len(members) == 1 and value is members[0]):
-                yield name
-        source = self.experiment.trace.source
-        yield from (f"{name}.source.after" for name, t in self._traces() if t.source is source)
 
     def _traces(self) -> Iterator[tuple[str, Trace]]:
         """The notebook's traces, and then those of its widgets, which may yet change."""

@@ -4,7 +4,7 @@ The journal only ever grows by one small record, and holds no copy of a table. W
 at some moment is worked out when somebody asks.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from explorer.ir.graph import Binding
@@ -30,14 +30,34 @@ class Expiry(NamedTuple):
     names: Sequence[Name]
 
 
+class Sweep:
+    """A set of names that grew as a pass swept over `function`. Call it to report each growth."""
+
+    def __init__(self, table: str, function: str) -> None:
+        self.table, self.function = table, function
+        # One flat list: a record for each binding would keep the garbage collector busy.
+        self._reports: list[Binding | Name | None] = []
+
+    def __call__(self, at: Binding | None, names: Iterable[Name]) -> None:
+        self._reports.append(at)
+        self._reports += names
+
+    def growths(self) -> list["Growth"]:
+        growths: list[Growth] = []
+        for item in self._reports:
+            if item is None or isinstance(item, Binding):
+                growths.append(Growth(self, item, []))
+            else:
+                growths[-1].names.append(item)
+        return growths
+
+
 class Growth(NamedTuple):
     """A sweep met `at`, or a result if that is None, and put `names` in its set."""
 
-    sweep: object  # the same for all that one sweep reports
-    table: str
-    function: str
+    sweep: Sweep
     at: Binding | None
-    names: Sequence[Name]
+    names: list[Name]
 
 
-Event: TypeAlias = Remark | Access | Expiry | Growth
+Event: TypeAlias = Remark | Access | Expiry | Sweep

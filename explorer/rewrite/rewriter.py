@@ -13,9 +13,9 @@ from explorer.ir.inference import type_of
 from explorer.ir.module import Module
 from explorer.ir.normal_form import flatten
 from explorer.ir.types import Type
-from explorer.ir.walk import Name, Substitution, definable_symbols
+from explorer.ir.walk import Substitution, definable_symbols
 from explorer.rewrite.edits import Edits
-from explorer.rewrite.journal import Access, Growth
+from explorer.rewrite.journal import Access, Sweep
 from explorer.rewrite.record import Because, ModuleEditor
 from explorer.rewrite.scope import Scope, ScopedTable
 from explorer.rewrite.walker import Walker
@@ -116,10 +116,10 @@ class Rewriter(ModuleEditor):
         self.scope.journal = self.journal
         return ScopedTable(self.scope, note)
 
-    def watch_set(self, title: str, function: str) -> Callable[[Binding | None, list[Name]], None]:
+    def watch_set(self, title: str, function: str) -> Sweep:
         """For a sweep over `function` to report each binding, and the names that join its set."""
-        sweep = object()
-        return lambda at, names: self.journal.append(Growth(sweep, title, function, at, names))
+        self.journal.append(sweep := Sweep(title, function))
+        return sweep
 
     # Deciding on the current binding
 

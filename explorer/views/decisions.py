@@ -8,7 +8,7 @@ from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
 from explorer.pipeline.playback import Entry, Moment, Playback
 from explorer.pipeline.step import Step
-from explorer.rewrite.journal import Access, Growth
+from explorer.rewrite.journal import Access, Growth, Sweep
 from explorer.script.printer import Line, text_of
 from explorer.views import Json
 from explorer.views.diff import cell_of
@@ -81,17 +81,20 @@ def _place(step: Step, playback: Playback, now: int) -> tuple[str, int]:
     """The listing that has the moment's node, and the line. The pass's input is preferred."""
     moment = playback.moments[now]
     side = "before" if moment.function in step.before else "after"
-    if moment.node is None and moment.events:  # a result: the function's, or that of a branch
-        sweep = getattr(moment.events[0], "sweep", None)
-        earlier = playback.moments[now - 1] if now else moment
-        if not (now and earlier.events and getattr(earlier.events[0], "sweep", None) is sweep):
+    while moment.node is None and (sweep := _sweep_of(moment)):
+        # A sweep starts at the function's result. That of a branch comes just after its `if`.
+        if now == 0 or _sweep_of(playback.moments[now - 1]) is not sweep:
             return side, max(len(_lines(getattr(step, side), moment.function)) - 1, 0)
-        moment = earlier
+        moment = playback.moments[now := now - 1]
     for candidate in ("before", "after"):
         numbers = _line_numbers(getattr(step, candidate), moment.function)
         if moment.node in numbers:
             return candidate, numbers[moment.node]
     return side, 0
+
+
+def _sweep_of(moment: Moment) -> Sweep | None:
+    return next((event.sweep for event in moment.events if isinstance(event, Growth)), None)
 
 
 def _story(moment: Moment) -> Iterator[str]:

@@ -3,10 +3,11 @@
 from explorer.ir.module import Module
 from explorer.pipeline.step import Step, name_of
 from explorer.pipeline.trace import Trace
-from explorer.rewrite.journal import Access, Growth
+from explorer.rewrite.journal import Access, Sweep
 from explorer.views import Json
 from explorer.views.diff import size_of
 from explorer.views.remarks import prose
+from explorer.views.threads import has_threads
 from explorer.views.wording import counted
 
 LARGE = 500  # bindings; beyond this a step is made only when it is asked for
@@ -90,7 +91,8 @@ def _stop(step: Step, level: str) -> Json:
         "summary": step.summary,
         "changed": step.changed,
         "readable": step.readable,
-        "playable": bool(step.remarks) or any(isinstance(e, Access | Growth) for e in step.journal),
+        "playable": bool(step.remarks) or any(isinstance(e, Access | Sweep) for e in step.journal),
         "kernels": step.readable and bool(step.after.kernels),
+        "threads": step.readable and any(map(has_threads, step.after.kernels.values())),
         "plans_memory": step.readable and step.name == "StaticPlanBlockMemory",
     }

@@ -191,7 +191,8 @@ def test_search_reaches_lines_that_are_not_loaded(lab, notebook):
     expect(selected).to_contain_text("v877 = ")
     press(lab, "Enter")
     expect(selected).to_contain_text("v878 = ")
-    expect(selected).to_be_in_viewport()
+    inner, outer = (part.bounding_box() for part in (selected, widget.locator(".xp-listing")))
+    assert outer["y"] <= inner["y"] < outer["y"] + outer["height"]
     expect(widget.locator(".xp-find-count")).to_have_text("2 of 2 lines")
     marked = "[...CSS.highlights.get('xp-match')].map(String)"
     assert set(lab.page.evaluate(marked)) == {"v877"}
@@ -213,6 +214,7 @@ def test_two_pipelines_are_compared_at_any_two_steps(lab, notebook):
     expect(widget.locator(".xp-story")).to_contain_text("A runs EliminateCommonSubexpr and B runs")
     expect(widget.locator(".xp-stop:has(.xp-parting) .xp-stop-label")).to_have_text(["CSE", "DCE"])
     widget.get_by_role("button", name="Both ends").click()
+    expect(widget.locator("[aria-current=step] .xp-stop-label")).to_have_text(["Legalize"] * 2)
     expect(widget.locator('[data-measure="bindings"]')).to_have_text(["4", "5"])
     press(lab, "b", "Home")
     expect(widget.locator('[data-measure="kernels"]')).to_have_text(["2", "0"])
@@ -221,6 +223,24 @@ def test_two_pipelines_are_compared_at_any_two_steps(lab, notebook):
     lab.evaluate("ex.register_func('noise', lambda a: a)")
     widget.get_by_role("button", name="Measure").click()
     expect(widget.locator('[data-measure="time"]')).to_have_text([re.compile(r"\d .?s")] * 2)
+
+
+def test_a_saved_page_searches_filters_hides_and_plays(lab, browser, notebook, tmp_path):
+    lab.evaluate(f"trace.save({str(path := tmp_path / 'saved.html')!r})")
+    with browser.new_page() as page:
+        page.goto(path.as_uri())
+        widget = page.locator(".xp")
+        go_to(widget, "CSE")
+        expect(widget.get_by_role("button", name="Edit", exact=True)).to_have_count(0)
+        for key in ("h", "/", "q", "Enter"):
+            page.keyboard.press(key)
+        expect_stops(widget, "CSE", "Canonicalize", "DCE", "Legalize")
+        expect(widget.locator(".xp-find-count")).to_contain_text("of 2 lines")
+        widget.get_by_label("Remark kind").select_option("kept")
+        expect(widget.locator(".xp-remark-title")).to_have_text(["q kept"])
+        go_to(widget, "CSE", "Decisions")
+        widget.get_by_role("button", name="Next remark").click()
+        expect(widget.locator(".xp-entry.is-found b")).to_have_text("a")
 
 
 def test_a_pass_that_raises_leaves_the_earlier_steps_on_show(lab, notebook):

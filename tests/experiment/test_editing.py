@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import explorer as ex
-from explorer.pipeline import draft
+from explorer.pipeline import draft, python_code
 from explorer.schedule.rules.base import Target
 from tests.support.random_programs import random_program
 
@@ -86,7 +86,7 @@ def test_an_edit_makes_a_new_trace_whose_lines_are_the_editors(notebook):
     assert "# twice" in bench.text and bench.view["draft"]["first_line"] == 2
 
     outcome = bench.revise("    y =", "    c = R.exp(x)\n    y =")
-    assert [row["summary"] for row in outcome["rows"]][0] == "2 replaced"
+    assert outcome["rows"][0]["summary"] == "2 replaced"
     assert seen == [bench.widget.trace] and bench.widget.step == 1
     assert [remark.line for remark in bench.widget.trace[0].remarks] == [5, 6]
     assert len(trace[0].remarks) == 1
@@ -149,9 +149,9 @@ def test_a_variable_of_the_notebook_does_not_capture_a_size(notebook):
 
 
 def test_a_program_that_needs_running_python_is_printed_with_its_constants_by_name(
-    tmp_path, notebook
+    tmp_path, notebook, monkeypatch
 ):
-    notebook["model"] = types.SimpleNamespace(w=np.random.default_rng(0).random((300, 300), "f"))
+    notebook["model"] = types.SimpleNamespace(w=np.random.default_rng(0).random((300, 30), "f"))
     body = """@R.function
 def main(x: R.Tensor((2, 300), "float32")):
     y = R.matmul(x, R.const(model.w))
@@ -160,12 +160,16 @@ def main(x: R.Tensor((2, 300), "float32")):
     decorated(tmp_path, notebook, body)
     bench = Bench(ex.explore(notebook["main"], [CSE]))
     assert "constant_0" in bench.text and len(bench.text) < 500
-    assert "(300, 300)" in words(bench.view["draft"]["note"])
+    assert "(300, 30)" in words(bench.view["draft"]["note"])
     assert bench.revise("return y", "return R.negative(y)")["problem"] is None
     x = np.ones((2, 300), "float32")
     result = ex.interpret(bench.widget.trace.last.after, x)
     np.testing.assert_allclose(result, -x @ notebook["model"].w, rtol=1e-4)
-    bench.check_python(notebook)
+    assert "ex.parse(" in bench.check_python(notebook)
+
+    monkeypatch.setattr(python_code, "_ELEMENTS", 1000)
+    notebook["shown"] = bench.widget
+    assert "shown.trace.source.after" in bench.check_python(notebook)
 
 
 def test_a_text_that_is_too_long_says_so_and_its_passes_can_still_be_edited(monkeypatch):

@@ -1,4 +1,4 @@
-"""A pass of the user's that goes wrong is blamed at their own line, and the steps before it stay."""
+"""A user's pass that goes wrong is blamed at their own line, and the steps before it stay."""
 
 import json
 

@@ -10,6 +10,7 @@ export function createApp(model, root, signal, earlier) {
   const setup = model.get("_setup");
   const traits = ["step", "selection", ...(setup.pipelines ? ["step_b"] : [])];
   const events = new EventTarget();
+  const writing = []; // the model tells of the first of these traits before it has the others
   const app = {
     root,
     signal,
@@ -49,7 +50,9 @@ export function createApp(model, root, signal, earlier) {
       const changed = Object.keys(changes).filter((name) => changes[name] !== app.state[name]);
       Object.assign(app.state, changes);
       const stale = traits.filter((name) => name in changes && model.get(name) !== app.state[name]);
+      writing.push(...stale);
       for (const name of stale) model.set(name, app.state[name]);
+      writing.length -= stale.length;
       if (stale.length) model.save_changes();
       if (changed.length) events.dispatchEvent(new CustomEvent("change", { detail: changed }));
     },
@@ -62,7 +65,8 @@ export function createApp(model, root, signal, earlier) {
   };
 
   for (const name of traits) {
-    const follow = () => app.set(Object.fromEntries(traits.map((trait) => [trait, model.get(trait)])));
+    const settled = () => traits.filter((trait) => !writing.includes(trait));
+    const follow = () => app.set(Object.fromEntries(settled().map((trait) => [trait, model.get(trait)])));
     model.on(`change:${name}`, follow);
     signal.addEventListener("abort", () => model.off(`change:${name}`, follow));
   }

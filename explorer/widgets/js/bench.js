@@ -12,10 +12,12 @@ const TYPING_PAUSE_MS = 450;
 
 export function workbench(model, signal) {
   const element = h(".xp-bench", { hidden: true });
+  const connection = new AbortController();
   let ask, panels, session;
+  signal.addEventListener("abort", () => setTimeout(() => connection.abort())); // after the last edit is sent
 
   const load = async () => {
-    ask ??= connect(model, signal);
+    ask ??= connect(model, connection.signal);
     fill(element, h("p.xp-bench-foot", h("span.xp-spinner"), dim("Waiting for the kernel…")));
     try {
       const made = benchPanels(await ask("bench", 0), (op, args) => ask(op, 0, args), signal);
@@ -105,14 +107,19 @@ function benchPanels(bench, ask, signal) {
   }
 
   async function showPython() {
-    const code = await ask("python").catch((error) => `# ${error.message}`);
-    fill(python, code.replace(/^(.{400}).+$/gm, "$1…"));
-    return code;
+    try {
+      const code = await ask("python");
+      fill(python, code.replace(/^(.{400}).+$/gm, "$1…"));
+      return code;
+    } catch (error) {
+      fill(python, h("span.xp-bad", error.message));
+    }
   }
 
   async function copyPython() {
     await (timer ? submit() : sent);
     const code = await showPython();
+    if (!code) return showSide("python");
     try {
       await navigator.clipboard.writeText(code);
       fill(copy, "Copied");
