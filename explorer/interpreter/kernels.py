@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from explorer.ir.scalar import Buffer, Expr
 from explorer.ir.threads import Launch, awaits_barriers, launch_of, synchronises, tag_of
 from explorer.ops.values import Array
 from explorer.symbolic import Symbol
+
+T = TypeVar("T", bound=Threads)
 
 MAX_CALL_DEPTH = 64
 _MAX_LANES = 1 << 22
@@ -92,7 +94,7 @@ class Frame:
                 array[checked_index(buffer, array, list(map(self.value, indices)), True)] = element
             case loops.Block():
                 self.block(statement)
-            case loops.For() if tag_of(statement) and (threads := self.threads(statement)):
+            case loops.For() if tag_of(statement) and (threads := self.threads(statement, Threads)):
                 threads.run_all()
             case loops.For(var, _, _, body):
                 if not self.run_in_lanes(statement):
@@ -129,7 +131,7 @@ class Frame:
             self.run(block.init)
         self.run(block.body)
 
-    def threads(self, nest: loops.For) -> Threads | None:
+    def threads(self, nest: loops.For, kind: type[T]) -> T | None:
         """A nest that cannot be launched runs in order instead, if its threads never meet."""
         if nest not in self._launches:
             holders = (k for k in self.kernels.values() if nest.id in _statement_ids(k))
@@ -137,7 +139,7 @@ class Frame:
             self._launches[nest] = launch_of(nest, kernel), awaits_barriers(kernel)
         launch, implied_barriers = self._launches[nest]
         if isinstance(launch, Launch):
-            return Threads(launch, self.values, self.arrays, implied_barriers)
+            return kind(launch, self.values, self.arrays, implied_barriers)
         if any(map(synchronises, all_statements((nest,)))):
             raise RunError(f"This loop cannot be spread over a GPU's threads: {launch}.")
         return None

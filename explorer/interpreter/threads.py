@@ -6,7 +6,7 @@ do. Stepping together would hide a missing barrier, so every access is also chec
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,9 @@ class Threads:
         self.statement: Statement = launch.nest
 
     def run_all(self) -> None:
+        self.run_blocks(range(self.blocks))
+
+    def run_blocks(self, blocks: range) -> None:
         if self.blocks * self.block_size > 1 << 31 or self.block_size > _ELEMENTS_AT_ONCE:
             raise RunError(f"{self.blocks:,} blocks of {self.block_size:,} threads are too many.")
         self.clock = Clock(self.blocks, self.block_size)
@@ -79,8 +82,8 @@ class Threads:
         }
         private = sum(math.prod(shape) for shape in self.shapes.values())
         at_once = max(_ELEMENTS_AT_ONCE // (self.block_size * (1 + private // 8)), 1)
-        for first in range(0, self.blocks, at_once):
-            self.start(first, min(first + at_once, self.blocks))
+        for first in blocks[::at_once]:
+            self.start(first, min(first + at_once, blocks.stop))
             self.run((self.launch.nest,), np.ones(len(self.threads), bool))
 
     def start(self, first_block: int, end: int) -> None:
@@ -140,9 +143,12 @@ class Threads:
             self.run(loop.body, active & (self.indices[tag] < extent))
             self.bound.pop()
             return
-        for step in range(int(self.spread(extent)[active].max())):
+        for step in self.steps(loop, int(self.spread(extent)[active].max())):
             self.values[loop.var] = start + start.dtype.type(step)
             self.run(loop.body, active & (step < extent) if extent.ndim else active)
+
+    def steps(self, loop: loops.For, count: int) -> Iterable[int]:
+        return range(count)
 
     def block(self, block: loops.Block, active: Array) -> None:
         if block.where is not None:
@@ -177,6 +183,7 @@ class Threads:
         return evaluate(expr, self.values, self.arrays, active, self.loaded)
 
     def loaded(self, load: Load, index: tuple[Any, ...], active: Array) -> None:
+        self.touched(load, index, active, writes=False)
         if watch := self.watches.get(load.buffer):
             elements = self.elements(load.buffer, index, active)
             watch.read(elements, self.threads[active], self.statement.span)
@@ -192,7 +199,7 @@ class Threads:
         if not memory.flags.writeable:
             raise RunError(f"`{buffer.name}` is written to, but is read-only.")
         elements, threads = self.elements(buffer, index, active), self.threads[active]
-        self.storing_to(store, index, active)
+        self.touched(Load(buffer, store.indices), index, active, writes=True)
         if watch := self.watches.get(buffer):
             watch.write(elements, threads, store.span, _differs(memory.flat[elements], value))
         memory.flat[elements] = value
@@ -208,8 +215,8 @@ class Threads:
                 active = active & (self.indices[tag] == 0)
         return active
 
-    def storing_to(self, store: loops.Store, index: tuple[Any, ...], active: Array) -> None:
-        """For a subclass that records accesses, as `loaded` is."""
+    def touched(self, access: Load, index: tuple[Any, ...], active: Array, writes: bool) -> None:
+        """For a subclass that records accesses."""
 
     def elements(self, buffer: Buffer, index: tuple[Any, ...], active: Array) -> Array:
         """The flat position that each active thread reaches, counting through all the copies."""

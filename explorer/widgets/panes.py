@@ -116,6 +116,12 @@ class LoopsPane(Pane):
     pane = "loops"
 
 
+class ThreadsPane(Pane):
+    """Which of a GPU's threads touches which element."""
+
+    pane = "threads"
+
+
 class MemoryPane(Pane):
     """The lifetimes of the tensors, before the step and after it."""
 

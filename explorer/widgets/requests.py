@@ -24,6 +24,7 @@ from explorer.views.search import functions_view, search_view
 from explorer.views.shapes.sizes import sizes_view
 from explorer.views.shapes.table import explanation_view, shapes_view
 from explorer.views.source import source_view
+from explorer.views.threads import threads_view
 from explorer.views.timing import time_view, timing_plan_view
 from explorer.views.verdicts import verdicts_view, verify_view
 from explorer.widgets.assets import graph_styles
@@ -65,6 +66,7 @@ ANSWERS: dict[str, Callable[..., Any]] = {
     "sizes": sizes_view,
     "source": source_view,
     "tensor": tensor_view,
+    "threads": _of_step(threads_view),
     "time": time_view,
     "timing_plan": timing_plan_view,
     "values": values_view,

@@ -108,6 +108,11 @@ def _loops(ask: Ask, step: Step) -> None:
         ask("loops", kernel=name, depends_on=(kernels[name or busiest_kernel(step)], *kernels))
 
 
+def _threads(ask: Ask, step: Step) -> None:
+    for name in (ask("threads") or {}).get("kernels", ()):
+        ask("threads", kernel=name)
+
+
 def _scopes(ask: Ask, step: Step) -> None:
     for module in (step.after, step.before):
         for function in module.graphs:
@@ -169,6 +174,7 @@ SAVED: dict[str, Saver] = {
     "listings with types": _of_passes(lambda ask, step: _listings(ask, types=True)),
     "free and bound variables": _of_passes(_scopes),
     "reasons for dimensions": _explanations,
+    "the accesses of threads": _of_passes(_threads),
     "the loop player": _of_passes(_loops),
     "code for other processors": partial(_code, machines=FOREIGN),
 }

@@ -16,6 +16,7 @@ import { remarksPanel } from "./remarks.js";
 import { runPanel } from "./run.js";
 import { scopeStrip } from "./scope.js";
 import { shapesPanel } from "./shapes.js";
+import { threadsPanel } from "./threads.js";
 
 async function changesTab(view, withGraph = true) {
   const [diff, remarks, graph] = await Promise.all([diffPanel(view), remarksPanel(view), withGraph && graphPanel(view)]);
@@ -41,6 +42,7 @@ export const TABS = [
   { id: "llvm", label: "LLVM's passes", offered: (stop, app) => stop.level === "native" && !app.readonly, render: llvmPassesPanel },
   { id: "decisions", label: "Decisions", offered: (stop) => stop.playable, render: decisionsPanel },
   { id: "loops", label: "Loops", offered: (stop) => stop.kernels, render: playerPanel },
+  { id: "threads", label: "Threads", offered: (stop) => stop.threads, render: threadsPanel },
   { id: "run", label: "Shapes & run", offered: () => true, render: runTab },
 ];
 
@@ -50,6 +52,7 @@ export const PANES = {
   shapes: shapesPanel,
   run: async (view) => runPanel(view).panel,
   loops: playerPanel,
+  threads: threadsPanel,
   memory: memoryPanel,
   code: nativePanel,
 };
