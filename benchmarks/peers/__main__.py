@@ -2,6 +2,7 @@
 
 python -m benchmarks.peers softmax gelu --peers ort,torch --threads 1 --rounds 10
 python -m benchmarks.peers matmul --sizes 0,128x384x1536 --peers numpy
+    python -m benchmarks.peers latency call
 """
 
 import argparse
@@ -11,8 +12,9 @@ from contextlib import ExitStack
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers.frameworks import OURS, OURS_SYMBOLIC, PEERS
+from benchmarks.peers.measures import MEASURES
 from benchmarks.peers.race import Runner, race
-from benchmarks.peers.workloads import WORKLOADS, Case
+from benchmarks.peers.workloads import MAIN, WORKLOADS, Case
 
 
 def options():
@@ -25,12 +27,22 @@ def options():
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("workloads", nargs="*", help=", ".join(f"{w.name} ({w.axes})" for w in WORKLOADS.values()))
+    workloads = [f"{workload.name} ({workload.axes})" for workload in WORKLOADS.values()]
+    add("names", nargs="*", help=f"all by default: {', '.join([*workloads, *MEASURES])}")
     add("--sizes", type=listed, help="0, 1 or 2 for a workload's own, or lengths such as 64x384")
     add("--peers", type=listed, default=PEERS, help=",".join(PEERS))
     add("--threads", type=listed, default=sorted({1, len(os.sched_getaffinity(0))}))
     add("--rounds", type=int, default=20)
-    return parser.parse_args()
+    add("--write", action="store_true", help="run everything, and rewrite the page")
+    chosen = parser.parse_args()
+    if unknown := {*chosen.names} - {*WORKLOADS, *MEASURES} or {*chosen.peers} - {*PEERS}:
+        parser.error(f"there is no {', '.join(sorted(unknown))}")
+    chosen.threads = sorted(map(int, chosen.threads))
+    if chosen.write and (
+        chosen.names or chosen.sizes or chosen.peers != PEERS or chosen.threads[0] != 1
+    ):
+        parser.error("--write needs every workload, size and peer, and a run on one thread")
+    return chosen
 
 
 def cases(names, sizes):
@@ -43,8 +55,7 @@ def cases(names, sizes):
                 yield Case(name, tuple(map(int, size.split("x"))))
 
 
-def show(case, threads, times):
-    best = {framework: min(samples) for framework, samples in times.items()}
+def show(case, threads, best):
     line = "  ".join(f"{framework} {seconds * 1e6:.1f}" for framework, seconds in best.items())
     if peers := [best[peer] for peer in PEERS if peer in best]:
         ratios = (min(peers) / best[ours] for ours in (OURS, OURS_SYMBOLIC))
@@ -52,14 +63,39 @@ def show(case, threads, times):
     print(f"{case!s:28} threads {threads}  µs: {line}", flush=True)
 
 
+def time_workloads(names, threads, chosen):
+    """The best time of each framework, for each case."""
+    found = {}
+    with ExitStack() as stack:
+        frameworks = [OURS, OURS_SYMBOLIC, *chosen.peers]
+        runners = [stack.enter_context(Runner(name, threads)) for name in frameworks]
+        for case in cases(names, chosen.sizes):
+            # The page compares the further products with OpenBLAS alone.
+            is_further = chosen.write and case.workload not in MAIN
+            times = race(case, runners[:3] if is_further else runners, chosen.rounds)
+            found[case] = {framework: min(samples) for framework, samples in times.items()}
+            show(case, threads, found[case])
+    return found
+
+
 def main():
     chosen = options()
-    for threads in map(int, chosen.threads):
-        with ExitStack() as stack:
-            frameworks = [OURS, OURS_SYMBOLIC, *chosen.peers]
-            runners = [stack.enter_context(Runner(name, threads)) for name in frameworks]
-            for case in cases(chosen.workloads or WORKLOADS, chosen.sizes):
-                show(case, threads, race(case, runners, chosen.rounds))
+    names = chosen.names or [*WORKLOADS, *MEASURES]
+    times, rows = {}, []
+    if workloads := [name for name in names if name in WORKLOADS]:
+        times = {threads: time_workloads(workloads, threads, chosen) for threads in chosen.threads}
+    for name in filter(MEASURES.__contains__, names):
+        for row in MEASURES[name]():
+            print(f"{row.measure}: {row.figure} (target: {row.target})", flush=True)
+            rows.append(row)
+    if chosen.write:
+        # These import explorer, which the processes that time its import must not find loaded.
+        from benchmarks.peers import floors, report
+
+        for threads, found in times.items():
+            for case, best in found.items():
+                best["floor"] = floors.floor_of(case, threads)
+        report.write(times, rows)
 
 
 if __name__ == "__main__":

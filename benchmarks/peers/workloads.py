@@ -1,5 +1,6 @@
 """What is timed: each workload as every framework would have it written."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ class Workload:
     onnx: str | None = None  # nodes that bind `y`, in ONNX's text syntax
     weights: dict[str, str] | None = None
     always_fixed: str = ""
+    flops: Callable | None = None  # of its matrix products, given a size
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,17 @@ def product(name, axes, sizes, a="m k", b="k n"):
     operands = (f"R.permute_dims({x})" if flip else x for x, flip in zip("ab", flips, strict=True))
     gemm = f"y = Gemm<transA={flips[0]:d}, transB={flips[1]:d}>(a, b)"
     relax, onnx = f"y = R.matmul({', '.join(operands)})", gemm if any(flips) else "y = MatMul(a, b)"
-    return Workload(name, axes, sizes, {"a": a, "b": b}, relax, multiply, multiply, onnx=onnx)
+    return Workload(
+        name,
+        axes,
+        sizes,
+        {"a": a, "b": b},
+        relax,
+        multiply,
+        multiply,
+        onnx=onnx,
+        flops=lambda *size: 2 * math.prod(size),
+    )
 
 
 # The last size of each is awkward: odd, and so a multiple of no vector or tile.
@@ -195,6 +207,7 @@ MAIN = [
         relax="y = R.matmul(R.nn.relu(R.matmul(x, w1) + b1), w2) + b2",
         arrays=mlp,
         torch=torch_mlp,
+        flops=lambda n, i, h, o: 2 * n * h * (i + o),
         onnx="hidden = Gemm(x, w1, b1)  active = Relu(hidden)  y = Gemm(active, w2, b2)",
     ),
     Workload(
@@ -208,6 +221,7 @@ MAIN = [
             y = R.matmul(R.nn.softmax(scores, axis=-1), v)""",
         arrays=attention,
         torch=torch_attention,
+        flops=lambda h, s, d: 4 * h * s * s * d,
         onnx="""
             keys = Transpose<perm=[0, 2, 1]>(k)  raw = MatMul(q, keys)
             scale = Constant<value_float={scale}>()  scores = Mul(raw, scale)
@@ -221,6 +235,7 @@ MAIN = [
         weights={"filters": "f c 3 3"},
         relax="y = R.nn.conv2d(x, filters, padding=1)",
         arrays=conv,
+        flops=lambda *size: 2 * 9 * math.prod(size),
         torch=lambda torch, x, filters: torch.nn.functional.conv2d(x, filters, padding=1),
         jax=lambda jax, x, filters: jax.lax.conv(x, filters, (1, 1), "SAME"),
         onnx="y = Conv<pads=[1, 1, 1, 1]>(x, filters)",

@@ -12,7 +12,7 @@ from explorer.codegen.values import Value, constant, llvm_type, overload, size_o
 from explorer.diagnostics import RunError
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Apply, Dim, substitute, symbols_in, terms_of
-from explorer.symbolic.dim import from_atom
+from explorer.symbolic.dim import from_atom, from_terms
 
 _CACHE_LINE = 64
 _SHORT_STEPS = (2, 3, 4)
@@ -30,10 +30,12 @@ def store(e: Emitter, buffer: Buffer, indices: Sequence[Value], value: Value) ->
 
 
 def address(e: Emitter, buffer: Buffer, memory: Memory, offset: Dim) -> str:
-    """The constant part is added last, where the processor adds it for free."""
+    """Outer terms are added first, to leave inner loops. The processor adds the last for free."""
     pointer, type = memory.pointer, llvm_type(stored_as(buffer.dtype))
-    fixed = terms_of(offset).get((), 0)
-    for part in (offset - fixed, fixed):
+    terms = terms_of(offset)
+    fixed = terms.pop((), 0)
+    products = sorted(terms, key=lambda product: max(map(nesting, product)))
+    for part in (*(from_terms({product: terms[product]}) for product in products), fixed):
         if part != 0:
             step = f"getelementptr {type}, ptr {pointer}, {e.integers.emit(part)}"
             pointer = e.code.pure("ptr", step, f"{buffer.name}.at")

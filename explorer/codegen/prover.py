@@ -105,6 +105,12 @@ class Prover:
         else:
             return False
 
+        match atom, factor:
+            case Apply("//", (a, b)), int() if factor < 0 and not isinstance(b, int):
+                # `a // b` is at most `q` if `a < (q + 1) * b`.
+                if self._search((rest // -factor + 1) * b - 1 - a):
+                    return True
+
         for fact in self._about(atom):
             weight, _ = split(fact, atom)
             if isinstance(weight, int) and weight * sign > 0:

@@ -1,0 +1,163 @@
+"""From times to the tables and the plot of docs/performance.md.
+
+`times[threads][case][framework]` is the best time of a call, in seconds. "floor" is among them.
+"""
+
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.peers import floors
+from benchmarks.peers.frameworks import OURS, OURS_SYMBOLIC, PEERS
+from benchmarks.peers.measures import Row
+from benchmarks.peers.workloads import MAIN
+from explorer.codegen.host import host
+
+PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+KINDS = {OURS: "fixed", OURS_SYMBOLIC: "symbolic"}
+TITLES = {
+    "floor": "Floor",
+    OURS: "Fixed",
+    OURS_SYMBOLIC: "Symbolic",
+    "numpy": "NumPy",
+    "jax": "jax.jit",
+    "ort": "ORT",
+    "torch": "PyTorch",
+    "inductor": "Compiled",
+    "tvm": "TVM",
+}
+PACKAGES = ("numpy", "jax", "onnxruntime", "torch", "apache-tvm", "llvmlite")
+LARGE = 1e-3  # seconds on one thread, from which work counts as large
+
+
+def write(times, rows):
+    sections = {
+        "machine": _machine(times),
+        "targets": targets([*_speed_rows(times), *rows]),
+        "workloads": "\n\n".join(_workloads(threads, cases) for threads, cases in times.items()),
+        "products": _products(times),
+    }
+    page = PAGE.read_text("utf-8")
+    for name, text in sections.items():
+        start, end = page.index(f"<!-- {name} -->"), page.index(f"<!-- end of {name} -->")
+        page = f"{page[:start]}<!-- {name} -->\n{text}\n{page[end:]}"
+    PAGE.write_text(page, "utf-8")
+    _plot(times, PAGE.with_suffix(".svg"))
+    print(sections["targets"])
+
+
+def speed(best, ours, peers=PEERS):
+    return min(best[peer] for peer in peers if peer in best) / best[ours]
+
+
+def targets(rows):
+    cells = [(*row[:3], "yes" if row.is_met else "**no**") for row in rows]
+    return _table(("Measure", "Target", "Figure", "Met"), cells)
+
+
+def _table(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _on(threads):
+    return f"{threads} thread{'s' * (threads > 1)}"
+
+
+def _main(cases):
+    return {case: best for case, best in cases.items() if case.workload in MAIN}
+
+
+def _matmuls(cases):
+    return {case: best for case, best in cases.items() if case.name.startswith("matmul")}
+
+
+def _machine(times):
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = f"{model[1] if model else platform.machine()} (`{host().cpu}`, {host().name})"
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    limits = [
+        (
+            _on(threads),
+            f"{floors.peak_flops(threads) / 1e9:.0f}",
+            f"{2 * 2**24 / floors.copy_seconds(2**22, threads) / 1e9:.0f}",
+        )
+        for threads in times
+    ]
+    table = _table(("Floors", "Peak FMA, GFLOP/s", "Copy of 16 MiB, GB/s read and written"), limits)
+    return f"{processor}; Python {platform.python_version()}; {packages}.\n\n{table}"
+
+
+def _summary(measure, ratios, mean=None, least=None):
+    """A row for many ratios: their geometric mean, and the lowest by name."""
+    worst, average = min(ratios, key=ratios.get), geometric_mean(ratios.values())
+    target = "; ".join([f"Mean {mean}×"] * bool(mean) + [f"each {least}×"] * bool(least))
+    figure = f"Mean {average:.2f}×; lowest {ratios[worst]:.2f}× ({worst})"
+    if short := sum(ratio < (least or 0) for ratio in ratios.values()):
+        figure += f"; {short} of {len(ratios)} fall short"
+    return Row(
+        measure, target[0].upper() + target[1:], figure, average >= (mean or 0) and not short
+    )
+
+
+def _speed_rows(times):
+    for threads, cases in times.items():
+        for ours, kind in KINDS.items():
+            ratios = {case: speed(best, ours) for case, best in _main(cases).items()}
+            yield _summary(f"Speed over the best peer, {kind}, {_on(threads)}", ratios, 1.0, 0.8)
+    for threads, cases in times.items():
+        ratios = {case: speed(best, OURS, ["numpy"]) for case, best in _matmuls(cases).items()}
+        yield _summary(f"Matmul over OpenBLAS, {_on(threads)}", ratios, least=0.9)
+    for threads, cases in times.items():
+        ratios = {case: speed(best, OURS_SYMBOLIC, [OURS]) for case, best in _main(cases).items()}
+        yield _summary(f"Symbolic sizes over fixed ones, {_on(threads)}", ratios, least=0.9)
+    for threads in times.keys() - {1}:
+        large = {case: best for case, best in _main(times[1]).items() if best[OURS] >= LARGE}
+        ratios = {case: best[OURS] / times[threads][case][OURS] for case, best in large.items()}
+        measure = f"{_on(threads)} over one, on work of {LARGE * 1000:.0f} ms or more"
+        yield _summary(measure, ratios, least=round(0.85 * threads, 1))
+
+
+def _workloads(threads, cases):
+    def row(case, best):
+        fastest = min(PEERS, key=best.get)
+        cells = {name: f"{best[name] * 1e6:,.0f}" for name in TITLES}
+        cells[fastest] = f"**{cells[fastest]}**"
+        return str(case), *cells.values(), *(f"{speed(best, ours):.2f}×" for ours in KINDS)
+
+    header = (f"{_on(threads)}, µs", *TITLES.values(), "Speed, fixed", "Speed, symbolic")
+    return _table(header, [row(case, best) for case, best in _main(cases).items()])
+
+
+def _products(times):
+    header, rows = ["Product"], {case: [str(case)] for case in _matmuls(times[1])}
+    for threads, cases in times.items():
+        header += [f"OpenBLAS on {_on(threads)}, GFLOP/s", "Fixed", "Symbolic"]
+        for case, best in _matmuls(cases).items():
+            rows[case].append(f"{case.workload.flops(*case.size) / best['numpy'] / 1e9:.0f}")
+            rows[case] += (f"{speed(best, ours, ['numpy']):.0%}" for ours in KINDS)
+    return _table(header, rows.values())
+
+
+def _plot(times, path):
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 7), layout="constrained")
+    panels = figure.subplots(1, len(times), sharex=True, sharey=True, squeeze=False)[0]
+    for panel, (threads, cases) in zip(panels, times.items(), strict=True):
+        labels, bests = [*map(str, _main(cases))], _main(cases).values()
+        for (ours, kind), marker in zip(KINDS.items(), "ox", strict=True):
+            panel.plot([speed(best, ours) for best in bests], labels, marker, label=f"{kind} sizes")
+        panel.axvline(1, color="black", linewidth=1, label="the best peer")
+        panel.axvline(0.8, color="grey", linewidth=1, linestyle=":")
+        panel.set(title=_on(threads), xscale="log", xlabel="speed over the best peer")
+        ticks = (0.5, 0.8, 1, 1.5, 2, 3, 4)
+        panel.set_xticks(ticks, [f"{tick}×" for tick in ticks])
+        panel.minorticks_off()
+        panel.grid(axis="y", color="0.92")
+    panels[0].invert_yaxis()
+    panels[-1].legend(loc="lower right")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "performance"}):
+        figure.savefig(path, metadata={"Date": None})
