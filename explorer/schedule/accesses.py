@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,19 +21,36 @@ _INDEX_TYPES = ("int32", "int64")  # narrower ones wrap too soon to be reasoned 
 
 @dataclass(frozen=True)
 class Place:
-    """A point in a kernel. `values` has the block axes and `Let`s in terms of the loops."""
+    """A point in a kernel. `values` has the block axes and `Let`s in terms of the loops.
+
+    A primitive leaves most places as they were, so each remembers what was worked out there, and
+    the places inside it. Of `loops`, therefore, only the variables and ranges are up to date.
+    """
 
     loops: tuple[For, ...] = ()
     values: Mapping[Symbol, Dim | None] = field(default_factory=dict)
     ranges: Ranges = field(default_factory=Ranges)
 
+    @cached_property
+    def _inner(self) -> dict[Hashable, Place]:
+        return {}
+
+    @cached_property
+    def _accesses(self) -> dict[Statement, list[Access]]:
+        return {}
+
+    def accesses(self, statement: Statement) -> list[Access]:
+        if statement not in self._accesses:
+            self._accesses[statement] = list(accesses_of(statement, self))
+        return self._accesses[statement]
+
     def dim(self, expr: Expr) -> Dim | None:
         """`expr` in normal form; None if it reads memory or is not plain index arithmetic."""
+        if expr.dtype not in _INDEX_TYPES:
+            return None
+        if isinstance(expr, Symbol):
+            return self.values.get(expr, expr)
         match expr:
-            case _ if expr.dtype not in _INDEX_TYPES:
-                return None
-            case Symbol():
-                return self.values.get(expr, expr)
             case Literal(value):
                 return int(value)
             case Cast(dtype, operand):
@@ -67,22 +84,31 @@ class Place:
                 if a is not None and b is not None:
                     gaps = {"<": [b - a - 1], "<=": [b - a], ">": [a - b - 1], ">=": [a - b]}
                     facts += {**gaps, "==": [a - b, b - a]}.get(test.op, [])
-        return replace(self, ranges=self.ranges.with_facts(facts))
+        return replace(self, ranges=self.ranges.with_facts(facts)) if facts else self
 
     def inside(self, statement: Statement) -> Place:
         """The place in the body of a loop or block, or after a `Let`."""
         match statement:
             case For(var, start, extent):
-                ranges = self.ranges.with_loop(var, self.ends(start, extent))
-                return Place((*self.loops, statement), self.values, ranges)
-            case Block():
-                place = self.assuming(statement.where)
-                for axis in statement.axes:
-                    place = place.inside(Let(axis.var, axis.value))
-                return place
+                if (key := (statement.id, var, start, extent)) not in self._inner:
+                    ranges = self.ranges.with_loop(var, self.ends(start, extent))
+                    self._inner[key] = Place((*self.loops, statement), self.values, ranges)
+                return self._inner[key]
+            case Block(axes=axes, where=where):
+                return self._defining(tuple((axis.var, axis.value) for axis in axes), where)
             case Let(var, value):
-                return replace(self, values={**self.values, var: self.dim(value)})
+                return self._defining(((var, value),), None)
         return self
+
+    def _defining(self, names: tuple[tuple[Symbol, Expr], ...], given: Expr | None) -> Place:
+        if (place := self._inner.get((names, given))) is None:
+            values = dict(self.values)
+            place = self._inner[names, given] = Place(
+                self.loops, values, self.assuming(given).ranges
+            )
+            for var, value in names:
+                values[var] = place.dim(value)
+        return place
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ def compact(tree: Tree) -> Kernel:
         if tree.parent(alloc):
             tree = _shrink(tree, alloc)
     for block in [block for block in tree.blocks if _uses_loops(tree, block) and block.init]:
-        tree = Tree(with_empty_reductions(tree.kernel, only=block))
+        tree = replace(tree, kernel=with_empty_reductions(tree.kernel, only=block))
     blocks = [block for block in tree.blocks if _uses_loops(tree, block)]
     return tree.edit({block: [_without_axes(block)] for block in blocks}).kernel
 
@@ -38,14 +38,17 @@ def compact(tree: Tree) -> Kernel:
 def _sink(tree: Tree, alloc: Alloc) -> Tree:
     """Moves `alloc` into each loop that holds all its uses and passes no value on to the next."""
     paths = [tree.path(user) for user in tree.users(alloc.buffer)]
-    home = None
+    loops: list[For] = []
     for holders in list(zip(*paths, strict=False))[len(tree.path(alloc)) - 1 :]:
         loop = holders[0]
         if len(set(holders)) > 1 or not isinstance(loop, For) or loop.kind == "vectorized":
             break
-        if carried(tree, [loop], alloc.buffer):
-            break
-        home = loop
+        loops.append(loop)
+    home = None
+    # Once the buffer is inside a loop, that loop stands still, and more may be proved of the rest.
+    while loops and loops[0] not in (carrying := carried(tree, loops, alloc.buffer)):
+        passed = loops.index(carrying[0]) if carrying else len(loops)
+        home, loops = loops[passed - 1], loops[passed:]
     if home is None:
         return tree
     return tree.edit({alloc: [], home: [replace(home, body=(alloc, *home.body))]})

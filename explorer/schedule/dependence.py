@@ -79,32 +79,41 @@ def carried(tree: Tree, band: Sequence[For], buffer: Buffer) -> tuple[For, ...]:
     """The loops of `band` in which two accesses to one element of `buffer` might differ."""
     users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
     accesses, around = list(tree.accesses(users, buffer)), tree.place(band[0]).ranges
-    if not _undetermined(band, accesses, around.loops):
+    if not (found := _undetermined(band, accesses, around.loops)):
         return ()
     writes = [access for access in accesses if access.writes]
     meeting = [a for a in accesses if a.writes or not _avoids(a, writes, around)]
-    return _undetermined(band, meeting, around.loops)
+    return _undetermined(band, meeting, around.loops) if len(meeting) < len(accesses) else found
 
 
 def _undetermined(
     band: Sequence[For], accesses: Sequence[Access], outer: Collection[Symbol]
 ) -> tuple[For, ...]:
+    columns = [set(indices) for indices in zip(*(a.indices for a in accesses), strict=True)]
+    if all({loop.var} in columns for loop in band):
+        return ()  # the usual case: each loop's variable is itself an index
+
     # Only the loops and guards that are common to all the accesses can be relied on.
     first = accesses[0].place
     shared = [loop for loop in first.loops if all(loop in a.place.loops for a in accesses)]
     facts = [f for f in first.ranges.facts if all(f in a.place.ranges.facts for a in accesses)]
-    ranges = Ranges({loop.var: first.ranges.loops[loop.var] for loop in shared}, tuple(facts))
+    ranges = first.ranges
+    if (len(shared), len(facts)) != (len(first.loops), len(ranges.facts)):
+        ranges = Ranges({loop.var: ranges.loops[loop.var] for loop in shared}, tuple(facts))
 
     equations: list[Dim] = []
     for dimension in range(len(accesses[0].indices)):
         index, ranges = _common_form(accesses, dimension, ranges, outer)
         equations += [] if index is None else [index]
-    known = _recover(equations, [var for var in ranges.loops if var not in outer], ranges)
+    varying = [var for var in ranges.loops if var not in outer]
+    known = _recover(equations, varying, ranges, {loop.var for loop in band})
     return tuple(loop for loop in band if loop.var not in known)
 
 
 def _avoids(read: Access, writes: Sequence[Access], around: Ranges) -> bool:
     """Whether, in some dimension, `read` stays clear of all that is written."""
+    if any(read.element == write.element and read.place is write.place for write in writes):
+        return False
     for dimension in range(len(read.buffer.shape)):
         a, b = hull([read], dimension, around.loops), hull(writes, dimension, around.loops)
         if a and b and (around.proves(a[0] - b[1] - 1) or around.proves(b[0] - a[1] - 1)):
@@ -147,9 +156,11 @@ def _common_form(
     return common + digit, ranges.with_loop(digit, (low, high))
 
 
-def _recover(equations: list[Dim], varying: list[Symbol], ranges: Ranges) -> set[Atom]:
-    """The atoms whose values follow from the values of `equations`."""
-    known: set[Atom] = set()
+def _recover(
+    equations: list[Dim], varying: list[Symbol], ranges: Ranges, wanted: set[Symbol]
+) -> set[Atom]:
+    """Atoms whose values follow from those of `equations`. It stops once it has the `wanted`."""
+    known: set[Atom] = {equation for equation in equations if isinstance(equation, Symbol)}
 
     def is_known(atom: Atom) -> bool:
         return atom in known or not mentions(atom, [var for var in varying if var not in known])
@@ -176,9 +187,9 @@ def _recover(equations: list[Dim], varying: list[Symbol], ranges: Ranges) -> set
                 known.add(atom)
                 return
 
-    known.update(var for var in varying if is_fixed(var))
+    known.update([var for var in varying if var not in known and is_fixed(var)])
     progress = -1
-    while progress != len(known) + len(equations):
+    while progress != len(known) + len(equations) and not wanted <= known:
         progress = len(known) + len(equations)
         for equation in equations:
             learn(equation)

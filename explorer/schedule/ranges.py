@@ -6,7 +6,7 @@ Everything here errs on the safe side. A bound may be loose, and "not proved" me
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TypeAlias
@@ -19,8 +19,6 @@ from explorer.symbolic import (
     Interval,
     Symbol,
     bounds,
-    respell,
-    symbols_in,
     terms_of,
 )
 from explorer.symbolic.dim import (
@@ -47,8 +45,9 @@ def mentions(part: Dim | Apply, symbols: Collection[Symbol]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _symbols(part: Compound | Apply) -> frozenset[Symbol]:
-    dims = part.operands if isinstance(part, Apply) else (respell(part, None),)
-    return frozenset(symbol for dim in dims for symbol in symbols_in(dim))
+    inner = part.operands if isinstance(part, Apply) else atoms_of(part)
+    found = ({x} if isinstance(x, Symbol) else _symbols(x) for x in inner if not isinstance(x, int))
+    return frozenset().union(*found)
 
 
 def _linear_atoms(dim: Dim, *ops: str) -> Iterator[tuple[Apply, int, Dim]]:
@@ -102,6 +101,15 @@ class Ranges:
     def extreme(self, dim: Dim, varying: Collection[Symbol], upper: bool) -> Dim | None:
         if not mentions(dim, varying):
             return dim
+        if (key := (dim, frozenset(varying), upper)) not in self._extremes:
+            self._extremes[key] = self._extreme(dim, varying, upper)
+        return self._extremes[key]
+
+    @cached_property
+    def _extremes(self) -> dict[Hashable, Dim | None]:
+        return {}
+
+    def _extreme(self, dim: Dim, varying: Collection[Symbol], upper: bool) -> Dim | None:
         # A guard such as `a * 4 + b < 6` says more of that sum than the loops of `a` and `b` do.
         for fact in sorted(self.facts, key=lambda fact: len(terms_of(fact))):
             moving = {p: w for p, w in terms_of(fact).items() if _uses(p, self.loops)}
@@ -121,11 +129,14 @@ class Ranges:
     def _eliminate(self, dim: Dim, var: Symbol, upper: bool) -> Dim | None:
         if not mentions(dim, (var,)):
             return dim
+        if dim is var:
+            return self._atom_extreme(var, var, upper)
         terms = terms_of(dim)
         total = from_terms({p: w for p, w in terms.items() if not _uses(p, (var,))})
         # In `i * (n - 2)` the terms pull opposite ways, yet their sum may be known to be a size.
-        if self.facts and (step := exact_quotient(dim - total, var)) in self.facts:
-            if not mentions(step, (var,)) and (ends := self.loops[var]):
+        if (ends := self.loops[var]) and self.facts and sum(var in p for p in terms) > 1:
+            step = exact_quotient(dim - total, var)
+            if step is not None and step in self.facts and not mentions(step, (var,)):
                 return total + ends[upper] * step
         for product, weight in terms.items():
             if moving := [atom for atom in product if mentions(atom, (var,))]:
@@ -161,7 +172,13 @@ class Ranges:
         """Whether `goal >= 0` is sure to hold here."""
         if isinstance(goal, int):
             return goal >= 0
-        return self._proves(goal, self.facts, iter(range(_PROOF_STEPS)))
+        if goal not in self._verdicts:
+            self._verdicts[goal] = self._proves(goal, self.facts, iter(range(_PROOF_STEPS)))
+        return self._verdicts[goal]
+
+    @cached_property
+    def _verdicts(self) -> dict[Dim, bool]:
+        return {}
 
     def _proves(self, goal: Dim, facts: tuple[Dim, ...], steps: Iterator[int]) -> bool:
         low, high = bounds(goal, self._intervals)

@@ -28,9 +28,9 @@ from explorer.ir.loops import (
 )
 from explorer.ir.scalar import Binary, Buffer, Expr, Load
 from explorer.schedule.accesses import Place
-from explorer.schedule.ranges import mentions
+from explorer.schedule.ranges import Ranges, mentions
 from explorer.schedule.tree import Tree, buffers_read, loads_in, symbols_of
-from explorer.symbolic import Dim, Symbol
+from explorer.symbolic import Dim, Symbol, bounds
 
 REDUCERS = ("+", "*", "min", "max", "and", "or", "&", "|", "^")
 
@@ -106,7 +106,10 @@ def read_kernel(kernel: Kernel) -> Tree:
     match kernel.body:
         case (Block("root", (), body, (), None) as root,) if not root.attrs:
             kernel = replace(kernel, body=body)
-    tree = Tree(kernel)
+    # No size of a parameter is negative, though it be written `n - 2`.
+    sizes = (n for param in kernel.params if isinstance(param, Buffer) for n in param.shape)
+    facts = tuple(dict.fromkeys(n for n in sizes if bounds(n).low < 0))
+    tree = Tree(kernel, entry=Place(ranges=Ranges(facts=facts)))
     return tree.noting(*(block for block in tree.blocks if why_not_stage(tree, block) is None))
 
 
@@ -283,9 +286,25 @@ def require_reads_within(tree: Tree, stage: Stage) -> None:
                 case Binary("min", free, limit) if access.place.dim(limit) == last:
                     if (index := access.place.dim(free)) is not None and ranges.proves(index):
                         continue
+            count = _count_of(written, access.place)
+            if count is not None and ranges.proves(last + 1 - count):
+                continue
             if index is None or not (ranges.proves(index) and ranges.proves(last - index)):
                 raise ScheduleError(
                     f"{tree.name_of(access.statement)} may read `{stage.buffer.name}` outside "
                     f"what `{stage.name}` writes.",
                     access.statement.span,
                 )
+
+
+def _count_of(index: Expr, place: Place) -> Dim | None:
+    """If `index` is `i * n + j`, of loops from zero to `m` and `n`, then it is below `m * n`."""
+    match index:
+        case Binary("+", Binary("*", row, length), column):
+            rows, columns = (_count_of(part, place) for part in (row, column))
+            if rows is not None and columns is not None and columns == place.dim(length):
+                return rows * columns
+        case Symbol() if isinstance(var := place.dim(index), Symbol):
+            ends = place.ranges.loops.get(var)
+            return ends[1] + 1 if ends and ends[0] == 0 else None
+    return None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache
 from typing import TypeAlias
 
 from explorer.diagnostics import ScheduleError
@@ -16,6 +16,7 @@ from explorer.ir.loops import (
     Assert,
     Attribute,
     Block,
+    CallKernel,
     For,
     IfElse,
     Kernel,
@@ -23,11 +24,11 @@ from explorer.ir.loops import (
     Statement,
     Statements,
     Store,
+    View,
 )
 from explorer.ir.scalar import Buffer, Expr, Literal, Load
-from explorer.schedule.accesses import Access, Place, accesses_of
-from explorer.schedule.ranges import Ranges
-from explorer.symbolic import Symbol, bounds
+from explorer.schedule.accesses import Access, Place
+from explorer.symbolic import Symbol
 
 Indices: TypeAlias = tuple[Expr, ...]
 
@@ -43,17 +44,31 @@ class Tree:
     kernel: Kernel
     stages: frozenset[NodeId] = frozenset()
     caches: frozenset[NodeId] = frozenset()
+    entry: Place = field(default_factory=Place)  # what is known where the kernel begins
 
     # Finding statements
 
     @cached_property
     def nodes(self) -> dict[NodeId, Statement]:
         """Every statement, in source order."""
-        return {node.id: node for node in all_statements(self.kernel.body)}
+        return self._index[0]
 
     @cached_property
-    def _parents(self) -> dict[NodeId, Statement]:
-        return {c.id: s for s in self.nodes.values() for body in bodies_in(s) for c in body}
+    def _index(self) -> tuple[dict[NodeId, Statement], dict[NodeId, Statement]]:
+        """The statements, and their parents."""
+        nodes: dict[NodeId, Statement] = {}
+        parents: dict[NodeId, Statement] = {}
+
+        def visit(node: Statement) -> None:
+            nodes[node.id] = node
+            for body in bodies_in(node):
+                for child in body:
+                    parents[child.id] = node
+                    visit(child)
+
+        for node in self.kernel.body:
+            visit(node)
+        return nodes, parents
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -65,7 +80,7 @@ class Tree:
         return node
 
     def parent(self, node: Statement) -> Statement | None:
-        return self._parents.get(node.id)
+        return self._index[1].get(node.id)
 
     def path(self, node: Statement) -> list[Statement]:
         """The statements that hold `node`, outermost first, and then `node`."""
@@ -131,7 +146,7 @@ class Tree:
     def accesses(self, statements: Iterable[Statement], buffer: Buffer) -> Iterator[Access]:
         """How each of these statements itself touches `buffer`."""
         for statement in statements:
-            for access in accesses_of(statement, self.place(statement)):
+            for access in self.place(statement).accesses(statement):
                 if access.buffer is buffer:
                     yield access
 
@@ -144,19 +159,12 @@ class Tree:
     def _places(self) -> dict[NodeId, Place]:
         return {}
 
-    @cached_property
-    def _entry(self) -> Place:
-        """No size of a parameter is negative, though it be written `n - 2`."""
-        sizes = (n for p in self.kernel.params if isinstance(p, Buffer) for n in p.shape)
-        facts = dict.fromkeys(n for n in sizes if not isinstance(n, int) and bounds(n).low < 0)
-        return Place(ranges=Ranges(facts=tuple(facts)))
-
     def place(self, node: Statement) -> Place:
         """The place just before `node`."""
         if node.id not in self._places:
             parent = self.parent(node)
             for body in bodies_in(parent) if parent else (self.kernel.body,):
-                place = self.inside(parent) if parent else self._entry
+                place = self.inside(parent) if parent else self.entry
                 if isinstance(parent, IfElse) and body is parent.then:
                     place = place.assuming(parent.condition)
                 for statement in body:
@@ -200,7 +208,9 @@ class Tree:
         return replace(self, kernel=replace(self.kernel, body=body))
 
     def with_buffer(self, old: Buffer, new: Buffer) -> Tree:
-        return self.with_body(rebuild(self.kernel.body, buffers={old: new}))
+        holders = [*self.users(old), *(s for s in self.nodes.values() if _names(s, old))]
+        outermost = [s for s in holders if not set(self.path(s)[:-1]).intersection(holders)]
+        return self.edit({node: [rebuild(node, buffers={old: new})] for node in outermost})
 
     def with_layout(
         self, alloc: Alloc, new: Buffer, where: Callable[[Statement, Indices], Indices]
@@ -228,12 +238,21 @@ class Tree:
         """This tree, with these blocks among its stages and these allocations among its caches."""
         stages = {node.id for node in nodes if isinstance(node, Block)}
         caches = {node.id for node in nodes if isinstance(node, Alloc)}
-        return Tree(self.kernel, self.stages | stages, self.caches | caches)
+        return replace(self, stages=self.stages | stages, caches=self.caches | caches)
 
     def fresh_name(self, wanted: str) -> str:
         """A name that no block or buffer has."""
         buffers = (*self.kernel.params, *self.allocs)
         return Names([x.name for x in (*self.blocks, *buffers)], "_").fresh(wanted)
+
+
+def _names(node: Statement, buffer: Buffer) -> bool:
+    """Whether `node` may name `buffer` without reading or writing an element."""
+    if isinstance(node, Block):
+        return any(x.buffer is buffer for x in (*(node.reads or ()), *(node.writes or ())))
+    return isinstance(node, View | CallKernel) or (
+        isinstance(node, Alloc) and node.buffer is buffer
+    )
 
 
 @lru_cache(maxsize=2048)
@@ -270,11 +289,18 @@ def new_loop(name: str, extent: Expr, like: Statement, start: Expr | None = None
 
 
 def origins(before: Tree, after: Tree) -> dict[NodeId, tuple[NodeId, ...]]:
-    """Each new statement comes from the old block in or around it, or else from the kernel."""
+    """Each new statement comes from the nearest old block of its line, or else from the kernel."""
+
+    @cache
+    def old_blocks_in(holder: Statement) -> list[Block]:
+        return [
+            s for s in all_statements((holder,)) if isinstance(s, Block) and s.id in before.nodes
+        ]
+
     found: dict[NodeId, tuple[NodeId, ...]] = {}
     for id, node in after.nodes.items():
         if id not in before.nodes:
-            nearby = (s for holder in reversed(after.path(node)) for s in all_statements((holder,)))
-            old = (s.id for s in nearby if isinstance(s, Block) and s.id in before.nodes)
-            found[id] = (next(old, before.kernel.id),)
+            nearby = [x for holder in reversed(after.path(node)) for x in old_blocks_in(holder)]
+            alike = (block for block in (*nearby, *before.blocks) if block.span == node.span)
+            found[id] = (next(alike, nearby[0] if nearby else before.kernel).id,)
     return found

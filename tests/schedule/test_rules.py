@@ -146,9 +146,9 @@ def test_every_case_at_every_size_on_every_target(name, target):
     ("target", "dtype", "tile", "lanes"),
     [
         (AVX2, "float32", "6 × 16", "8 lanes"),
-        (AVX2, "float64", "6 × 8", "4 lanes"),
-        (AVX512, "float32", "8 × 48", "16 lanes"),
-        (NEON, "float32", "8 × 12", "4 lanes"),
+        (AVX2, "float64", "4 × 12", "4 lanes"),
+        (AVX512, "float32", "6 × 64", "16 lanes"),
+        (NEON, "float32", "6 × 16", "4 lanes"),
     ],
 )
 def test_the_tile_follows_the_target(target, dtype, tile, lanes):

@@ -5,7 +5,7 @@
         Y[i, j] = f(X[i, j])                  Y[p] = f(X[p // n, p % n])
     ... = Y[a, b]                         ... = Y[a * n + b]
 
-`fuse` does this to the loops alone. Here the axes and the buffer follow, so the result can be padded.
+`fuse` does this to the loops alone. Here the axes and the buffer follow, which allows padding.
 """
 
 import math

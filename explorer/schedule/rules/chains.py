@@ -76,7 +76,7 @@ def tile_chain(sch: Schedule, chain: Chain, target: Target) -> Iterator[Decision
     heights = [height for height in HEIGHTS if ROWS % height == 0]
     outer: dict[BlockHandle, list[LoopHandle]] = {}
     row: dict[BlockHandle, LoopHandle] = {}
-    for block, axes in chain.items():
+    for block in chain:
         if stages[block].buffer in sch.tree.allocs:
             sch.set_scope(block, 0, "local")
     for block, axes in chain.items():

@@ -54,10 +54,16 @@ class Contraction:
         """The same product, with the operands in each other's places."""
         return replace(self, a=self.b, b=self.a, rows=self.columns, columns=self.rows)
 
+    def reread(self, stage: Stage) -> Contraction:
+        """The same product, after an operand's buffer has been given another layout."""
+        new = Contraction.of(stage)
+        assert new is not None
+        return new if new.columns == self.columns else new.transposed()
+
     @property
-    def step(self) -> Axis:
-        """The innermost axis of the reduction that moves at all."""
-        return next((axis for axis in reversed(self.depth) if size_of(axis) != 1), self.depth[-1])
+    def steps(self) -> list[Axis]:
+        """The depth in the order in which a tile takes it: `a` is read along its rows if it can."""
+        return sorted(self.depth, key=lambda axis: (size_of(axis) != 1, runs_along(self.a, axis)))
 
     @property
     def tiled_rows(self) -> list[Axis]:
@@ -79,6 +85,11 @@ def runs_along(load: Load, axis: Axis) -> bool:
     """Whether neighbours along `axis` lie in one row of the buffer."""
     indices = [x for x, size in zip(load.indices, load.buffer.shape, strict=True) if size != 1]
     return axis.var in symbols_of(*indices[-1:]) - symbols_of(*indices[:-1])
+
+
+def is_sliding(load: Load) -> bool:
+    """Whether it is a window that moves over the buffer, and so reads elements more than once."""
+    return any(len(symbols_of(index)) > 1 for index in load.indices)
 
 
 def _last_neighbours(axes: list[Axis], element: Load) -> list[Axis]:

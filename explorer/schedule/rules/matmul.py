@@ -12,6 +12,7 @@ product (its epilogue) takes each tile straight from the registers.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
 from explorer.ir.loops import Axis
@@ -22,11 +23,13 @@ from explorer.schedule.rules.base import (
     Target,
     constants_of,
     is_untouched,
+    own_loops,
     refusal,
     size_of,
     stage_of,
 )
-from explorer.schedule.rules.contraction import count, runs_along
+from explorer.schedule.rules.contraction import count, is_sliding, runs_along
+from explorer.schedule.rules.images import tile_image
 from explorer.schedule.rules.tile_sizes import Plan, strips_in_panel
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import BlockHandle, LoopHandle
@@ -56,13 +59,19 @@ PACKED_FIRST = Reason(
 EPILOGUE = Reason("epilogue", "It takes each tile of `{product}` as soon as that is finished.")
 PROLOGUE = Reason("prologue", "It is computed while `{operand}` is packed.")
 
+ROWS_PACKED = 16  # together; each is then read in one run, and each strip written in one
 WINDOW = 7  # the longest side of a convolution's window that is unrolled
 
 
-def tile_product(sch: Schedule, block: BlockHandle, tile: Plan, target: Target) -> list[Decision]:
+def tile_product(
+    sch: Schedule, block: BlockHandle, tile: Plan, target: Target
+) -> Iterator[Decision]:
+    if decision := tile_image(sch, block, tile.shape, target):
+        yield decision
+        tile = replace(tile, shape=tile.shape.reread(stage_of(sch, block)))
     product = TiledProduct(sch, block, tile, target)
     product.go_by_panels()
-    return product.decisions
+    yield from product.decisions
 
 
 class TiledProduct:
@@ -104,7 +113,7 @@ class TiledProduct:
         rows = self._flattened(shape.rows, shape.tiled_rows)
         *columns, last = self._flattened(shape.columns, shape.tiled_columns)
         self._outer = [*(self._loop[axis] for axis in shape.batch), *columns]
-        self._depth = [self._loop[axis] for axis in shape.depth]
+        self._depth = [self._loop[axis] for axis in shape.steps]
         if not runs_along(shape.c, shape.columns[-1]):
             indices = stage_of(sch, self.block).store.indices
             axis = next(a for a in sch.get(self.block).axes if a.value is sch.get(last).var)
@@ -141,7 +150,9 @@ class TiledProduct:
         if shape.b.buffer in constants or is_reused or not runs_along(shape.b, shape.columns[-1]):
             layout = [*self._outer, self._strip, *self._depth, self._column]
             self._packed_b = self._packed(shape.b, layout, tile.width)
-        is_strided = count(shape.columns) > 4 * tile.width and not runs_along(shape.a, shape.step)
+        is_strided = count(shape.columns) > 4 * tile.width and not runs_along(
+            shape.a, shape.steps[-1]
+        )
         if self._row and (shape.a.buffer in constants or is_strided):
             layout = [*self._outer, *self._rows, *self._depth, *self._row]
             self._packed_a = self._packed(shape.a, layout, tile.height)
@@ -162,6 +173,8 @@ class TiledProduct:
         sch.reverse_compute_at(self._output, each_tile)
         if self._packed_b and around_panel:
             sch.compute_at(self._packed_b, around_panel[0])
+        if self._packed_b and runs_along(tile.shape.b, tile.shape.columns[-1]):
+            self._copy_along_rows(self._packed_b)
         window = [x for x in self._depth[1:][-1:] if 1 < size_of(sch.get(x)) <= WINDOW]
         for short in [*self._row, *window]:
             sch.unroll(short)
@@ -183,6 +196,17 @@ class TiledProduct:
             why = EPILOGUE(product=self._stage.name)
             self.decisions.append(Decision("moved", sch.get(self._epilogue), why))
 
+    def _copy_along_rows(self, copy: BlockHandle) -> None:
+        """Reads each row of the panel in one run, which the processor can fetch ahead."""
+        shape = self.tile.shape
+        depth = [axis for axis in shape.depth if axis.var in symbols_of(shape.b)]
+        axes, (loops, _) = self.sch.get(copy).axes, own_loops(self.sch, copy)
+        for at, loop in enumerate(loops[:-2]):
+            if self.sch.get(loop).var in symbols_of(axes[-2 - len(depth)].value):
+                k0, k1 = self.sch.split(loops[-2], [None, ROWS_PACKED], tail="shorten")
+                self.sch.reorder(*loops[at + 1 : -2], k0, loop)
+                return
+
     def _sum_in_lanes(self, lanes: int) -> None:
         """Each element of the tile becomes a vector of partial sums."""
         sch, block, depth = self.sch, self.block, self._depth
@@ -198,10 +222,9 @@ class TiledProduct:
 
 def _prologues(sch: Schedule, copy: BlockHandle, operand: Load) -> Iterator[Decision]:
     """Whatever computes the operand for this product alone can do so while it is packed."""
-    is_sliding = any(len(symbols_of(index)) > 1 for index in operand.indices)
     for producer in sch.get_producers(copy):
         node = sch.get(producer)
-        is_read_once = not is_sliding and sch.get_consumers(producer) == [copy]
+        is_read_once = not is_sliding(operand) and sch.get_consumers(producer) == [copy]
         if is_read_once and not refusal(sch.compute_inline, producer):
             yield Decision("inlined", node, PROLOGUE(operand=operand.buffer.name))
 

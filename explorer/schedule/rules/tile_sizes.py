@@ -45,7 +45,7 @@ def plan(shape: Contraction, target: Target, constants: Container[Buffer]) -> Pl
 
 def _prefers_dots(shape: Contraction, target: Target) -> bool:
     """Dot products need no packing, but end with a sum across lanes, so they must be long."""
-    k, rows, lanes = shape.depth[-1], count(shape.rows), target.lanes(shape.c.dtype)
+    k, rows, lanes = shape.steps[-1], count(shape.rows), target.lanes(shape.c.dtype)
     is_along_depth = runs_along(shape.a, k) and runs_along(shape.b, k)
     if not is_along_depth or runs_along(shape.b, shape.columns[-1]) or size_of(k) < 2 * lanes:
         return False
@@ -71,7 +71,7 @@ def register_tile(
     moving = 0.0
     if shape.b.buffer not in constants:
         moving += (COPY if _is_dense(shape.b, column) else GATHER) / _likely(shape.rows, 256)
-    if shape.a.buffer not in constants and not runs_along(shape.a, shape.step):
+    if shape.a.buffer not in constants and not runs_along(shape.a, shape.steps[-1]):
         moving += GATHER / _likely(shape.columns, LIKELY_SIZE)
     if not runs_along(shape.c, column):
         moving += 0.02 + GATHER / _likely(shape.depth, LIKELY_SIZE)
