@@ -1,9 +1,12 @@
 """The two ways to run a step: its kernels interpreted, or in native code."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from explorer.diagnostics import ExplorerError
 from explorer.ir.fingerprint import structural_equal
 from explorer.ir.graph import Call
 from explorer.ir.loop_walk import all_statements
@@ -12,9 +15,27 @@ from explorer.ir.module import Module
 from explorer.ir.walk import all_bindings
 from explorer.ops import TensorOperator
 from explorer.pipeline.step import Step
-from explorer.pipeline.verify.observe import Kernels
+from explorer.pipeline.verify.observe import Kernels, Observer
+from explorer.pipeline.verify.reference import Reference
 
 _FEW_OPERATORS = 40
+
+
+class NotCompiledError(ExplorerError):
+    """Unlike a `RunError`, this is not something that the program does."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    module: Module
+    native: Kernels | None = None
+
+    @property
+    def name(self) -> str:
+        return "compiled" if self.native else "interpreted"
+
+    def observer(self, reference: Reference, fuel: float = math.inf) -> Observer:
+        return Observer(self.module, reference.effectful, reference.script, self.native, fuel)
 
 
 class Compiler:
@@ -35,7 +56,10 @@ class Compiler:
                 for other, function in reversed(known):
                     if other is kernel or structural_equal(other, kernel):
                         return function
-            known.append((kernel, KernelLibrary(kernels)[name]))
+            try:
+                known.append((kernel, KernelLibrary(kernels)[name]))
+            except ExplorerError as error:
+                raise NotCompiledError(error.message, error.span, hint=error.hint) from None
             return known[-1][1]
 
         return native
@@ -51,5 +75,8 @@ def compiled_form(step: Step, work: float) -> Module | None:
     values = (b.value for graph in module.graphs.values() for b in all_bindings(graph.body))
     operators = sum(isinstance(v, Call) and isinstance(v.callee, TensorOperator) for v in values)
     if 0 < operators <= _FEW_OPERATORS and work < 1e8:
-        return step.executable.module
+        try:
+            return step.executable.module
+        except ExplorerError as error:
+            raise NotCompiledError(error.message, error.span, hint=error.hint) from None
     return module if module.kernels else None

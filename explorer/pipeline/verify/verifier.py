@@ -1,6 +1,5 @@
 """Going through a trace, and giving each step its verdict."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -11,14 +10,13 @@ from explorer.interpreter.machine import check_runnable
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.pipeline.step import Step
-from explorer.pipeline.verify.blame import first_difference, source_span
-from explorer.pipeline.verify.engines import Compiler, compiled_form
+from explorer.pipeline.verify.engines import Compiler, Engine, NotCompiledError, compiled_form
+from explorer.pipeline.verify.findings import Fault, explained
 from explorer.pipeline.verify.fuel import TooCostlyError
 from explorer.pipeline.verify.hazards import HazardError, hazard_in
-from explorer.pipeline.verify.observe import Case, Kernels, Observer
-from explorer.pipeline.verify.reference import Difference, Reference
-from explorer.pipeline.verify.report import Finding, Report, Verdict
-from explorer.pipeline.verify.shrink import shrink
+from explorer.pipeline.verify.observe import Case
+from explorer.pipeline.verify.reference import Reference
+from explorer.pipeline.verify.report import Finding, Report, Status, Verdict
 from explorer.pipeline.verify.signatures import effectful_functions, entries_of, signature_change
 from explorer.pipeline.verify.suite import Suite
 
@@ -27,22 +25,11 @@ if TYPE_CHECKING:
 
 _FUEL = 500  # statements of kernels to interpret for each step; native code runs the other cases
 _SECOND_OPINIONS = 4  # the cases that both engines run
-_SHRINKING_WORK = 4e9
 _UNREGISTERED = "No function is registered"
 
 
 class NotCheckedError(Exception):
     pass
-
-
-@dataclass(frozen=True)
-class _Engine:
-    name: str
-    module: Module
-    native: Kernels | None = None
-
-    def observer(self, reference: Reference, fuel: float = math.inf) -> Observer:
-        return Observer(self.module, reference.effectful, reference.script, self.native, fuel)
 
 
 @dataclass
@@ -88,12 +75,15 @@ class Verifier:
         native = self._compiler.kernels_of(source)
         self._given = self.arrays if is_first else ()
         self._suites = [self._filled(Suite(source, source, e, effectful, native)) for e in entries]
+        if not entries:
+            return Verdict(step, "not checked", "There is no function to run.")
         self._last_read, self._last_right = source, (source, self._suites)
-        if finding := self._hazard(_Engine("interpreted", source, native)):
+        if finding := self._hazard(Engine(source, native)):
             self._culprit = step
             return Verdict(step, "wrong", finding=finding)
-        if reason := self._lack_of_evidence():
-            return Verdict(step, "not checked", reason)
+        for suite in self._suites:
+            if all(reference.seen.error for reference in suite.references):
+                return Verdict(step, "not checked", _why_unchecked(suite, ran=False))
         return Verdict(step, "reference")
 
     def _filled(self, suite: Suite) -> Suite:
@@ -152,22 +142,27 @@ class Verifier:
                 )
         self._suites = [self._narrowed(suite, step) for suite in self._suites]
         check_runnable(step.after)
-        references = [(suite, r) for suite in self._suites for r in suite.references]
+        try:
+            return self._run(step, culprit, compiles=True)
+        except NotCompiledError as error:
+            self._notes[f"Some steps were only interpreted. {error.message}"] = None
+            return self._run(step, culprit, compiles=False)
 
-        engines = [_Engine("interpreted", step.after)]
-        if compiled := compiled_form(step, max((r.work for _, r in references), default=0)):
-            engines.append(_Engine("compiled", compiled, self._compiler.kernels_of(compiled)))
-        if step.after.kernels:
-            native = self._compiler.kernels_of(step.after)
-            if finding := self._hazard(_Engine("compiled", step.after, native)):
+    def _run(self, step: Step, culprit: Step | None, compiles: bool) -> Verdict:
+        module, references = step.after, [(s, r) for s in self._suites for r in s.references]
+        engines = [Engine(module)]
+        work = max((reference.work for _, reference in references), default=0)
+        if compiles and (compiled := compiled_form(step, work)):
+            engines.append(Engine(compiled, self._compiler.kernels_of(compiled)))
+            if finding := self._hazard(Engine(module, self._compiler.kernels_of(module))):
                 return _inherited(step, culprit) if culprit else Verdict(step, "wrong", "", finding)
 
-        errors: list[tuple[Reference, float]] = []
+        errors: dict[Reference, float | None] = {}
         used: list[str] = []
         for engine in engines:
-            fuel = _FUEL * self.effort
             # Operators are quickest in the interpreter, and loops in native code.
-            is_main = engine is engines[-1 if step.after.kernels else 0]
+            is_main = engine is engines[-1 if module.kernels else 0]
+            fuel = _FUEL * self.effort * (100 if is_main else 1)
             for suite, reference in references[: None if is_main else _SECOND_OPINIONS]:
                 machine = engine.observer(reference, fuel)
                 try:
@@ -180,93 +175,60 @@ class Verifier:
                 if found := reference.difference(seen):
                     if culprit:
                         return _inherited(step, culprit)
-                    finding = self._finding(step, engine, suite, reference, found)
+                    fault = Fault(suite, engine, reference, found)
+                    finding = explained(fault, step, self._right(suite.entry), self.effort)
                     return Verdict(step, "wrong", "", finding, engines=(engine.name,))
                 used.append(engine.name)
-                if (error := reference.error(seen)) is not None:
-                    errors.append((reference, error))
-        if reason := self._lack_of_evidence():
-            raise NotCheckedError(reason)
-        worst = max((e for r, e in errors if r is references[0][1]), default=0.0)
-        status: Any = "matches" if errors else "identical"
-        return Verdict(step, status, "", None, worst, tuple(dict.fromkeys(used)), len(used))
+                both = errors.get(reference), reference.error(seen)
+                errors[reference] = max((e for e in both if e is not None), default=None)
+
+        for suite in self._suites:
+            tried = [r for r in suite.references if r in errors and r.seen.error is None]
+            if not any(errors[r] is None or r.is_telling for r in tried):
+                raise NotCheckedError(_why_unchecked(suite, bool(tried)))
+        status: Status = "identical" if all(e is None for e in errors.values()) else "matches"
+        ordinary = next(iter(errors.values())) or 0.0
+        return Verdict(step, status, "", None, ordinary, tuple(dict.fromkeys(used)), len(used))
+
+    def _right(self, entry: str) -> tuple[Engine, Suite]:
+        """The latest program that was right, and how to give it inputs."""
+        assert self._last_right
+        module, suites = self._last_right
+        engine = Engine(module, self._compiler.kernels_of(module))
+        return engine, next(suite for suite in suites if suite.entry == entry)
 
     def _narrowed(self, suite: Suite, step: Step) -> Suite:
         narrowed = suite.after(step)
         return suite if narrowed is suite else self._filled(narrowed)
 
-    def _lack_of_evidence(self) -> str | None:
-        for suite in self._suites:
-            if not any(reference.is_telling for reference in suite.references):
-                if any(reference.seen.error is None for reference in suite.references):
-                    return "On these inputs, rounding alone could change every result."
-                return suite.obstacle or "It takes too long to run. Try a larger `effort`."
-        return None
-
-    def _hazard(self, engine: _Engine) -> Finding | None:
-        """Watch each kernel's first call on the first case."""
+    def _hazard(self, engine: Engine) -> Finding | None:
+        """Watch each kernel's first call. The first two cases take opposite branches."""
         kernels = engine.module.kernels
-        for suite in self._suites if any(k not in self._watched for k in kernels.values()) else ():
-            for reference in suite.references[:1]:
-                machine, case = engine.observer(reference), suite.for_step(reference.case)
+
+        def watch(name: str, args: Sequence[Any], unwritten: Any) -> None:
+            if kernels[name] not in self._watched:
+                self._watched[kernels[name]] = hazard_in(kernels, name, args, unwritten)
+
+        for suite, reference in ((s, r) for s in self._suites for r in s.references[:2]):
+            if any(kernel not in self._watched for kernel in kernels.values()):
+                machine = engine.observer(reference)
                 if engine.module is suite.source:
                     machine.native = reference.native
-
-                def watch(name: str, args: Sequence[Any], unwritten: Any) -> None:
-                    if kernels[name] not in self._watched:
-                        self._watched[kernels[name]] = hazard_in(kernels, name, args, unwritten)
-
                 machine.on_kernel = watch
-                machine.observe(case)
-        for hazard in filter(None, map(self._watched.get, kernels.values())):
-            suite = self._suites[0]
-            return Finding("hazard", hazard.words, suite.entry, hazard.subject, hazard.span)
+                machine.observe(suite.for_step(reference.case))
+        for kernel in kernels.values():
+            if hazard := self._watched.setdefault(kernel, None):
+                entry = self._suites[0].entry
+                return Finding("hazard", hazard.words, entry, hazard.subject, hazard.span)
         return None
 
-    def _finding(
-        self, step: Step, engine: _Engine, suite: Suite, reference: Reference, found: Difference
-    ) -> Finding:
-        work = 2 * reference.work + 1e8
 
-        def shows(case: Case) -> bool:
-            nonlocal reference, found
-            try:
-                smaller = suite.reference(case, work, tame=reference.native is not None)
-                seen = engine.observer(smaller, 12 * _FUEL).observe(suite.for_step(case))
-            except TooCostlyError:
-                return False
-            difference = None if smaller.is_undefined else smaller.difference(seen)
-            if difference is None or difference.kind != found.kind:
-                return False
-            reference, found = smaller, difference
-            return True
-
-        attempts = min(80, int(self.effort * _SHRINKING_WORK / (25 * reference.work + 1)))
-        case = shrink(suite, reference.case, shows, attempts)
-
-        assert self._last_right
-        right, suites = self._last_right
-        earlier_case = next(s for s in suites if s.entry == suite.entry).for_step(case)
-        native = self._compiler.kernels_of(right)
-        earlier = Reference(right, earlier_case, suite.effectful, native, script=reference.script)
-        later = engine.observer(reference)
-        place = first_difference(earlier, later, suite.for_step(case), found)
-
-        words = found.words
-        if engine.native and compiled_form(step, 0) is not step.after:
-            words += " Only compiled code shows this, so the fault may lie in the back end."
-        finding = Finding(found.kind, words, suite.entry, inputs=case.inputs, sizes=case.sizes)
-        if place is None:
-            return finding
-        node = place.binding.id if place.binding else None
-        detail = "" if place.words.partition(" ")[2] in words else place.words
-        return replace(
-            finding,
-            binding=place.name,
-            span=source_span(place, suite.source),
-            detail=detail,
-            node=node,
-        )
+def _why_unchecked(suite: Suite, ran: bool) -> str:
+    if ran:
+        return "On these inputs, rounding alone could change every result."
+    has_reference = any(reference.seen.error is None for reference in suite.references)
+    obstacle = None if has_reference else suite.obstacle
+    return obstacle or "It takes too long to run. Try a larger `effort`."
 
 
 def _inherited(step: Step, culprit: Step) -> Verdict:
