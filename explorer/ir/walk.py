@@ -54,8 +54,9 @@ def leaves(value: Value) -> Iterator[Operand]:
     parts: tuple[Operand, ...]
     match value:
         case Call():
-            is_read = not is_operator(value.callee) and isinstance(value.callee, Operand)
-            parts = (cast(Operand, value.callee), *value.args) if is_read else value.args
+            callee, parts = value.callee, value.args
+            if not is_operator(callee) and isinstance(callee, Operand):
+                parts = (callee, *parts)
         case Var():
             return iter((value,))
         case Tuple(fields):

@@ -7,7 +7,7 @@ import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property, lru_cache
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir.graph import Call, Constant, Operand, ShapeValue, Var
@@ -134,7 +134,7 @@ class TensorOperator(Operator):
 
     @classmethod
     def call(cls, *args: Any, **keywords: Any) -> Call:
-        positions, defaults = _call_form(cls, len(args), tuple(keywords))
+        positions, defaults = _call_form(cast(Any, cls), len(args), tuple(keywords))
         given = {**defaults, **dict(zip(positions, args, strict=True)), **keywords}
         with blaming(cls.name):
             given |= cls.complete(given)
@@ -231,7 +231,7 @@ def _call_form(
 
 def _operator_with(cls: Any, attributes: dict[str, Any]) -> Any:
     """Checking attributes is slow, so equal ones that are written as literals share an operator."""
-    if not _is_literal([*attributes.values()]):
+    if attributes and not _is_literal([*attributes.values()]):
         return cls(**attributes).normalised()
     if (made := _shared_operators.get(key := (cls, repr(attributes)))) is None:
         if len(_shared_operators) >= _MOST_SHARED:
@@ -256,7 +256,7 @@ def _plain_type(operand: Operand) -> TensorType | ShapeType | None:
     return None if Compound in map(type, tensor.shape or ()) else tensor
 
 
-@lru_cache(maxsize=_MOST_SHARED)
+@lru_cache(maxsize=_MOST_SHARED, typed=True)  # a class may be defined again under its old name
 def _type_for(op: TensorOperator, types: tuple[TensorType | ShapeType, ...]) -> Type:
     args = (ShapeValue(t.dims) if isinstance(t, ShapeType) else Var("x", t) for t in types)
     return op._inferred_type(tuple(args))

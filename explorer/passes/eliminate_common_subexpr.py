@@ -113,11 +113,11 @@ def obstacle(earlier: Binding, later: Binding, rw: Rewriter, call_only: bool) ->
 
 def why_not_found(binding: Binding, key: Hashable, available: ScopedTable) -> Why | None:
     """If the same value was computed where we cannot reach it, say so."""
+    if (first := available.ever(key)) is None:
+        return None
     if earlier := available.outside(key):
         return WOULD_CAPTURE(earlier=earlier.var)
-    if earlier := available.ever(key):
-        return OUT_OF_SCOPE(earlier=earlier.var)
-    return None
+    return OUT_OF_SCOPE(earlier=first.var)
 
 
 def near_miss(binding: Binding, outlines: ScopedTable, rw: Rewriter) -> Why | None:

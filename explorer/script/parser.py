@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from explorer.diagnostics import ExplorerError, ParseError, ShapeError, Span, did_you_mean
+from explorer.ir.graph import Var
 from explorer.ir.module import Member
 from explorer.script import limits
 from explorer.script.dialects import DIALECTS, Dialect, FunctionDecorator
@@ -80,7 +81,7 @@ class Parser:
     @contextmanager
     def at(self, node: ast.AST) -> Iterator[None]:
         """What is built inside, and any error raised inside, comes from `node`."""
-        around, self.builder.span = self.builder.span, self.span(node)
+        around, self.builder.span = self.builder.span, self.script.span(node)
         nests = hasattr(node, "body")
         self._nesting += nests
         try:
@@ -123,7 +124,8 @@ class Parser:
             self._scopes.pop()
 
     def bind(self, name: str, value: Any) -> None:
-        self.weigh(value)
+        if type(value) is not Var:
+            self.weigh(value)
         self._scopes[-1][name] = value
 
     def lookup(self, name: str, default: Any = None) -> Any:
@@ -230,6 +232,8 @@ class Parser:
         kept = []
         for statement in body:
             match statement:
+                case ast.Assign() | ast.AnnAssign():
+                    pass
                 case ast.Expr(ast.Constant(value)) if value is Ellipsis:
                     hint = "Write the statements that belong here."
                     raise self.error(statement, "This is a stub: `...` stands for its body.", hint)

@@ -43,6 +43,7 @@ def parse(
     script, outside = Script(text, filename), {**known_names(), **(names or {})}
     with reading(parser := Parser(script, outside)):
         found = find_program(parser, outside, name)
+    script.statements.clear()  # so that returning frees the syntax tree, without the collector
     with reading(parser := Parser(script, found[0].outside)):
         if isinstance(node := found[0].node, ast.ClassDef):
             return read_module(parser, node, parser.evaluate(node.decorator_list[-1]))

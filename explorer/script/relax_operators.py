@@ -6,7 +6,7 @@ from typing import Any
 from explorer.diagnostics import ShapeError, UnknownNameError, did_you_mean
 from explorer.ir.graph import Call, GlobalVar, ShapeValue, Tuple, Var
 from explorer.ir.types import TupleType
-from explorer.ops import OPERATORS
+from explorer.ops import OPERATORS, TensorOperator
 from explorer.ops.builtin import argument_tuple
 from explorer.ops.operands import to_operand
 from explorer.script.ir_builder.base import IRBuilder
@@ -29,9 +29,12 @@ class OperatorCall:
     def __init__(self, name: str) -> None:
         self.name = name
         self.__doc__ = OPERATORS[name].__doc__
+        self._is_arithmetic = issubclass(OPERATORS[name], TensorOperator)  # it has one spelling
 
     def __call__(self, *args: Any, **keywords: Any) -> Call:
         name = self.name
+        if self._is_arithmetic:
+            return OPERATORS[name].call(*args, **keywords)
         if name in _TAKES_ARGUMENTS and len(args) > 1:
             _refuse_tuple_variable(name, args[1])
         if name.startswith(_TAKES_TYPES):
