@@ -21,6 +21,7 @@ from explorer.views import Json
 from explorer.views.align import Pairs, align, are_counterparts
 from explorer.views.keys import keys_of
 from explorer.views.listing import Token, is_detail, is_main, key_of, lines_of, tokens_of
+from explorer.views.opening import opening_of
 from explorer.views.remarks import Badge, badges_of
 from explorer.views.wording import counted
 
@@ -120,6 +121,14 @@ class Section:
         extent = {"total": len(self.pairs), "page": PAGE, "ranges": self.ranges}
         return self.heading() | extent | {"rows": [*map(self.row, first)]}
 
+    def first_view(self) -> Json:
+        """The view; or of a very long function, a `provisional` one of its first page."""
+        opening = opening_of(self.step, self.name)
+        if opening is None:
+            return self.view()
+        extent = {"total": PAGE, "ranges": [(0, PAGE)], "provisional": True}
+        return Section(opening, self.name, self.types).view() | extent
+
     def heading(self) -> Json:
         member = self.step.after.functions.get(self.name) or self.step.before[self.name]
         kind = {Function: "function", Kernel: "kernel"}.get(type(member), "external")
@@ -175,7 +184,7 @@ def diff_view(step: Step, types: bool = False) -> Json:
     return {
         "before": size_of(step.before),
         "after": size_of(step.after),
-        "sections": [s.view() if s.name in opened else s.heading() for s in sections],
+        "sections": [s.first_view() if s.name in opened else s.heading() for s in sections],
     }
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from explorer.ir.allocation import building_nodes
 from explorer.ir.graph import Var
 from explorer.ir.module import Module
 from explorer.script.printer import Line, listing
@@ -32,9 +33,10 @@ def lines_of(module: Module, name: str) -> tuple[Line, ...]:
     """The lines of one member, flush left; none if the module lacks it."""
     if name not in module:
         return ()
-    lines = [line for line in listing(module, only=name).lines if line.tokens and line.function]
-    margin = lines[0].indent if lines else 0
-    return tuple(line._replace(indent=line.indent - margin) for line in lines)
+    with building_nodes():
+        lines = [line for line in listing(module, only=name).lines if line.tokens and line.function]
+        margin = lines[0].indent if lines else 0
+        return tuple(line._replace(indent=line.indent - margin) for line in lines)
 
 
 def key_of(line: Line, keys: Keys) -> str:

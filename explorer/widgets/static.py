@@ -99,7 +99,8 @@ def diff_html(step: Step, titles: tuple[str, str] = ("Before", "After")) -> str:
     heading = [_cell(f"<b>{title}</b>") for title in (titles if step.changed else ["Program"])]
     more = sum(section["total"] for section in opened) - len(rows)
     table = _table([heading, *([cell(row, side) for side in sides] for row in rows)])
-    return table + _paragraph(_dim(f"and {more:,} more lines")) * bool(more)
+    count = "many" if any("provisional" in section for section in opened) else f"{more:,}"
+    return table + _paragraph(_dim(f"and {count} more lines")) * bool(more)
 
 
 def remarks_html(step: Step) -> str:

@@ -7,8 +7,10 @@ import pytest
 import explorer as ex
 from explorer.ir.module import Module
 from explorer.script.printer import Line, Token
+from explorer.views import opening
 from explorer.views.align import align
 from explorer.views.diff import PAGE, diff_view, rows_view
+from explorer.views.graph import graph_view
 from explorer.views.remarks import remarks_view
 from explorer.views.scope import scope_view
 from explorer.views.text import diff_text
@@ -183,3 +185,13 @@ def test_diff_text(step):
         "+     b = a",
     ]
     assert diff_text(ex.explore(chain(3), CSE)[0]) == ""
+
+
+@pytest.mark.parametrize("dataflow", [False, True])
+def test_the_opening_of_a_very_long_function_is_the_start_of_the_whole(dataflow, monkeypatch):
+    monkeypatch.setattr(opening, "LONG", 250)
+    module = ex.parse(chain(300))
+    step = ex.explore(ex.passes.ConvertToDataflow()(module) if dataflow else module, []).source
+    first = diff_view(step)["sections"][0]
+    assert first["provisional"] and first["rows"] == rows_view(step, "main", False)["rows"]
+    assert graph_view(step) == graph_view(step, "main")

@@ -1,9 +1,11 @@
 """The dataflow graph of a step: `flow` finds it, `layout` places it, and `drawing` draws it."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import lru_cache
 
 from explorer.diagnostics.progress import progress
+from explorer.ir.allocation import building_nodes
 from explorer.ir.graph import Function
 from explorer.pipeline.step import Step
 from explorer.views import Json
@@ -19,7 +21,8 @@ from explorer.views.graph.groups import (
 )
 from explorer.views.graph.layout import LayoutError, lay_out, to_dot
 from explorer.views.graph.overlay import Graph, overlay
-from explorer.views.keys import function_of
+from explorer.views.keys import function_of, keys_of
+from explorer.views.opening import opening_of
 
 NEIGHBOURHOOD = 40
 
@@ -37,7 +40,8 @@ def graph_functions(step: Step) -> list[str]:
 
 @lru_cache(maxsize=32)
 def whole_graph(step: Step, function: str) -> Graph:
-    return with_layers(fusion_graph(step, function) or overlay(step, function))
+    with building_nodes():
+        return with_layers(fusion_graph(step, function) or overlay(step, function))
 
 
 def visible_graph(
@@ -53,6 +57,8 @@ def visible_graph(
         return None
     holder = function_of(around, step.after, step.before) if around else None
     function = holder if holder is not None and holder in functions else functions[0]
+    if around is None and (start := _start_of(step, function)):
+        return start
     graph = whole_graph(step, function)
 
     if is_foldable(graph):
@@ -65,6 +71,18 @@ def visible_graph(
     if around in graph.groups:
         around = next((key for key in graph.nodes if around in ancestors(graph, key)), None)
     return graph.near(around, NEIGHBOURHOOD)
+
+
+def _start_of(step: Step, function: str) -> Graph | None:
+    """The first neighbourhood of a very long function, unless it has groups to show instead."""
+    opening = opening_of(step, function)
+    graph = opening and whole_graph(opening, function)
+    if not graph or graph.groups:
+        return None
+    near = graph.near(None, NEIGHBOURHOOD)
+    if f"{function}.return" in near.nodes:  # which is not the real one
+        return None
+    return replace(near, omitted=len(keys_of(step.after, function).variables) + 1 - len(near.nodes))
 
 
 def graph_view(step: Step, around: str | None = None, opened: Collection[str] = ()) -> Json:

@@ -67,7 +67,8 @@ class Graph:
         """The `count` nodes nearest to `key`, or else to the first change."""
         if key not in self.nodes:
             changed = (key for key, pair in self.nodes.items() if pair.status != "same")
-            key = next(chain(changed, self.nodes))
+            values = (key for key, pair in self.nodes.items() if pair.node.kind != "param")
+            key = next(chain(changed, values))
         neighbours = defaultdict(list)
         for edge in self.edges:
             neighbours[edge.tail].append(edge.head)

@@ -14,6 +14,7 @@ export async function diffPanel(view) {
   const head = h(".xp-diff-head");
   const panel = h("section.xp-diff", head, scroller);
   const opened = new Map(); // from a function's name to its rows
+  const onlyIn = (word) => view.sides && { removed: `${word} in ${view.sides[0]}`, added: `${word} in ${view.sides[1]}` };
   let sections;
 
   async function load() {
@@ -30,6 +31,17 @@ export async function diffPanel(view) {
     closeAll();
     await Promise.all(sections.filter((section) => section.rows || chosen).map(open));
     draw();
+  }
+
+  /** A very long function opens with its first page alone. The whole then takes its place. */
+  async function complete() {
+    for (const section of sections.filter(({ provisional }) => provisional)) {
+      [section.provisional, section.rows] = [false, null];
+      await open(section);
+      const top = scroller.scrollTop;
+      draw();
+      scroller.scrollTop = top;
+    }
   }
 
   async function open(section) {
@@ -52,7 +64,7 @@ export async function diffPanel(view) {
   }
 
   function draw() {
-    const closed = Object.entries(CLOSED).map(([status, label]) => {
+    const closed = Object.entries({ ...CLOSED, ...onlyIn("Only") }).map(([status, label]) => {
       const members = sections.filter((section) => !opened.has(section.name) && section.status === status);
       return members.length > 0 && h(`.xp-closed.is-${status}`, dim(label), chips(members));
     });
@@ -77,7 +89,7 @@ export async function diffPanel(view) {
       close(name);
       draw();
     };
-    const state = { same: "unchanged", added: "new" }[status] ?? status;
+    const state = { same: "unchanged", added: "new", ...onlyIn("only") }[status] ?? status;
     const about = dim(panel.classList.contains("is-single") ? kind : `${state} ${kind}`);
     const title = h("button.xp-section-title", { onclick, "aria-expanded": "true" }, h("b", name), about);
     return h(`.xp-section.is-${status}.is-${kind}`, sections.length > 1 && title, opened.get(name).element);
@@ -89,6 +101,7 @@ export async function diffPanel(view) {
   }
 
   const reveal = latestOnly(async () => {
+    await complete().catch(fail);
     const key = app.state.selection;
     if (!key) return;
     const find = () => scroller.querySelector(`.xp-line${withKey(key)}`);

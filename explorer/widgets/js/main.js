@@ -8,6 +8,7 @@ import { dim, errorBox, fill, h } from "./dom.js";
 import { findBar } from "./find.js";
 import { failureBanner, footer, stepHead, topBar } from "./frame.js";
 import { installKeyboard } from "./keyboard.js";
+import { prefetch } from "./prefetch.js";
 import { progressBar } from "./progress.js";
 import { railOf } from "./rail.js";
 import { installSelection, light } from "./selection.js";
@@ -38,7 +39,7 @@ export function render({ model, el }) {
     light(app);
     root.dispatchEvent(new Event("xp-shown"));
     Object.assign(root.dataset, { step: view.stop, tab: tab.id, revision: app.revision });
-    if (tab.id === "changes") prefetch(app, view.stop + 1);
+    if (tab.id === "changes") prefetch(view);
   }
 
   // An edit makes a new trace, and so a new app. Only the editor stays, with its focus and its undo.
@@ -70,13 +71,6 @@ export function render({ model, el }) {
     model.off("change:_setup", open);
     for (const controller of [life, opened, showing]) controller.abort();
   };
-}
-
-/** Ask for the next step while the user reads this one. If that fails, it will say so when shown. */
-function prefetch(app, stop) {
-  const { kind, readable } = app.rail.stops[stop];
-  if (kind !== "pass" || !readable || app.rail.large) return;
-  for (const op of ["diff", "remarks", "graph"]) app.ask(op, stop).catch(() => {});
 }
 
 export default { render };
