@@ -21,7 +21,12 @@ from explorer.pipeline.verify.cases import Recipe
 from explorer.pipeline.verify.engines import Compiler
 from explorer.pipeline.verify.observe import Observer, copied
 from explorer.pipeline.verify.reference import Reference
-from explorer.pipeline.verify.signatures import effectful_functions, entries_of, signature_change
+from explorer.pipeline.verify.signatures import (
+    effectful_functions,
+    entries_of,
+    outside_functions,
+    signature_change,
+)
 from explorer.pipeline.verify.suite import Suite
 
 __all__ = ["Trial", "default_sizes", "run_trial", "source_of"]
@@ -29,8 +34,8 @@ __all__ = ["Trial", "default_sizes", "run_trial", "source_of"]
 _TIMING_BUDGET, _LONG_RUN = 0.05, 0.5  # seconds
 _KEPT_BYTES = 1 << 29
 
-# The last reference of each trace, so that all its steps meet the same inputs and effects.
-_REFERENCES: WeakKeyDictionary[Trace, tuple[Any, Any, Reference]] = WeakKeyDictionary()
+# The last reference of each trace, which can serve all its steps.
+_REFERENCES: WeakKeyDictionary[Trace, tuple[Any, Reference]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -92,10 +97,12 @@ def run_trial(
 
     key = suite.narrowed, entry, dict(sizes), seed
     known = _REFERENCES.get(trace)
-    if known is None or known[0] != key or known[1] is not given:
+    if known and known[0] == key and not given:
+        reference = known[1]
+    else:
         reference = suite.seeded(Recipe(sizes, "ordinary", seed, ~seed), given=given)
-        known = _REFERENCES[trace] = key, given, reference
-    reference = known[2]
+        if not given and not outside_functions([source]):  # which the user may change meanwhile
+            _REFERENCES[trace] = key, reference
     if reference.seen.error:
         raise reference.seen.error
     return _beside(reference, step, suite)

@@ -8,7 +8,7 @@ import numpy as np
 from explorer.views import Json
 from explorer.views.wording import one_line
 
-SMALL, LARGE = (12, 16), (24, 64)  # the most rows and columns
+SMALL, LARGE = (12, 16), (16, 64)  # the most rows and columns
 
 
 def heat_view(

@@ -54,7 +54,7 @@ def test_a_reduced_map_keeps_what_stands_out_and_says_where():
     x = np.zeros((2, 1000, 333), "float32")
     x[1, 501, 7], x[1, 999, 332], x[1, 0, 100], x[0, 0, 0] = np.nan, -5, np.inf, 9
     view = heat_view(x, plane=[7])
-    assert view["plane"] == [1] and np.size(view["cells"]) <= 24 * 64
+    assert view["plane"] == [1] and np.size(view["cells"]) <= 16 * 64
     cells, places = np.ravel(view["cells"]), np.reshape(view["places"], (-1, 2))
     odd = {
         str(text): place.tolist()
@@ -64,7 +64,7 @@ def test_a_reduced_map_keeps_what_stands_out_and_says_where():
     assert odd == {"nan": [501, 7], "-5.0": [999, 332], "inf": [0, 100]}
     assert (view["scale"], view["nans"], view["infinities"]) == (9, 1, 1)
     near = heat_view(x, plane=[1], zoom=[999, 332])
-    assert near["cells"][-1][-1] == "-5.0" and near["corner"] == [976, 269] and "block" not in near
+    assert near["cells"][-1][-1] == "-5.0" and near["corner"] == [984, 269] and "block" not in near
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ observe, engines     running a program, with its effects recorded or replayed
 rounding, tolerance  how far each element may stray
 reference            whether one run agrees with another
 signatures, hazards  faults that need no comparison
-shrink, blame        a small input, and the first binding that differs
+findings             a fault's small input (shrink) and first wrong binding (blame)
 verifier, report     the verdicts
 """
 

@@ -26,7 +26,12 @@ def entries_of(module: Module) -> list[str]:
 
 
 def effectful_functions(modules: Iterable[Module]) -> set[str]:
-    """The registered functions whose calls must all be kept, in order.
+    """The registered functions whose calls must all be kept, in order."""
+    return {name for name, is_pure in outside_functions(modules).items() if not is_pure}
+
+
+def outside_functions(modules: Iterable[Module]) -> dict[str, bool]:
+    """The registered functions that are called, and whether each is taken to be pure.
 
     Lowering turns pure calls into plain ones, so the first module to name a function decides.
     """
@@ -43,7 +48,7 @@ def effectful_functions(modules: Iterable[Module]) -> set[str]:
             if isinstance(call, Call) and isinstance(call.callee, Operator) and call.callee.is_pure:
                 pure |= names
         is_pure = {name: name in pure for name in named} | is_pure
-    return {name for name, pure_so_far in is_pure.items() if not pure_so_far}
+    return is_pure
 
 
 def signature_change(

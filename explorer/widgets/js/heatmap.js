@@ -2,7 +2,7 @@
 
 import { counted, dim, fill, h } from "./dom.js";
 
-const WIDEST_WITH_NUMBERS = 8;
+const WIDEST_WITH_NUMBERS = 10;
 const SPECIAL_SIGNS = { nan: "?", inf: "∞", "-inf": "∞" };
 const CURSOR_MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1], Home: [0, -Infinity], End: [0, Infinity] };
 
