@@ -26,5 +26,5 @@ class Report:
         return not self.problems
 
     def __repr__(self) -> str:
-        lines = (f"line {p.span.line}: {p.message}" if p.span else p.message for p in self.problems)
+        lines = (f"{p.span.place}: {p.message}" if p.span else p.message for p in self.problems)
         return "\n".join(["Not well formed.", *lines]) if self.problems else "Well formed."

@@ -47,9 +47,14 @@ class Span:
     def node(self) -> ModelNode | None:
         return self.source.nodes.get(self.line)
 
+    @property
+    def place(self) -> str:
+        """`line 4`, or in an imported model `node /embeddings/Add`."""
+        return f"node {self.node.name}" if self.node else f"line {self.line}"
+
     def __str__(self) -> str:
         if self.node:
-            return f"{self.source.name}, node {self.node.name}"
+            return f"{self.source.name}, {self.place}"
         name = cell_name(self.source.name) or self.source.name
         return f"{name}, line {self.line}, column {self.column + 1}"
 

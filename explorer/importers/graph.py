@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.shapes.data_flow import MAX_ENTRIES
-from explorer.analysis.shapes.inference import Inference
+from explorer.analysis.shapes.inference import MAX_COMPLEXITY, Inference
 from explorer.analysis.shapes.layout import Layout
 from explorer.analysis.shapes.records import TensorRecord
 from explorer.analysis.shapes.typed import sharpened
@@ -34,10 +34,11 @@ from explorer.ir.graph import (
 )
 from explorer.ir.scalar import Literal
 from explorer.ir.types import ShapeType, TensorType, TupleType
+from explorer.ir.walk import dims_in
 from explorer.ops import OPERATORS, TensorOperator
 from explorer.ops.check import ExactCheck
 from explorer.ops.values import Array
-from explorer.symbolic import Dim, Relation
+from explorer.symbolic import Dim, Relation, complexity
 
 
 class NotKnownError(ShapeError):
@@ -98,6 +99,7 @@ class Graph:
             return self.known(*data)
         result = self.tensor(self._emit_call(name, operands, attributes))
         result.data = result.data if data is None else data[0]
+        result.counts = name in ("expand_dims", "squeeze", "reshape") and operands[0].counts
         return result
 
     def fields(self, count: int, name: str, *operands: Any, **attributes: Any) -> list[Tensor]:
@@ -195,7 +197,8 @@ class Graph:
         var = self._draft.emit(value, name=name, span=self.span)
         self._unnamed[var] = None
         self._shapes.visit(self._draft.bindings[-1])
-        if self._shapes.origins[var].minted:  # later shapes may mention the new sizes
+        is_long = any(complexity(size) > MAX_COMPLEXITY for size in dims_in(var.type))
+        if is_long or self._shapes.origins[var].minted:  # later shapes use the analysis's sizes
             type = sharpened(_unshaped(var.type), self._shapes.records[var])
             return self._emit(
                 MatchCast(var, type), "sizes" if isinstance(type, ShapeType) else name

@@ -93,7 +93,9 @@ class Importer:
                 symbol = Symbol(self.listing.sizes[dim.dim_param])
                 shape.append(self.symbols.setdefault(dim.dim_param, symbol))
             else:
-                shape.append(Symbol(self.listing.fresh(f"{self.listing.names[value.name]}_{axis}")))
+                shape.append(
+                    Symbol(self.listing.fresh(f"{self.listing.names[value.name]}_dim{axis}"))
+                )
         return TensorType(tuple(shape), dtype)
 
     def fixed(self, value: onnx.ValueInfoProto, given: Any) -> Array:
@@ -161,7 +163,8 @@ class Importer:
         error.inputs = [name for name in self.listing.inputs if name in culprits]
         error.tensor = None  # an error that is kept must not keep the weights
         example = ", ".join(f"{name!r}: ..." for name in error.inputs)
-        error.hint = f"Fix what it depends on: pass constants={{{example}}} to from_onnx or load."
+        fix = f"Fix what it depends on: pass constants={{{example}}} to from_onnx or load."
+        error.hint = fix if error.inputs else "Store it in the model as a weight."
 
 
 def _input_dtype(value: onnx.ValueInfoProto) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from onnxscript import optimizer
 
 from explorer.diagnostics import ParseError
 from explorer.importers.model import import_model
@@ -29,7 +30,7 @@ def import_torch(module: Any, example_inputs: Any, dynamic_shapes: Any) -> Modul
                 args,
                 kwargs=keywords,
                 dynamic_shapes=dynamic_shapes,
-                dynamo=True,
+                optimize=False,
                 verbose=False,
             )
     except Exception as error:  # the exporter runs the user's `forward`, which may raise anything
@@ -38,4 +39,7 @@ def import_torch(module: Any, example_inputs: Any, dynamic_shapes: Any) -> Modul
         message = f"PyTorch cannot export `{name}`. {type(cause).__name__}: {summary}"
         raise ParseError(message, hint="torch.onnx.export gives the full report.") from error
     assert program is not None
+    # The exporter's whole optimiser would also fold batch norms, which is a step worth watching.
+    optimizer.fold_constants(program.model, onnx_shape_inference=True)
+    optimizer.remove_unused_nodes(program.model)
     return import_model(program.model_proto, None, None, title=name)

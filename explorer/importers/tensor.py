@@ -26,6 +26,7 @@ class Tensor:
     """`data` holds the elements, if they are few and known: numbers, or sizes such as `n + 1`.
 
     A result of shape arithmetic has only `data`. It gets a `value` if an operator ever reads it.
+    `counts` says that the elements are 0, 1, 2 and so on, however many they are.
     """
 
     graph: Graph
@@ -33,6 +34,7 @@ class Tensor:
     shape: tuple[Dim, ...]
     value: Operand | None = None
     data: Array | None = None
+    counts: bool = False
     name: str | None = None
     span: Span | None = None
 

@@ -7,6 +7,7 @@ where `x` has the shape `(16,)`. What a cast in a branch reveals ends with the b
 """
 
 from explorer.analysis.liveness import unused_bindings
+from explorer.analysis.shapes.inference import MAX_COMPLEXITY
 from explorer.analysis.variables import values_in
 from explorer.diagnostics import ShapeError
 from explorer.ir.graph import Binding, BindingBlock, Body, Function, If, MatchCast, PrimValue, Var
@@ -26,7 +27,7 @@ from explorer.ir.walk import (
     names_in_type,
 )
 from explorer.rewrite import Reason, Rewriter
-from explorer.symbolic import Symbol
+from explorer.symbolic import Symbol, complexity
 
 KNOWN_SIZE = Reason("known size", "It shows that {sizes}, so later shapes say so.")
 REAL_CHECK = Reason("real check", "It checks that {sizes}, which only a run can tell.")
@@ -56,6 +57,8 @@ def learn_from(
     actual = type_of(cast.source)
     found = match_sizes((cast.type,), (actual,)).symbols
     sizes = {s: dim for s, dim in found.items() if s is not dim and not isinstance(s, Var)}
+    # A name for a long size is what keeps the sizes after it short.
+    sizes = {s: dim for s, dim in sizes.items() if complexity(dim) <= MAX_COMPLEXITY}
     narrowed = Substitution(symbols=sizes).type(cast.type)
     if fit(actual, narrowed) is Fit.NEVER:
         message = f"The casts contradict each other: `{binding.var}` is {actual}, never {narrowed}."

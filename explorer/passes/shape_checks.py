@@ -63,7 +63,9 @@ class Because:
         used = self.facts.reasons(self.conclusion, self.when, _MAX_SEARCHED)
         if len(used) == _MAX_SEARCHED:
             return "many earlier checks together"
-        cited = (f"`{x.statement}`" + f" (line {x.cause.line})" * bool(x.cause.span) for x in used)
+        cited = (
+            f"`{x.statement}`" + (f" ({x.cause.span.place})" if x.cause.span else "") for x in used
+        )
         return " and ".join(cited) or "arithmetic alone"
 
 

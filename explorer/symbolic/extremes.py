@@ -11,8 +11,10 @@ from explorer.symbolic.dim import (
     TooComplexError,
     exact_quotient,
     from_atom,
+    from_terms,
     lone_apply,
     order_of,
+    terms_of,
 )
 from explorer.symbolic.signs import is_nonnegative
 
@@ -23,7 +25,26 @@ def minimum(*dims: Dim) -> Dim:
     """The least of `dims`: `minimum(n, n + 1)` is `n`."""
     if dims and all(isinstance(dim, int) for dim in dims):
         return min(dims, key=order_of)
-    return pick("min", dims, beats=lambda a, b: never_less(b, a))
+    least = pick("min", dims, beats=lambda a, b: never_less(b, a))
+    match lone_apply(least):
+        case Apply("min", (size, 1)) if (plainer := _zero_together(size)) != size:
+            return minimum(plainer, 1)
+    return least
+
+
+def _zero_together(size: Dim) -> Dim:
+    """A plainer size that is 0 just when this one is, which is all that `min(size, 1)` asks."""
+    terms = terms_of(size)
+    if any(w < 0 or any(bounds(from_atom(x)).low < 0 for x in p) for p, w in terms.items()):
+        return size
+    parts: set[Dim] = set()
+    for product in terms:
+        match product:
+            case (Apply("min", (inner, int(limit))),) if limit >= 1:
+                parts.add(inner)
+            case _:
+                parts.add(from_terms({product: 1}))
+    return sum(parts)
 
 
 def maximum(*dims: Dim) -> Dim:

@@ -18,6 +18,7 @@ from explorer.symbolic.dim import (
     exact_quotient,
     from_atom,
     from_terms,
+    lone_apply,
     symbols_in,
     terms_of,
 )
@@ -65,7 +66,9 @@ class Relation:
 
     def plainest(self) -> Relation:
         """The same statement without needless factors: `n % 2 == 0` for `n * 4 == n // 2 * 8`."""
-        if self.relation == "broadcasts with" or isinstance(self.left - self.right, int):
+        if self.relation == "broadcasts with":
+            return self._as_limit() or self
+        if isinstance(self.left - self.right, int):
             return self
         if self.relation == "==" and (rest := as_remainder(self.left - self.right)) is not None:
             return Relation(rest, "==", 0)
@@ -83,6 +86,14 @@ class Relation:
             return self
         return Relation(left, self.relation, right - constant // scale)
 
+    def _as_limit(self) -> Relation | None:
+        """`n` broadcasts with `min(n, 512)` just if `n <= 512`: beyond that, they differ."""
+        for size, clamped in ((self.left, self.right), (self.right, self.left)):
+            match lone_apply(clamped):
+                case Apply("min", (inner, int(limit))) if inner == size and limit > 1:
+                    return Relation(limit, ">=", size)
+        return None
+
 
 @dataclass(frozen=True)
 class Cause:
@@ -98,7 +109,7 @@ class Cause:
 
     def __str__(self) -> str:
         words = f"{self.operator}: {self.rule}" if self.operator else self.rule
-        return f"{words} (line {self.line})" if self.span else words
+        return f"{words} ({self.span.place})" if self.span else words
 
 
 def _presupposed(dim: Dim) -> Iterator[Relation]:

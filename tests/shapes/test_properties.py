@@ -1,5 +1,6 @@
 """No simplification, bound or proof may be contradicted by concrete integers."""
 
+import itertools
 import random
 
 import pytest
@@ -14,6 +15,7 @@ from explorer.symbolic import (
     Symbol,
     bounds,
     evaluate,
+    minimum,
     substitute,
 )
 from tests.shapes.expressions import PLAIN, assignments, random_tree, to_dim, value_of
@@ -117,3 +119,15 @@ def test_what_facts_prove_holds_wherever_they_do(seed):
                 assert evaluate(simple, point) == evaluate(claim.left, point), context
                 assert claim.plainest().is_true(point) == test(point), context
     assert proved > 25
+
+
+def test_limits_and_tests_for_zero_keep_their_meaning():
+    assert minimum(1, minimum(1, n) + n) == minimum(1, n)
+    assert str(Relation(n, "broadcasts with", minimum(n, 3)).plainest()) == "n <= 3"
+    sizes = [n, 2 * n, n - 1, n * m, minimum(n, 2), minimum(m - 1, 2), minimum(n - m, 1), -m, 1]
+    for a, b in itertools.product(sizes, repeat=2):
+        for point in ({n: i, m: j} for i in range(6) for j in range(4)):
+            assert evaluate(minimum(a + b, 1), point) == min(evaluate(a + b, point), 1)
+            for limit in range(4):
+                claim = Relation(a + b, "broadcasts with", minimum(a + b, limit))
+                assert claim.plainest().is_true(point) == claim.is_true(point)

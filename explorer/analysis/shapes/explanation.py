@@ -3,12 +3,12 @@
 import html
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from explorer.analysis.shapes.ledger import Ledger
 from explorer.analysis.shapes.records import Record, TensorRecord, dims_of, paired_dims
-from explorer.diagnostics import ShapeError
+from explorer.diagnostics import ShapeError, Span
 from explorer.ir.graph import Binding, Call, If, MatchCast, Var
 from explorer.ir.types import shape_text
 from explorer.ir.walk import leaves
@@ -21,21 +21,25 @@ _MAX_SEARCHED = 200  # facts that a counterexample must satisfy
 
 @dataclass(frozen=True)
 class Step:
-    """One reason: `fact` holds by `rule`, which `operator` applies at `line`."""
+    """One reason: `fact` holds by `rule`, which `operator` applies at `span`."""
 
     fact: str
     rule: str
     operator: str | None = None
-    line: int | None = None
+    span: Span | None = field(default=None, repr=False)
 
     @staticmethod
     def of(fact: Fact) -> "Step":
-        return Step(str(fact.statement), fact.cause.rule, fact.cause.operator, fact.cause.line)
+        return Step(str(fact.statement), fact.cause.rule, fact.cause.operator, fact.cause.span)
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
 
     @property
     def reason(self) -> str:
         words = f"{self.operator}: {self.rule}" if self.operator else self.rule
-        return f"{words} (line {self.line})" if self.line else words
+        return f"{words} ({self.span.place})" if self.span else words
 
 
 class Sizes(dict[str, int]):
@@ -164,8 +168,7 @@ def explain_origin(ledger: Ledger, var: Var, axis: int | None) -> Explanation:
             pending.insert(0, source)
             continue
         rule, operator = _rule(origin.binding, is_new=raw in origin.minted)
-        span = origin.binding.span
-        steps[Step(f"{place} == {raw}", rule, operator, span.line if span else None)] = origin.order
+        steps[Step(f"{place} == {raw}", rule, operator, origin.binding.span)] = origin.order
         wanted = set(symbols_in(raw))
         pending += (pair for pair in offered if not wanted.isdisjoint(symbols_in(pair[1])))
 

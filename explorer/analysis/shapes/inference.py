@@ -61,7 +61,7 @@ from explorer.symbolic import (
 from explorer.symbolic.knowledge import bcast_operands
 
 # A size that is longer than this gets a fresh name, which keeps every later step quick.
-_MAX_COMPLEXITY = 32
+MAX_COMPLEXITY = 32
 _MAX_BROADCAST = 4
 
 # The result of a call by a user's rule or cache entry; None leaves it to the built-in rule.
@@ -293,7 +293,7 @@ class Inference(Ledger):
         if not isinstance(dim, Compound):
             return dim
         dim = self.simplify(dim)
-        if complexity(dim) <= _MAX_COMPLEXITY and len(bcast_operands(dim)) <= _MAX_BROADCAST:
+        if complexity(dim) <= MAX_COMPLEXITY and len(bcast_operands(dim)) <= _MAX_BROADCAST:
             return dim
         name = self.fresh(
             signed=bounds(dim).low < 0 and not self.facts.proves(Relation(dim, ">=", 0))

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from explorer.analysis.shapes.constraints import Constraint
 from explorer.analysis.shapes.records import Record, map_dims
@@ -92,9 +92,12 @@ class Ledger:
             if var is not None and not checked:
                 self.proved.setdefault(var, []).append(Proved(statement, cause, self.facts.now))
             return
-        statement = Relation(statement.left, statement.relation, statement.right)
+        stated = Relation(statement.left, statement.relation, statement.right)
         try:
-            self.facts.add(statement := statement.plainest(), cause)
+            if (statement := stated.plainest()).relation != stated.relation:
+                sides = f"{stated.left} and {stated.right}"
+                cause = replace(cause, rule=f"{cause.rule}, and these are {sides}")
+            self.facts.add(statement, cause)
         except ContradictionError as error:
             self.fail(error, is_certain=not checked)
         except TooComplexError:

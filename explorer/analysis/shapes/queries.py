@@ -105,6 +105,9 @@ class Queries:
     def is_greater_than_one(self, a: Dim) -> bool:
         return self._holds(self._is_greater_than_one(a))
 
+    def is_at_most(self, a: Dim, b: Dim) -> bool:
+        return self._holds(self._is_at_most(a, b))
+
     def is_broadcastable(self, a: Dim, b: Dim) -> bool:
         return self._holds(self._is_broadcastable(a, b))
 
@@ -150,6 +153,9 @@ class Queries:
 
     def _is_greater_than_one(self, a: Dim) -> list[Relation]:
         return [Relation(self._names.inward(a), ">=", 2)]
+
+    def _is_at_most(self, a: Dim, b: Dim) -> list[Relation]:
+        return [Relation(self._names.inward(b), ">=", self._names.inward(a))]
 
     def _is_broadcastable(self, a: Dim, b: Dim) -> list[Relation]:
         return [Relation(self._names.inward(a), "broadcasts with", self._names.inward(b))]

@@ -37,9 +37,11 @@ def constant_of_shape(g: Graph, shape: Tensor, *, value: Array | None = None) ->
 def arange(g: Graph, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
     dtype, bounds = start.dtype, [x.reshape() for x in (start, limit, delta)]
     known = [x.data.item() for x in bounds if x.data is not None]
-    if not is_float(dtype) and len(known) == 3:
-        if isinstance(known[2], int) or g.proves(known[2], ">=", 0):
-            return g.call("arange", *known, dtype=dtype)
+    are_sizes = not is_float(dtype) and len(known) == 3
+    if are_sizes and (isinstance(known[2], int) or g.proves(known[2], ">=", 0)):
+        result = g.call("arange", *known, dtype=dtype)
+        result.counts = known[::2] == [0, 1]
+        return result
 
     wide = "float64" if is_float(dtype) else "int64"
     start, limit, delta = (x.astype(wide) for x in bounds)

@@ -116,8 +116,8 @@ def _holds(dtype: str, x: Tensor) -> bool:
 def clip(g: Graph, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
     """If the two bounds cross, the upper one wins, unlike in `R.clip`."""
     low, high = low and low.reshape(), high and high.reshape()
-    if low and high and low.numbers is not None and high.numbers is not None:
-        if is_float(x.dtype) and low.numbers <= high.numbers:
-            return x.apply("clip", float(low.numbers), float(high.numbers))
+    known = [float(bound.numbers) for bound in (low, high) if bound and bound.numbers is not None]
+    if is_float(x.dtype) and len(known) == 2 and known[0] <= known[1]:
+        return x.apply("clip", *known)
     x = x.at_least(low) if low else x
     return x.at_most(high) if high else x

@@ -1,10 +1,13 @@
 """Operators that pick elements by their positions. In ONNX a negative index counts from the end."""
 
+import math
+
 from explorer.diagnostics import ShapeError
 from explorer.importers.graph import Graph
 from explorer.importers.table import converts
 from explorer.importers.tensor import Like, Tensor
 from explorer.ir.graph import Constant
+from explorer.ops import whole
 from explorer.ops.slicing import BEYOND_ANY_SIZE
 
 
@@ -20,7 +23,14 @@ def _from_the_front(indices: Tensor, size: Like) -> Tensor:
 
 @converts("Gather", 11, 13)
 def gather(g: Graph, x: Tensor, indices: Tensor, *, axis: int) -> Tensor:
-    return x.apply("take", _from_the_front(indices, x.shape[x.axis(axis)]), axis=axis)
+    """Positions that count from 0 are a slice, whose shape says how many a table must have."""
+    own = x.axis(axis)
+    if indices.counts and indices.data is None:
+        first = x.apply(
+            "strided_slice", [own], [0], [math.prod(indices.shape)], assume_inbound=True
+        )
+        return first.reshape(*whole.replaced(x.shape, own, *indices.shape))
+    return x.apply("take", _from_the_front(indices, x.shape[own]), axis=axis)
 
 
 @converts("GatherElements", 11, 13)

@@ -11,6 +11,7 @@ from explorer.importers.operators.padding import padded
 from explorer.importers.table import converts
 from explorer.importers.tensor import Tensor
 from explorer.ir.dtypes import is_float
+from explorer.ops import windows as relax
 from explorer.ops.precision import limits
 from explorer.symbolic import Dim, maximum
 
@@ -32,6 +33,14 @@ class Windows:
     def is_symbolic(self) -> bool:
         """Whether the padding depends on a size, which no attribute of Relax can."""
         return not all(isinstance(amount, int) for amount in self.pads)
+
+    def may_overhang(self, x: Tensor) -> bool:
+        """Whether the last window along some axis may end beyond the padding."""
+        windows = relax.windows_of(self.taps, self.strides, self.dilations, self.pads)  # type: ignore[arg-type]
+        pairs = zip(windows, x.shape[2:], strict=True)
+        return self.ceil_mode and any(
+            (n + w.before + w.after - w.span) % w.stride != 0 for w, n in pairs
+        )
 
     def slide(self, name: str, x: Tensor, fill: float, *operands: Any, **attributes: Any) -> Tensor:
         padding = self.pads
@@ -74,7 +83,7 @@ def windows_of(
     totals: list[Dim] = [0] * rank
     if auto_pad != "VALID":  # enough for the result to have ceil(size / stride) elements
         axes = zip(x.shape[2:], kernel_shape, strides, dilations, strict=True)
-        totals = [maximum((k - 1) * d - (size - 1) % s, 0) for size, k, s, d in axes]
+        totals = [maximum((n - 1) // s * s + (k - 1) * d + 1 - n, 0) for n, k, s, d in axes]
     less, more = [n // 2 for n in totals], [n - n // 2 for n in totals]
     pads = [*less, *more] if auto_pad == "SAME_UPPER" else [*more, *less]
     return Windows(kernel_shape, strides, dilations, pads, ceil_mode=False)
@@ -102,6 +111,12 @@ def conv(
 @converts("AveragePool", 11, 19, 22)
 def average_pool(g: Graph, x: Tensor, *, count_include_pad: int, **attributes: Any) -> Tensor:
     windows = windows_of(x, **attributes)
+    if count_include_pad and max(windows.dilations) > 1 and windows.may_overhang(x):
+        raise ParseError(
+            "A dilated window may overhang the padding here. ONNX's reference counts the overhang "
+            "in the mean and ONNX Runtime does not, so there is no one right result.",
+            hint="Turn off `ceil_mode` or `count_include_pad`.",
+        )
     mean = windows.pool("avg_pool", x, 0, count_include_pad=bool(count_include_pad))
     if count_include_pad or not windows.is_symbolic:
         return mean

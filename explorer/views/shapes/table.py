@@ -75,6 +75,7 @@ def shapes_view(step: Step, function: str | None = None, start: int = 0) -> Json
                 "claim": formula(constraint.text),
                 "cause": prose(f"{cause}."),
                 "line": constraint.line,
+                "place": constraint.span and constraint.span.place,
             }
         )
 
@@ -118,6 +119,7 @@ def explanation_view(step: Step, function: str, key: str, axis: int) -> Json:
             "fact": formula(str(reason.fact)),
             "rule": prose(f"`{reason.operator}`: " * bool(reason.operator) + reason.rule),
             "line": reason.line,
+            "place": reason.span and reason.span.place,
         }
         for reason in explanation.steps[-PAGE:]
     ]

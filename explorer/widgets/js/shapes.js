@@ -116,18 +116,18 @@ export async function shapesPanel(view, settle = () => {}) {
   return panel;
 }
 
-function drawConstraint({ letter, key, claim, cause, line }) {
+function drawConstraint({ letter, key, claim, cause, place }) {
   return h(
     ".xp-remark.xp-constraint",
     { "data-key": key, "data-letter": letter, "data-headline": `constraint ${letter}` },
     h("span.xp-badge.is-kept", letter),
     h("div", h("span.xp-mono", tokens(claim)), h("p", tokens(cause))),
-    h("span.xp-where", h(".xp-instance"), line && `line ${line}`),
+    h("span.xp-where", { title: place }, h(".xp-instance"), place),
   );
 }
 
 function drawExplanation({ claim, steps }) {
-  const step = ({ fact, rule, line }) =>
-    h("li", h("span.xp-mono", tokens(fact)), dim(tokens(rule)), line && h("span.xp-where", `line ${line}`));
+  const step = ({ fact, rule, place }) =>
+    h("li", h("span.xp-mono", tokens(fact)), dim(tokens(rule)), place && h("span.xp-where", { title: place }, place));
   return [h("b.xp-mono", tokens(claim)), h("ol", steps.map(step))];
 }
