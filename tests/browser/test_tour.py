@@ -53,8 +53,8 @@ def test_a_replacement_lights_up_in_text_and_graph_and_the_step_runs(lab, tour):
 
 
 def test_every_stop_draws_in_both_tabs(tour):
-    for tab in range(2):
-        tour.locator(".xp-head button").nth(tab).click()
+    for tab in ("Changes", "Shapes & run"):
+        go_to(tour, "Source", tab)
         for stop in tour.locator(".xp-stop").all():
             stop.click()
             tour.locator(".xp-body[aria-busy=false] .xp-line").first.wait_for()
@@ -108,11 +108,11 @@ def test_the_look_alikes_have_one_pair_that_merges(lab, tour):
 
 
 @pytest.mark.parametrize("width", [780, 1500])
-def test_the_rail_fits(lab, tour, width):
+def test_the_rail_fits_or_scrolls_over_a_strip_of_all_its_stops(lab, tour, width):
     lab.page.set_viewport_size({"width": width, "height": 1200})
-    fits = """rail => [...rail.querySelectorAll('.xp-stop')].every(stop =>
-        stop.getBoundingClientRect().right <= rail.getBoundingClientRect().right)"""
-    lab.page.wait_for_function(fits, arg=tour.locator(".xp-rail").element_handle())
+    expect(tour.locator(".xp-overview")).to_be_visible(visible=width < 1000)
+    overflows = tour.locator(".xp-rail").evaluate("rail => rail.scrollWidth > rail.clientWidth")
+    assert overflows == (width < 1000)
     assert tour.evaluate("root => root.scrollWidth <= root.clientWidth")
 
 
