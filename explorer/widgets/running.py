@@ -20,8 +20,8 @@ class Running(traitlets.HasTraits):
 
     inputs = traitlets.Any(None, allow_none=True)
     trace = traitlets.Instance(Trace)
-    _given = traitlets.Dict(allow_none=True, default_value=None).tag(sync=True)
-    _verdicts = traitlets.Dict(allow_none=True, default_value=None).tag(sync=True)
+    _given = traitlets.Any().tag(sync=True)
+    _verdicts = traitlets.Any().tag(sync=True)
 
     _arrays: Mapping[str, Any] | None = None
     _times_given = 0

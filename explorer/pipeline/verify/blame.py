@@ -140,4 +140,4 @@ def _producer(module: Module, entry: str, label: str) -> Place | None:
         if isinstance(fields, Tuple) and int(position) < len(fields.fields):
             value = fields.fields[int(position)]
     binding = by_var.get(value) if isinstance(value, Var) else None
-    return binding and Place(binding.var.name, binding.span, binding)
+    return Place(binding.var.name, binding.span, binding) if binding else None

@@ -134,6 +134,6 @@ def _sprinkled(x: Any, values: list[Any], rng: np.random.Generator) -> Any:
     flat = np.array(x).reshape(-1)
     count = min(len(values), flat.size if flat.size < 4 else flat.size - 1)
     if flat.size > 4 or rng.random() < 0.75:
-        places = rng.choice(flat.size, count, replace=False) if count else []
+        places: Any = rng.choice(flat.size, count, replace=False) if count else []
         flat[places] = rng.permutation(np.array(values, x.dtype))[:count]
     return flat.reshape(x.shape)

@@ -51,11 +51,12 @@ class Compiler:
         def native(name: str) -> Callable[..., Any]:
             from explorer.runtime.library import KernelLibrary  # LLVM is loaded only if needed
 
-            kernel, known = kernels[name], self._compiled.setdefault(name, [])
+            kernel = kernels[name]
+            known = self._compiled.setdefault(name, [])
             if not any(isinstance(s, CallKernel) for s in all_statements(kernel.body)):
-                for other, function in reversed(known):
+                for other, compiled in reversed(known):
                     if other is kernel or structural_equal(other, kernel):
-                        return function
+                        return compiled
             try:
                 known.append((kernel, KernelLibrary(kernels)[name]))
             except ExplorerError as error:

@@ -24,7 +24,7 @@ from explorer.pipeline.verify.terms import terms_of
 Kernels = Callable[[str], Callable[..., Any]]
 
 # Work is counted in multiply-adds, each about a nanosecond in a plain loop.
-BINDING_WORK, _ELEMENT_WORK = 100_000, 5
+BINDING_WORK, _ELEMENT_WORK = 250_000, 5
 _COPIED_BYTES = 1 << 20
 
 
@@ -205,7 +205,7 @@ class Observer(Machine):
         effect.returned, effect.raised = due[0].returned, due[0].raised
         before, after = (dict(labelled("", x)) for x in (due[0].args, due[0].args_after))
         for label, arg in labelled("", args):
-            fits = isinstance(arg, np.ndarray) and np.shape(after.get(label)) == arg.shape
+            fits = isinstance(arg, np.ndarray) and np.shape(after.get(label, ())) == arg.shape
             if fits and before[label].tobytes() != after[label].tobytes():
                 arg[...] = after[label]
 

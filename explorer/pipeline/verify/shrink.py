@@ -59,7 +59,8 @@ def _cropped(value: Any, like: Any, corner: float) -> Any:
     if any(new > old for old, new in zip(value.shape, like.shape, strict=True)):
         return like
     starts = [round((old - new) * corner) for old, new in zip(value.shape, like.shape, strict=True)]
-    return np.array(value[*(slice(a, a + n) for a, n in zip(starts, like.shape, strict=True)), ...])
+    box = tuple(slice(a, a + n) for a, n in zip(starts, like.shape, strict=True))
+    return np.array(value[box])
 
 
 def _with(case: Case, name: str, arrays: Iterator[Any]) -> Iterator[Case]:

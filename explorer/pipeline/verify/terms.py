@@ -22,13 +22,13 @@ def terms_of(op: TensorOperator, args: Sequence[Any], size: int, passes_once: bo
         return 1
     first, family = arrays[0], family_of(op)
     if op.name == "matmul":
-        return first.shape[-1]
+        return int(first.shape[-1])
     if family == "convolution":
         return arrays[1].size // max(min(arrays[1].shape[:2]), 1) or 1
     if family == "einsum":
         return math.isqrt(math.prod(array.size for array in arrays) // size) + first.size // size
     if family == "attention":
-        return max(arrays[1].shape[1:], default=1) + first.shape[-1]
+        return int(max(arrays[1].shape[1:], default=1) + first.shape[-1])
     if family == "pooling" and hasattr(op, "pool_size"):
         return int(math.prod(op.pool_size))
     if family in ("softmax", "normalization", "scan") and not passes_once and first.ndim:

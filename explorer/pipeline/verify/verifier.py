@@ -119,8 +119,8 @@ class Verifier:
             return _inherited(step, culprit) if culprit else Verdict(step, "unchanged")
         try:
             verdict = self._judged(step, before, culprit)
-        except NotCheckedError as reason:
-            return Verdict(step, "not checked", str(reason))
+        except NotCheckedError as obstacle:
+            return Verdict(step, "not checked", str(obstacle))
         except ExplorerError as error:
             return Verdict(step, "not checked", f"It cannot be run. {error.message}")
         self._culprit = None if verdict.ok else culprit or step
