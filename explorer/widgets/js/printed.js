@@ -7,7 +7,7 @@ export async function printedPanel(view) {
   const first = await view.ask("printed");
 
   function drawPrintedRow(row) {
-    if (!row) return h(".xp-printed-skip", "⋯");
+    if (!row) return h(".xp-tvm-text-skip", "⋯");
     if (!first.changed) return h(".xp-row.is-same", line(row.after, ""));
     const side = (cell, sign) => (cell ? line(cell, { same: "", changed: "~" }[row.status] ?? sign) : h(".xp-gap"));
     return h(`.xp-row.is-${row.status}`, side(row.before, "−"), side(row.after, "+"));
@@ -21,8 +21,8 @@ export async function printedPanel(view) {
 
   const about = "as TVM prints it";
   return h(
-    "section.xp-diff.xp-printed",
-    h("p.xp-printed-why", h("b", "Text only. "), tokens(first.why), " So this step has no graph, shapes or run."),
+    "section.xp-diff.xp-tvm-text",
+    h("p.xp-tvm-text-why", h("b", "Text only. "), tokens(first.why), " So this step has no graph, shapes or run."),
     h(".xp-diff-head", first.changed && heading("Before", about), heading(first.changed ? "After" : "Program", about)),
     h(".xp-listing", { tabindex: 0, "aria-label": "TVM's text" }, drawPage(first, 0)),
   );
