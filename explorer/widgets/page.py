@@ -11,10 +11,8 @@ import os
 import secrets
 import shutil
 import time
-import zlib
 from collections.abc import Hashable
 from html import escape
-from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +23,7 @@ from explorer.views import Json
 from explorer.views.rail import rail_view
 from explorer.views.wording import one_line
 from explorer.widgets.assets import script, styles
+from explorer.widgets.packing import Parts, as_differences
 from explorer.widgets.requests import answer
 from explorer.widgets.saved import SAVED, Saver
 
@@ -59,25 +58,24 @@ class _BudgetSpent(Exception):
 
 
 class _Answers:
-    """Requests and their replies. Most steps leave most things alone, so equal replies are one."""
+    """Requests, each with the number of the part that is its reply."""
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._known: dict[Hashable, tuple[int, Any]] = {}
-        self._packer, self._bytes = zlib.compressobj(1), 0
         self.requests: dict[Hashable, tuple[str, int, Json, int]] = {}
-        self.replies: dict[str, int] = {}
+        self.parts = Parts()
 
     def gather(self, save: Saver, stops: int, room: int, seconds: float) -> int | None:
         """Save one part at every stop. Returns the stop at which its budget ran out, if it did."""
         # This thread's own time, so that a busy machine saves the same page as an idle one.
-        most, deadline = self._bytes + room, time.thread_time() + seconds
+        most, deadline = self.parts.bytes + room, time.thread_time() + seconds
 
         def ask(op: str, /, depends_on: Hashable = None, **arguments: Any) -> Any:
             request = op, stop, json.dumps(arguments, sort_keys=True)
             key = (op, depends_on) if depends_on else request
             if key not in self._known:
-                if self._bytes > most or time.thread_time() > deadline:
+                if self.parts.bytes > most or time.thread_time() > deadline:
                     raise _BudgetSpent
                 self._known[key] = self._keep(op, stop, arguments)
             number, result = self._known[key]
@@ -98,28 +96,8 @@ class _Answers:
             raise KeyboardInterrupt
         result = reply.get("result")
         if op == "loops" and result and "moments" in result:
-            reply = {"result": result | {"moments": _as_differences(result["moments"])}}
-        text = json.dumps(reply, separators=(",", ":"))
-        if text not in self.replies:
-            self.replies[text] = len(self.replies)
-            self._bytes += len(self._packer.compress(text.encode()))
-        return self.replies[text], result
-
-
-def _as_differences(moments: list[Any]) -> list[Any]:
-    """Each moment of a recording less the last one of its statement. Loops make these repeat."""
-
-    def minus(now: Any, was: Any) -> Any:
-        if isinstance(now, int):
-            return now - (was or 0)
-        return [*map(minus, now, chain(was or (), repeat(None)))]
-
-    last: dict[int, Any] = {}
-    differences = []
-    for statement, *rest in moments:
-        differences.append([statement, *minus(rest, last.get(statement))])
-        last[statement] = rest
-    return differences
+            reply = {"result": result | {"moments": as_differences(result["moments"])}}
+        return self.parts.add(reply), result
 
 
 def page_html(trace: Trace) -> str:
@@ -139,10 +117,10 @@ def page_html(trace: Trace) -> str:
         "step": step,
         "setup": {"rail": rail, "readonly": True, "first": {"stop": step, "answers": {}}},
         "requests": [*answers.requests.values()],
-        "replies": [*answers.replies],
+        "parts": [*answers.parts.texts],
         "left_out": left_out,
     }
-    packed = base64.b64encode(gzip.compress(json.dumps(contents).encode(), 6, mtime=0)).decode()
+    packed = base64.b64encode(gzip.compress(json.dumps(contents).encode(), mtime=0)).decode()
     title = escape(one_line(rail["title"], 100))
     return _PAGE.format(policy=_POLICY, title=title, contents=packed)
 

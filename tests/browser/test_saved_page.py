@@ -1,5 +1,6 @@
 """The page that `trace.save` writes, opened from disk with no server."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -8,7 +9,10 @@ from playwright.sync_api import expect
 
 import explorer as ex
 from explorer.ir.module import Module
+from explorer.views.loops import loops_view
 from explorer.widgets import page as pages
+from explorer.widgets.assets import script
+from explorer.widgets.packing import as_differences
 from tests.support.lab import PATIENCE, go_to, watch
 from tests.support.layered_model import layered_model
 from tests.support.programs import ROOT
@@ -108,16 +112,14 @@ def test_it_holds_one_run_and_hides_what_needs_a_kernel(opened, network):
     expect(widget).not_to_contain_text(NOT_SAVED)
 
 
-def test_the_loop_player_gets_the_recording_as_it_was_made(opened, network):
-    from explorer.views.loops import loops_view
-
-    step = ex.explore(ROOT / "assets" / "two_layer_network.py")["Vectorize"]
-    moments = loops_view(step)["moments"]
-    unpack = re.search(r"^function fromDifferences.*?^}", pages.script("page.js"), re.M | re.S)[0]
-    unpacked = opened(network).page.evaluate(f"({unpack})", pages._as_differences(moments))
-    assert unpacked == [
-        [s, path, [[b, [*map(list, c)], d] for b, c, d in a]] for s, path, a in moments
-    ]
+def test_the_loop_player_gets_the_recording_as_it_was_made(browser):
+    program = chain(1).replace('("n",)', "(9, 9)").replace("R.add", "R.matmul")
+    moments = loops_view(ex.explore(program)["Vectorize"])["moments"]
+    unpack = re.search(r"^function fromDifferences.*?^}", script("page.js"), re.M | re.S)[0]
+    with browser.new_page() as page:
+        undo = f"text => JSON.stringify(({unpack})(JSON.parse(text)))"
+        unpacked = page.evaluate(undo, json.dumps(as_differences(moments)))
+    assert len(moments) > 50 and json.loads(unpacked) == json.loads(json.dumps(moments))
 
 
 def test_it_follows_the_systems_theme_and_has_a_switch(opened, network):
@@ -141,7 +143,7 @@ def test_text_stays_text(opened):
 
 
 def test_layers_open_and_close(opened):
-    widget = opened(ex.explore(layered_model(), []))
+    widget = opened(ex.explore(layered_model(width=2), []))
     layer = widget.locator('[data-group="main./encoder/layer.2"]')
     for state in ("true", "false"):
         layer.press("Enter")
@@ -153,9 +155,9 @@ def test_layers_open_and_close(opened):
 
 
 def test_a_large_program_works_and_says_what_is_missing(opened, monkeypatch):
-    monkeypatch.setattr(pages, "BYTES", 20_000)
-    monkeypatch.setattr(pages, "SECONDS", 0.5)
-    widget = opened(ex.explore(chain(2000), [CSE, DCE]))
+    monkeypatch.setattr(pages, "BYTES", 5_000)
+    monkeypatch.setattr(pages, "SECONDS", 0.15)
+    widget = opened(ex.explore(chain(1200), [CSE, DCE]))
     expect(widget.page.locator(".xp-left-out")).to_contain_text("whole listings")
     go_to(widget, "DCE")
     expect(widget.locator(".xp-row.is-removed").first).to_contain_text("v100 = v99")

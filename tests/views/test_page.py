@@ -28,13 +28,13 @@ def test_the_command_line_writes_a_page_without_llvms_passes(tmp_path):
     asked = {op for op, *_ in page["requests"]}
     assert {"diff", "graph", "shapes", "loops", "run", "code"} <= asked
     assert not any(op.startswith("llvm_pass") for op in asked)
-    assert page["left_out"] == [] and not any("Traceback" in text for text in page["replies"])
+    assert page["left_out"] == [] and not any("Traceback" in text for text in page["parts"])
 
 
 @pytest.mark.parametrize("width", [5, 24])
 def test_weights_stay_out(tmp_path, width):
     ex.explore(layered_model(1, width), CSE).save(path := tmp_path / "model.html")
-    replies = "".join(contents(path)["replies"])
+    replies = "".join(contents(path)["parts"])
     assert "R.matmul" in replies and str(WEIGHT)[:7] not in replies
 
 

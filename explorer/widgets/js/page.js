@@ -6,16 +6,17 @@ import { render } from "./main.js";
 
 const NOT_SAVED = { error: "This was not saved with the page. It needs the notebook, with a running kernel.", absent: true };
 
-/** Undoes `_as_differences`. */
+/** Undoes `as_differences`, in packing.py. */
 function fromDifferences(moments) {
   const plus = (change, was) => (Array.isArray(change) ? change.map((part, i) => plus(part, was?.[i])) : change + (was ?? 0));
   const last = [];
   return moments.map(([statement, ...rest]) => [statement, ...(last[statement] = plus(rest, last[statement]))]);
 }
 
-function savedModel({ step, setup, requests, replies }) {
+function savedModel({ step, setup, requests, parts }) {
   const state = { step, selection: null, _setup: setup };
-  const answers = new Map(requests.map(([op, stop, args, reply]) => [requestKey(op, stop, args), replies[reply]]));
+  const answers = new Map(requests.map(([op, stop, args, reply]) => [requestKey(op, stop, args), reply]));
+  const unpack = (part) => JSON.parse(parts[part], (_, value) => (value?.["\0"] === undefined ? value : unpack(value["\0"])));
   const listeners = new Set();
   return {
     get: (name) => state[name],
@@ -24,8 +25,8 @@ function savedModel({ step, setup, requests, replies }) {
     on: (event, listener) => event === "msg:custom" && listeners.add(listener),
     off: (event, listener) => listeners.delete(listener),
     send({ id, op, stop, arguments: args }) {
-      const text = answers.get(requestKey(op, stop, args));
-      const reply = text ? JSON.parse(text) : NOT_SAVED;
+      const part = answers.get(requestKey(op, stop, args));
+      const reply = part === undefined ? NOT_SAVED : unpack(part);
       if (op === "loops" && reply.result?.moments) reply.result.moments = fromDifferences(reply.result.moments);
       for (const listener of listeners) listener({ id, ...reply });
     },
