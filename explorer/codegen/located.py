@@ -45,7 +45,7 @@ class LocatedIR:
 def locate_ir(text: str) -> LocatedIR:
     places = {label: (int(line), scope) for label, line, scope in _LOCATION.findall(text)}
     free = max(map(int, re.findall(r"^!(\d+) =", text, re.MULTILINE)), default=0) + 1
-    rewritten, locations, lines = [], list[str](), []
+    rewritten, locations, lines = [], list[str](), list[CodeLine]()
     for line in text.splitlines():
         label = dict(_ATTACHED.findall(line)).get("dbg", "")
         statement, scope = places.get(label, (0, ""))

@@ -22,7 +22,7 @@ from explorer.ir.module import Module
 from explorer.ir.walk import all_bindings
 from explorer.ops import TensorOperator
 from explorer.passes.default import required_passes
-from explorer.pipeline.lineage.threads import Lineage
+from explorer.pipeline.lineage.threads import Lineage, lineage_of
 from explorer.pipeline.step import Step, apply, step_after
 from explorer.pipeline.trace import Trace
 from explorer.rewrite import Pass
@@ -109,8 +109,8 @@ class NativeCode:
         notes = {}
         for ref in {line.statement for line in code} & census.items.keys():
             spans = (written[x].span for x in lineage.origins(len(lineage.steps), ref, call))
-            numbers = ", ".join(dict.fromkeys(str(span.line) for span in spans if span))
-            notes[ref] = f"line {numbers}: " * bool(numbers) + census.items[ref].name
+            places = ", ".join(dict.fromkeys(span.place for span in spans if span))
+            notes[ref] = " ".join((f"{places}: " * bool(places) + census.items[ref].name).split())
         for line in code:
             note = line.fold or notes.get(line.statement, "no origin")
             if line.is_instruction and note != last:
@@ -131,8 +131,9 @@ def native_code(trace: Trace, machine_name: str | None = None) -> NativeCode:
 
 
 def _for_host(trace: Trace) -> NativeCode:
-    source = trace.source.after if trace.source.readable else Module({})
-    lineage = Lineage(source, [*trace.steps, *_finishing(trace.last)])
+    lineage = lineage_of(trace)
+    if more := [*_finishing(trace.last)]:
+        lineage = Lineage(lineage.censuses[0].module, [*trace.steps, *more], lineage)
     targets = (_stated_target(step) or Target.host() for step in trace if _takes_target(step))
     return NativeCode(host(), lineage, next(targets, None))
 
@@ -182,10 +183,16 @@ def _rescheduled(previous: Step, steps: list[Step], target: Target) -> Iterator[
             yield (previous := step_after(previous, transform))
 
 
-def _finishing(last: Step) -> Iterator[Step]:
-    """The steps that turn any operators that are left into kernels."""
+def has_operators(last: Step) -> bool:
+    """Whether more passes must run before this step has native code."""
     functions = last.after.graphs.values() if last.readable else ()
     values = (binding.value for function in functions for binding in all_bindings(function.body))
-    if any(isinstance(v, Call) and isinstance(v.callee, TensorOperator) for v in values):
-        for transform in required_passes():
-            yield (last := apply(transform, last.after))
+    return any(isinstance(v, Call) and isinstance(v.callee, TensorOperator) for v in values)
+
+
+def _finishing(last: Step) -> Iterator[Step]:
+    """The steps that turn any operators that are left into kernels."""
+    for transform in required_passes() if has_operators(last) else ():
+        with progress(f"Running {transform.name}"):
+            last = apply(transform, last.after)
+        yield last

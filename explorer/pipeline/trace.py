@@ -68,10 +68,10 @@ class Trace:
         With `step`, it is the value as it stands after that step, with all that merged into it.
         """
         from explorer.pipeline.lineage.history import history_of
-        from explorer.pipeline.native import native_code
+        from explorer.pipeline.lineage.threads import lineage_of
 
         stop = 0 if step is None else (self.source, *self.steps).index(self[step])
-        return history_of(native_code(self).lineage, value, stop)
+        return history_of(lineage_of(self), value, stop)
 
     def assembly(self, machine: str | None = None, kernel: str | None = None) -> str:
         """The assembly for "avx2", "avx512", "aarch64" or "riscv"; by default, this processor."""

@@ -41,10 +41,8 @@ def code_view(
     keys = [_statement_key(native, ref) for ref in positions]
 
     calls = {key_of_item(module, census.items[ref]): ref for ref in census.callers.get(kernel, ())}
-    listed = [*dict.fromkeys([*[*calls][:MOST_CALLS], *calls.keys() & {call}])]
-    lines = {
-        k: source_lines(native.lineage, positions, calls.get(k or "")) for k in listed or [None]
-    }
+    listed = [*dict.fromkeys([*[*calls][:MOST_CALLS], *calls.keys() & {call}])] or [""]
+    lines = {key or None: source_lines(native.lineage, positions, calls.get(key)) for key in listed}
 
     loops = []
     for line in lines_of(module, kernel):

@@ -10,8 +10,8 @@ from itertools import groupby, islice
 from explorer.ir.loops import Store
 from explorer.pipeline.lineage.census import Census, Ref
 from explorer.pipeline.lineage.history import events_of
-from explorer.pipeline.lineage.threads import Lineage, Place, Refs, Thread
-from explorer.pipeline.native import native_code
+from explorer.pipeline.lineage.threads import Lineage, Place, Refs, Thread, lineage_of
+from explorer.pipeline.native import has_operators, native_code
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
 from explorer.views.keys import function_of, key_of_item
@@ -22,14 +22,18 @@ MOST_RELATIVES = 400  # at one stop
 MOST_EVENTS = 8  # at one stop
 
 
-def lineage_view(trace: Trace, _step: object, key: str | None = None) -> Json:
-    """`threads[key]` lists the threads of one key, or of all. `keys` and `events` are indexed."""
-    lineage = native_code(trace).lineage
+def lineage_view(trace: Trace, _step: object, key: str | None = None, native: bool = False) -> Json:
+    """`threads[key]` lists the threads of one key, or of all. `keys` and `events` are indexed.
+
+    If the trace ends with operators, the threads of one key go on into kernels only for `native`.
+    """
+    is_short = key is not None and not native and has_operators(trace.last)
+    lineage = lineage_of(trace) if is_short else native_code(trace).lineage
     table = _Table(lineage)
     starts = _starts(lineage, key)
     wanted = sorted(starts, key=lambda name: "#" in name)[:MOST_KEYS]
     threads = {name: [table.thread(*place) for place in starts[name]] for name in wanted}
-    return {"threads": threads, "keys": [*table.keys], "events": [*table.events]}
+    return {"threads": threads, "keys": [*table.keys], "events": [*table.events], "short": is_short}
 
 
 def _starts(lineage: Lineage, wanted: str | None) -> dict[str, list[Place]]:

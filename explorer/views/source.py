@@ -6,8 +6,7 @@ from textwrap import dedent
 
 from explorer.diagnostics import Span
 from explorer.pipeline.lineage.census import Census, Ref
-from explorer.pipeline.lineage.threads import Lineage
-from explorer.pipeline.native import native_code
+from explorer.pipeline.lineage.threads import Lineage, lineage_of
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
 from explorer.views.keys import key_of_item
@@ -30,7 +29,7 @@ class SourceText:
 
 def source_view(trace: Trace, _step: object, page: int = 0) -> Json:
     """One page of lines. Those whose values did not survive say at which stop they went."""
-    lineage = native_code(trace).lineage
+    lineage = lineage_of(trace)
     census = lineage.censuses[0]
     text = source_text(census)
     first = text.first + page * PAGE

@@ -15,13 +15,14 @@ CELLS = (
     f"import explorer as ex\nwidget = ex.explore({GATE!r}).widget()\nwidget",
     f"def afresh(m): return ex.parse(m.script())\n"
     f"ex.explore({LAYERS!r}, [afresh, *ex.passes.default_pipeline()])",
+    f"ex.explore({GATE!r}, [ex.passes.EliminateCommonSubexpr()])",
 )
 
 
 @pytest.fixture(scope="module")
 def notebook(lab):
     lab.run("following.ipynb", *CELLS)
-    return lab.explorer(0), lab.explorer(1)
+    return [lab.explorer(index) for index in range(len(CELLS))]
 
 
 @pytest.fixture
@@ -112,8 +113,7 @@ def test_the_arrow_keys_move_through_the_column_that_has_the_focus(gate):
     for _ in range(2):
         gate.locator(".is-source .xp-listing").press("ArrowDown")
     expect(gate.get_by_label("Kernel")).to_have_value("softmax")
-    gate.locator(".is-source .xp-listing").press("Tab")
-    gate.page.keyboard.press("ArrowDown")
+    gate.locator(".is-loops .xp-listing").press("ArrowDown")
     expect(gate.locator(".is-loops .xp-line.is-selected").first).to_be_visible()
     gate.get_by_label("Kernel").select_option("fused_matmul_add")
 
@@ -149,3 +149,11 @@ def test_a_shared_kernel_shows_the_selected_call_and_a_guess_says_so(notebook):
     )
     expect(layers.locator(".is-loops .is-focus .xp-number")).to_have_text("8")
     expect(layers.locator(".xp-event.is-guessed")).to_have_text("afresh matched (no record)")
+
+
+def test_a_value_reaches_its_code_even_if_no_listed_pass_lowers_it(notebook):
+    short = notebook[2]
+    pick(short, "main.y")
+    expect(short.locator(".xp-history")).to_contain_text("History of y")
+    go_to(short, "LLVM")
+    expect(short.get_by_label("Kernel")).to_have_value("softmax")

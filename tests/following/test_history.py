@@ -55,6 +55,7 @@ def test_a_survivor_is_not_said_to_be_replaced_and_hears_nothing_of_its_neighbou
     events = story(gate.history("lv1"))
     assert ("EliminateCommonSubexpr", "lv1 gained uses") in events
     assert not [words for _, words in events if "replaced" in words or "matmul" in words]
+    assert story(gate.history("lv1", "DCE")) == events
 
 
 def test_a_dead_value_ends_with_the_reason(gate):
@@ -125,6 +126,14 @@ def test_calls_that_share_a_kernel_keep_their_own_values(layers):
         assert stores == {f"store to {store}"}
 
 
+def test_a_trace_that_ends_with_operators_is_lowered_only_for_the_native_code():
+    trace = ex.explore(GATE, [ex.passes.EliminateCommonSubexpr()])
+    assert [event.step for event in trace.history("lv2")] == ["Source", "EliminateCommonSubexpr"]
+    short, whole = (ask(trace, "lineage", key="main.y", native=flag) for flag in (False, True))
+    assert short["short"] and short["threads"]["main.y"][0]["code"] is None
+    assert whole["threads"]["main.y"][0]["code"]["kernel"] == "softmax"
+
+
 def test_a_split_loop_is_followed_into_its_parts(gate):
     sch = ex.Schedule(gate["LegalizeOps"].after)
     sch.work_on("matmul")
@@ -133,6 +142,17 @@ def test_a_split_loop_is_followed_into_its_parts(gate):
     trace = ex.explore(sch)
     _, lit = followed(trace, f"matmul#{j.id}", "Source", "split")
     assert names(trace, "split", lit) == {"loop j_0", "loop j_1"}
+    assert story(trace.history("lv0"))[1:] == [("split", "store to matmul rescheduled")]
+    assert story(trace.history("y"))[1:] == []
+
+
+def test_tvms_own_pass_is_followed_by_name_and_structure():
+    relax = pytest.importorskip("tvm").relax
+    trace = ex.explore(
+        GATE, [relax.transform.EliminateCommonSubexpr(), relax.transform.CanonicalizeBindings()]
+    )
+    assert trace.history("lv2")[-1].is_recorded is False
+    assert trace.history("lv2").now == ("main.lv0",)
 
 
 def test_a_pass_with_no_record_is_matched_by_name_and_structure_and_says_so():

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import overload
 
 from explorer.diagnostics import ExplorerError, did_you_mean
-from explorer.pipeline.lineage.census import Ref
+from explorer.ir.loops import For, Store
+from explorer.pipeline.lineage.census import Census, Ref
 from explorer.pipeline.lineage.links import Links
 from explorer.pipeline.lineage.threads import Lineage, Refs, Thread
 from explorer.rewrite import Remark
@@ -91,22 +93,26 @@ def events_of(lineage: Lineage, thread: Thread) -> Iterator[Event]:
     elif item.node is None:
         name, reason = "Source", f"It is a parameter of `{item.function}`."
     else:
-        where = f"line {item.span.line} of the source" if item.span else f"`{item.function}`"
-        name, reason = "Source", f"It is written in {where}."
+        where = item.span.place if item.span else f"`{item.function}`"
+        name, reason = "Source", f"It comes from {where} of the source."
     yield Event(first, name, "born", item.name, reason)
 
     for stop in range(max(first, 1), len(watched)):
         said = [*_remarks(lineage, stop, watched[stop - 1], watched[stop])]
-        yield from said
         if thread.own[stop - 1] and not said:
-            yield from _unexplained(lineage, stop, next(iter(thread.own[stop - 1])))
+            said += _unexplained(lineage, stop, next(iter(thread.own[stop - 1])))
+        if not said and not lineage.links[stop].remarks:
+            said += islice(_edits(lineage, stop, watched[stop - 1]), 1)
+        yield from said
 
 
 def _remarks(lineage: Lineage, stop: int, before: Refs, after: Refs) -> Iterator[Event]:
     """What the pass said about these nodes, and then about the duplicates that they absorbed."""
     links, name = lineage.links[stop], lineage.steps[stop - 1].name
     made = [ref for ref in after if ref not in links.before.items]
-    for ref in (*before, *made):
+    duplicates = {old: None for ref in before for old in links.absorbed.get(ref, ())}
+    duplicates.pop(next(iter(before), 0), None)  # the nearest relative is no mere duplicate
+    for ref in (ref for ref in (*before, *made) if ref not in duplicates):
         for position in links.remarks_on.get(ref, ()):
             remark = links.remarks[position]
             event = Event(
@@ -117,7 +123,7 @@ def _remarks(lineage: Lineage, stop: int, before: Refs, after: Refs) -> Iterator
                     event, kind="replaced", reason=cause.reason, replacement=cause.subject
                 )
             yield event
-    for old in (old for ref in before for old in links.absorbed.get(ref, ()) if old not in before):
+    for old in duplicates:
         for position in links.remarks_on.get(old, ()):
             if (remark := links.remarks[position]).replacement:
                 reason = f"`{remark.subject}` was {remark.kind}. {remark.reason}"
@@ -151,6 +157,26 @@ def _unexplained(lineage: Lineage, stop: int, ref: Ref) -> Iterator[Event]:
         reason = f"{_NO_RECORD}, so it is matched by {links.matched_by.get(ref, 'structure')}."
     replacement = heir.name if kind == "replaced" else None
     yield Event(stop, name, kind, subject, reason, replacement, is_recorded)
+
+
+def _edits(lineage: Lineage, stop: int, refs: Refs) -> Iterator[Event]:
+    """What a step that makes no remarks, such as a schedule's primitive, changed in place."""
+    links, step = lineage.links[stop], lineage.steps[stop - 1]
+    if links.before is links.after:
+        return
+
+    def loops(census: Census, ref: Ref) -> list[object]:
+        holders = (census.items[holder].node for holder in census.around(ref))
+        return [(node.id, node.kind) for node in holders if isinstance(node, For)]
+
+    for ref in filter(links.after.items.__contains__, refs):
+        old, new = links.before.items[ref], links.after.items[ref]
+        if isinstance(old.node, Store) and loops(links.before, ref) != loops(links.after, ref):
+            reason = step.purpose or "The loops around it changed."
+            yield Event(stop, step.name, "rescheduled", old.name, reason)
+        elif links.recorded is None and old.callee != new.callee:
+            reason = f"{_NO_RECORD}, but it now calls `{new.callee or 'something else'}`."
+            yield Event(stop, step.name, "rewritten", old.name, reason, None, is_recorded=False)
 
 
 def _why_gone(links: Links, ref: Ref) -> str:

@@ -7,6 +7,7 @@ that leaves open is settled by names, and then by structure.
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 from explorer.ir.graph import Binding, Call, GetItem, Operand, PrimValue, ShapeValue, Var
@@ -157,34 +158,34 @@ class Links:
     def _place_statements(self) -> None:
         """Tie new loops to those that they were split from, and orphans to their neighbours."""
         new = [(ref, item) for ref, item in self._new.items() if item.kind == "statement"]
-        inside: dict[Ref, Ref] = {}  # the first old block in each statement
+        inside: dict[Ref, list[Ref]] = {}  # the old blocks in each statement
         for name in dict.fromkeys(item.function for _, item in new):
             for ref, item in self.after.members[name].items():
                 if isinstance(item.node, Block) and ref in self.before.items:
                     for holder in self.after.around(ref):
-                        inside.setdefault(holder, ref)
+                        inside.setdefault(holder, []).append(ref)
 
         for ref, item in new:
-            if isinstance(item.node, For) and ref in inside:
-                words = f"_{item.node.var.name}_"
-                for old in self.before.around(inside[ref]):
-                    loop = self.before.items[old].node
-                    if (
-                        old in self._gone
-                        and isinstance(loop, For)
-                        and f"_{loop.var.name}_" in words
-                    ):
-                        self.parents[ref] = [*dict.fromkeys([old, *self.parents.get(ref, ())])]
+            if isinstance(item.node, For):
+                olds = (old for block in inside.get(ref, ()) for old in self.before.around(block))
+                if split := [old for old in olds if self._is_source_of(old, item.node)]:
+                    self.parents[ref] = [*dict.fromkeys([*split, *self.parents.get(ref, ())])]
             if ref not in self.parents:
                 self._add(ref, self._neighbours(ref, inside))
 
-    def _neighbours(self, ref: Ref, inside: dict[Ref, Ref]) -> list[Ref]:
+    def _is_source_of(self, ref: Ref, new: For) -> bool:
+        """Loops are named after those that they replace: `i_0`, or `i_j_fused`."""
+        old = self._gone[ref].node if ref in self._gone else None
+        is_namesake = isinstance(old, For) and f"_{old.var.name}_" in f"_{new.var.name}_"
+        return is_namesake and old is not None and old.span == new.span
+
+    def _neighbours(self, ref: Ref, inside: dict[Ref, list[Ref]]) -> list[Ref]:
         """The old block in or around a statement, or else an old one from the same source text."""
         item = self.after.items[ref]
         olds = self.before.members.get(item.function, {})
-        near = [inside[place] for place in (ref, *self.after.around(ref)) if place in inside]
+        near = [old for place in (ref, *self.after.around(ref)) for old in inside.get(place, ())]
         blocks = (old for old, other in olds.items() if isinstance(other.node, Block))
-        alike = (old for old in (*near, *blocks) if self.before.items[old].span == item.span)
+        alike = (old for old in chain(near, blocks) if self.before.items[old].span == item.span)
         return [old] if (old := next(alike, None)) else near[:1]
 
 
@@ -211,7 +212,7 @@ def _numbered(census: Census, table: dict[Hashable, int]) -> dict[Ref, int]:
                 case GetItem(_, index):
                     operation = index
                 case _:
-                    operation = type(value)
+                    operation = type(value).__name__
             work = (name, operation, *map(operand, leaves(value)))
             numbers[ref] = of_var[binding.var] = table.setdefault(work, len(table))
     return numbers

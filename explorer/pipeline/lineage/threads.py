@@ -11,12 +11,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
+from explorer.diagnostics.progress import progress
 from explorer.ir.loops import Alloc, Store
 from explorer.ir.module import Module
 from explorer.pipeline.lineage.census import Census, Item, Ref
 from explorer.pipeline.lineage.links import Links
 from explorer.pipeline.step import Step
+from explorer.pipeline.trace import Trace
 
 Place: TypeAlias = tuple[int, Ref]  # a node at a stop
 Refs: TypeAlias = dict[Ref, None]  # a set that keeps its order: the nearest relative is first
@@ -132,7 +135,7 @@ class Lineage:
 
     def _links_of(self, step: Step) -> Links:
         before = self.censuses[-1]
-        if not getattr(step, "readable", True):
+        if not step.readable:
             return Links(before, before, None, ())
         after = before if step.after is before.module else Census(step.after, before)
         return Links(before, after, step.parents, step.remarks)
@@ -163,3 +166,14 @@ class Lineage:
                 for ref, item in items.items():
                     if isinstance(item.node, Alloc) and item.node.buffer in stores:
                         new_parts[ref] = new_parts.get(stores[item.node.buffer], ())[:1]
+
+
+_KNOWN: WeakKeyDictionary[Trace, Lineage] = WeakKeyDictionary()
+
+
+def lineage_of(trace: Trace) -> Lineage:
+    if trace not in _KNOWN:
+        with progress("Following each value through the passes"):
+            source = trace.source.after if trace.source.readable else Module({})
+            _KNOWN[trace] = Lineage(source, trace.steps)
+    return _KNOWN[trace]

@@ -50,7 +50,7 @@ export function sourceNotes(app, rows) {
 export function loopRows(data, linesOf) {
   return data.loops.map(({ key, statement, ...cell }) => {
     const lines = statement ? linesOf[statement] : []; // the first is the kernel itself
-    return linkedRow({ key, lines, statement, tinted: statement && isTinted(data.statements[statement], lines) }, cell, sourceTitle(lines));
+    return linkedRow({ key, lines, statement, tinted: statement > 0 && isTinted(data.statements[statement], lines) }, cell, sourceTitle(lines));
   });
 }
 

@@ -4,6 +4,8 @@
 // its key. `app.state.thread` is what views/lineage.py knows of it. `app.state.selection` is its nearest
 // relative at the current stop, so that no panel needs to know about lineage.
 
+const LINEAGE_DELAY_MS = 400;
+
 /** The statement that an instruction, or another processor's statement, came from. See views/keys.py. */
 export const traceKey = (key) => key.replace(/(#\d+)~\d+/, "$1").replace(/@\d+$/, "");
 
@@ -11,14 +13,16 @@ const placeAt = (thread, stop) => thread?.at.findLast((place) => place.stop <= s
 
 export const relativesAt = (thread, stop) => new Set(placeAt(thread, stop)?.relatives);
 
+/** The native stops show every level at once. */
+const showsNative = (app) => app.pane === "code" || app.rail?.stops[app.state.step]?.level === "native";
+
 export function installLineage(app) {
   let carried; // the selection as we last left it
 
   function carry(thread = app.state.thread) {
     const { step } = app.state;
-    const isNative = app.rail?.stops[step]?.level === "native"; // those stops show every level at once
     const key = app.picked?.key ?? null;
-    const isHome = isNative || (step === app.picked?.stop && relativesAt(thread, step).has(key));
+    const isHome = showsNative(app) || (step === app.picked?.stop && relativesAt(thread, step).has(key));
     carried = app.state.selection = isHome ? key : (placeAt(thread, step)?.selected ?? key);
   }
 
@@ -26,8 +30,13 @@ export function installLineage(app) {
     const picked = (app.picked = key && { key, stop });
     carried = key;
     app.set({ thread: null });
+    // Requests are answered in turn, and in a large program the listing's should come first.
+    if (key && app.rail?.large) await new Promise((resolve) => setTimeout(resolve, LINEAGE_DELAY_MS));
+    if (app.picked !== picked) return;
     const thread = key && app.rail && (await threadOf(app, picked).catch(() => null));
-    if (!thread || app.picked !== picked) return;
+    if (app.picked !== picked) return;
+    if (!thread) return app.set({ thread: undefined }); // null is for while we wait
+    if (thread.short && showsNative(app)) return anchor(key, stop); // the user has moved on meanwhile
     carry(thread);
     app.set({ thread });
     if (carried !== key) app.root.dispatchEvent(new Event("xp-shown"));
@@ -44,6 +53,7 @@ export function installLineage(app) {
   app.watch(["step", "selection"], () => {
     const { selection, step } = app.state;
     if (selection !== carried && selection !== app.picked?.key) anchor(selection, step);
+    else if (app.state.thread?.short && showsNative(app)) anchor((app.state.selection = app.picked.key), app.picked.stop);
     else carry();
   });
   anchor(app.state.selection, app.state.step);
@@ -52,10 +62,10 @@ export function installLineage(app) {
 /** A saved page has one table for all keys. A live one asks for each, which is quicker at first. */
 async function threadOf(app, { key, stop }) {
   const wanted = traceKey(key);
-  const { threads, keys, events } = await app.ask("lineage", 0, app.readonly ? {} : { key: wanted });
+  const { threads, keys, events, short } = await app.ask("lineage", 0, app.readonly ? {} : { key: wanted, native: showsNative(app) });
   const known = Object.hasOwn(threads, wanted) ? threads[wanted] : [];
   const thread = known.findLast((one) => one.from <= stop) ?? known[0];
   const place = ([stop, selected, relatives]) => ({ stop, selected: keys[selected], relatives: relatives.map((i) => keys[i]) });
   const event = ([stop, kind, subject, replacement, reason, recorded]) => ({ stop, kind, subject, replacement, reason, recorded });
-  return thread && { ...thread, at: thread.at.map(place), events: thread.events.map((i) => event(events[i])) };
+  return thread && { ...thread, short, at: thread.at.map(place), events: thread.events.map((i) => event(events[i])) };
 }

@@ -77,7 +77,7 @@ export function historyStrip(app) {
 
   function draw() {
     const { thread, selection, step } = app.state;
-    if (selection && !thread && !strip.hidden) return strip.setAttribute("aria-busy", "true"); // no jump between two answers
+    if (selection && thread === null && !strip.hidden) return strip.setAttribute("aria-busy", "true"); // no jump between two answers
     const focused = strip.contains(document.activeElement) && document.activeElement.dataset.event;
     strip.hidden = !thread;
     strip.removeAttribute("aria-busy");
@@ -92,7 +92,7 @@ export function historyStrip(app) {
       isOpen = !isOpen;
       draw();
     };
-    const toggle = h("button.xp-link", { onclick, "aria-expanded": String(isOpen), "data-event": "all" }, isOpen ? "Fewer" : `All ${counted(thread.events.length, "event")}`);
+    const toggle = thread.events.length > 1 && h("button.xp-link", { onclick, "aria-expanded": String(isOpen), "data-event": "all" }, isOpen ? "Fewer" : `All ${counted(thread.events.length, "event")}`);
     const row = (event) => h("li", stepLink(app, event.stop), h("span", h("b", headline(event)), ". ", sentenceOf(event.reason)));
     fill(
       strip,
