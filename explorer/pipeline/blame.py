@@ -12,7 +12,10 @@ from explorer.diagnostics import ExplorerError, PassError, ShapeError, Source, S
 from explorer.rewrite import Pass
 from explorer.rewrite.passes import PassShapeError
 
-_LIBRARIES = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+_LIBRARIES = [
+    str(Path(__file__).parents[1]),
+    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+]
 
 
 @contextmanager

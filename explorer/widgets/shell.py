@@ -56,7 +56,7 @@ class Shell(Running, anywidget.AnyWidget):
     def _answer(self, op: str, stop: Any, arguments: Json) -> Json:
         return answer(self.trace, op, stop, self.with_inputs(arguments))
 
-    def _first_answers(self, stop: int) -> Json:
+    def _first_answers(self, stop: Any) -> Json:
         answers = {op: self._answer(op, stop, {}) for op in self.first_requests}
         return {"first": {"stop": stop, "answers": answers}}
 

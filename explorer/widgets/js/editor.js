@@ -51,6 +51,7 @@ export function sourceEditor({ text, firstLine, changed, submit, leave }) {
     if (event.isComposing) return;
     if (event.key === "Escape") leave();
     else if (event.key === "Enter" && (event.shiftKey || event.ctrlKey || event.metaKey)) submit();
+    else if (event.key === "s" && (event.ctrlKey || event.metaKey)) submit(); // and not the browser's "Save page"
     else if (event.key === "Enter") breakLine();
     else if (event.key === "Tab" && !event.ctrlKey) shiftLines(event.shiftKey);
     else return event.stopPropagation();
