@@ -84,4 +84,4 @@ class Remark:
         )
 
     def __repr__(self) -> str:
-        return f"{f'line {self.line}: ' if self.line else ''}{self.headline}. {self.reason}"
+        return f"{f'{self.span.place}: ' if self.span else ''}{self.headline}. {self.reason}"
