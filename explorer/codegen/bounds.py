@@ -20,6 +20,9 @@ def checked_index(e: Emitter, buffer: Buffer, axis: int, index: Value) -> Dim:
     if index.dtype == "bool":
         index = cast(e, index, "int64")
     dim, size = e.integers.exact(index), e.memory_of(buffer).shape[axis]
+    low, high = e.prover.bounds(dim)
+    if low >= 0 and isinstance(size, int) and high < size:
+        return dim
     may_be_low, may_be_high = not e.prover.proves(dim), not e.prover.proves(size - 1 - dim)
     if not (may_be_low or may_be_high):
         return dim

@@ -117,14 +117,18 @@ def emit_arrival(
         args.append(str(value))
 
     origins: dict[Symbol, str] = {}
+    unchecked = []
     for buffer, axis, size in sizes:
         dim, where = buffer.shape[axis], f"axis {axis} of `{buffer.name}`"
-        limit = LARGEST_SIZE
         if isinstance(dim, Symbol) and dim not in e.symbols:
-            limit = min(limit, dtypes.integer_range(dim.dtype)[1])
             e.symbols[dim], origins[dim] = cast(e, size, dim.dtype), where
-        _check_limit(e, f"`{name}`: {where}", size, limit)
-    for buffer, axis, size in sizes:
+            limit = min(LARGEST_SIZE, dtypes.integer_range(dim.dtype)[1])
+            _check_limit(e, f"`{name}`: {where}", size, limit)
+            continue
+        if not (dim in origins or (isinstance(dim, int) and dim <= LARGEST_SIZE)):
+            _check_limit(e, f"`{name}`: {where}", size, LARGEST_SIZE)
+        unchecked.append((buffer, axis, size))
+    for buffer, axis, size in unchecked:
         _check_size(
             e, f"`{name}`: axis {axis} of `{buffer.name}`", buffer.shape[axis], size, origins
         )

@@ -14,7 +14,7 @@ from explorer.codegen.prover import Prover, split
 from explorer.codegen.values import Value
 from explorer.codegen.writer import Function, Writer
 from explorer.diagnostics import RunError, Span
-from explorer.ir.loops import Block, Kernel, Statements
+from explorer.ir.loops import Block, For, Kernel, Statements
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Dim, Symbol, symbols_in
 
@@ -106,6 +106,7 @@ class Emitter:
         self.mask: Value | None = None  # the lanes that run, of which there is at least one
         self.contracts = False  # whether `a * b + c` may round just once
         self.in_place_of_store: Callable[[], None] | None = None  # for a reduction's one store
+        self.apart: set[For] = set()  # loop nests that get a function each
         self.outputs: list[Buffer] = []  # the parameters that are written
         self.prefetch_rows = 0  # how far ahead of its vector loads the current block fetches
         self.copies = 1  # how often unrolling repeats the current statement

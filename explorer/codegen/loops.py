@@ -31,8 +31,15 @@ def emit_loop(e: Emitter, loop: For) -> None:
     has_trips = binary(e, ">", trips, constant(0))
     if has_trips.ref != "true" and e.prover.proves(e.integers.exact(trips) - 1):
         has_trips = constant(True, "bool")
-    with e.scope():
-        choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
+
+    def whole(_: Value | None = None) -> None:
+        with e.scope():
+            choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
+
+    if loop in e.apart and _may_fork(e, loop):
+        in_parallel(e, loop, constant(1), whole)  # one share, in a function of its own
+    else:
+        whole()
 
 
 def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> None:

@@ -15,6 +15,7 @@ The integers here are unbounded. `integers` deals with wrap-around.
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from explorer.symbolic import Apply, Dim, Interval, Symbol, bounds, terms_of
 from explorer.symbolic.dim import Atom, TooComplexError, exact_quotient, from_atom, from_terms
@@ -154,6 +155,7 @@ def atoms_in(dim: Dim) -> set[Atom]:
     return {atom for product in terms_of(dim) for atom in product}
 
 
+@lru_cache(maxsize=4096)
 def nesting(atom: Atom) -> tuple[int, int, object]:
     """A sort key: later symbols are further in, and an operation is inside its operands."""
     if isinstance(atom, Symbol):

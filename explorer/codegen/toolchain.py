@@ -1,9 +1,12 @@
 """From LLVM IR to machine code. LLVM itself is loaded on first use."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 from explorer.codegen.host import Machine
+
+PASSES = ("sroa", "instruction_combine", "simplify_cfg")  # under llvmlite's names
 
 
 @cache
@@ -37,9 +40,8 @@ def optimised(text: str, machine: Machine) -> Any:
     # A pass builder or manager that is used twice crashes.
     builder = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(2))
     manager = binding.create_new_module_pass_manager()
-    manager.add_sroa_pass()
-    manager.add_instruction_combine_pass()
-    manager.add_simplify_cfg_pass()
+    for name in PASSES:
+        getattr(manager, f"add_{name}_pass")()
     manager.run(module, builder)
     # llvmlite's own `close` finds an empty `_dispose` first, and leaks the manager.
     binding.newpassmanagers.NewPassManager._dispose(manager)
@@ -47,8 +49,12 @@ def optimised(text: str, machine: Machine) -> Any:
     return module
 
 
-def object_code(text: str, machine: Machine) -> bytes:
-    return bytes(target_machine(machine).emit_object(optimised(text, machine)))
+def object_code(text: str, machine: Machine) -> Future[bytes]:
+    """Choosing instructions takes longest and needs no GIL, so another thread does it."""
+    module, helper = optimised(text, machine), ThreadPoolExecutor(1, "explorer-llvm")
+    code = helper.submit(target_machine(machine).emit_object, module)
+    helper.shutdown(wait=False)
+    return code
 
 
 def assembly(text: str, machine: Machine) -> str:

@@ -24,13 +24,15 @@ from explorer.ir import dtypes
 from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.identity import Names
 from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Alloc, CallKernel, Kernel, View
+from explorer.ir.loops import Alloc, CallKernel, For, Kernel, View
 from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Symbol, symbols_in
 from explorer.symbolic.dim import TooComplexError
 
 ENTRY = "kernel0.call"
+
+_MOST_NESTS = 16  # in one function; LLVM's time grows with the square of their number
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,9 @@ def _emit_kernel(
     e.code.statement, e.span = kernel.id, kernel.span
     statements = list(all_statements(kernel.body))
     e.pinned = {s.region.buffer for s in statements if isinstance(s, View)}
+    nests = [s for s in kernel.body if isinstance(s, For)]
+    if len(nests) > _MOST_NESTS:
+        e.apart = {nest for nest in nests if not _forks(nest)}
     arrays = [param for param in kernel.params if isinstance(param, Buffer)]
     scratch = [s.buffer for s in statements if isinstance(s, Alloc)]
     lone = {dim for buffer in arrays for dim in buffer.shape if isinstance(dim, Symbol)}
@@ -144,6 +149,10 @@ def _emit_kernel(
         require(e, constant(False, "bool"), lambda: message)
     symbols = {value.ref: symbol for symbol, value in e.symbols.items()}
     return [(weight, [symbols[ref] for ref in refs]) for weight, refs in e.integers.assumptions()]
+
+
+def _forks(nest: For) -> bool:
+    return any(isinstance(s, For) and s.kind == "parallel" for s in all_statements((nest,)))
 
 
 def _calls(kernel: Kernel) -> Iterator[CallKernel]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _ELEMENT_TYPES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed; but a frozen class takes three times as long to make
 class Value:
     """A scalar, or inside a vectorized loop a vector with one lane for each iteration."""
 
@@ -42,12 +42,14 @@ class Value:
         return f"{self.type} {self.ref}"
 
 
+@cache
 def llvm_type(dtype: str, lanes: int = 1) -> str:
     if dtype not in _ELEMENT_TYPES:
         raise RunError(f"Programs on {dtype} can be explored, but not run.", hint="Use float32.")
     return _ELEMENT_TYPES[dtype] if lanes == 1 else f"<{lanes} x {_ELEMENT_TYPES[dtype]}>"
 
 
+@cache
 def overload(dtype: str, lanes: int) -> str:
     """How a type is spelled in the name of an intrinsic: the `v8f32` of `llvm.sqrt.v8f32`."""
     element = f"f{dtypes.bits(dtype)}" if dtypes.is_float(dtype) else llvm_type(dtype)

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeAlias
 
 from explorer.codegen.values import Value, llvm_type, overload
@@ -23,6 +24,7 @@ _TYPE = re.compile(r"^<.*?>|^\w+")
 Lines: TypeAlias = list["tuple[str, NodeId] | Lines"]
 
 
+@lru_cache(maxsize=1024)
 def identifier(name: str) -> str:
     """A user's name, with whatever LLVM would not read as a name taken out."""
     return re.sub(r"[^A-Za-z0-9_.]|^(?=\d|$)", "_", name[:60])
@@ -105,7 +107,7 @@ class Writer:
             if instruction in known:
                 return known[instruction]
         operands = LOCAL_NAME.findall(instruction)
-        depth = max((self._depths[operand] for operand in operands), default=0)
+        depth = max(map(self._depths.__getitem__, operands), default=0)
         if movable and self._moves and depth < len(self._preheaders):
             preheader, known = self._preheaders[depth]
             name = known[instruction] = self.define(type, instruction, hint, preheader)
@@ -130,10 +132,9 @@ class Writer:
 
     def intrinsic(self, name: str, *operands: Value, extra: str = "", flags: str = "") -> Value:
         """`llvm.<name>` of operands that have one type, which is also the result's."""
-        operands = self.alike(*operands)
-        x = operands[0]
+        x, *others = self.alike(*operands)
         callee = f"llvm.{name}.{overload(x.dtype, x.lanes)}"
-        call = self.call(x.type, callee, *operands, *filter(None, [extra]))
+        call = self.call(x.type, callee, x, *others, *filter(None, [extra]))
         return self.compute(x.dtype, x.lanes, call.replace("call ", f"call {flags}", 1), name)
 
     # Vectors
@@ -149,10 +150,10 @@ class Writer:
         shuffle = f"shufflevector {type} {first}, {type} poison, <{lanes} x i32> zeroinitializer"
         return self.compute(value.dtype, lanes, shuffle, f"{hint}.splat")
 
-    def alike(self, *values: Value) -> tuple[Value, ...]:
+    def alike(self, *values: Value) -> Sequence[Value]:
         """`values`, all as vectors if any is one."""
-        lanes = max(value.lanes for value in values)
-        return tuple(self.spread(value, lanes) for value in values)
+        lanes = max([value.lanes for value in values])
+        return values if lanes == 1 else [self.spread(value, lanes) for value in values]
 
     def lane(self, vector: Value, index: int | str) -> Value:
         if vector.lanes == 1:

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from explorer.ir.arithmetic import as_dim
+from explorer.ir.dtypes import SIGNED, is_integer
 from explorer.ir.identity import Names
 from explorer.ir.loop_walk import (
     all_statements,
     expressions_in,
     operands_of,
-    subexpressions,
     with_operands,
 )
 from explorer.ir.loops import (
@@ -25,7 +24,7 @@ from explorer.ir.loops import (
     Statements,
     View,
 )
-from explorer.ir.scalar import Binary, Buffer, Expr, Literal
+from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal
 from explorer.rewrite import Rewriter
 from explorer.rewrite.remarks import Why
 from explorer.schedule.tree import symbols_of
@@ -37,10 +36,20 @@ Plan = Mapping[Statement, Mapping[Expr, Why]]
 
 def is_movable(expr: Expr) -> bool:
     """Integer arithmetic that reads no memory and cannot fail, so it may run any time earlier."""
-    if not isinstance(expr, Binary) or as_dim(expr) is None or not symbols_of(expr):
-        return False
-    parts = (part for part in subexpressions(expr) if isinstance(part, Binary))
-    return all(isinstance(part.right, Literal) for part in parts if part.op in ("//", "%"))
+    return isinstance(expr, Binary) and _is_arithmetic(expr) and bool(symbols_of(expr))
+
+
+def _is_arithmetic(expr: Expr) -> bool:
+    match expr:
+        case Symbol() | Literal():
+            return is_integer(expr.dtype)
+        case Binary("+" | "-" | "*" | "min" | "max", left, right):
+            return _is_arithmetic(right) and _is_arithmetic(left)
+        case Binary("//" | "%", left, Literal(divisor)):
+            return divisor != 0 and _is_arithmetic(left)
+        case Cast("int64", operand):
+            return operand.dtype in SIGNED and _is_arithmetic(operand)
+    return False
 
 
 def own_expressions(statement: Statement) -> Sequence[Expr]:
@@ -92,7 +101,7 @@ def name_expressions(rw: Rewriter, name: str, plan: Plan, kind: str) -> None:
                 rw.remark(kind, name, why, subject=var.name, node=let)
             bodies = [f for f in ("init", "body", "then", "otherwise") if hasattr(statement, f)]
             edits: dict[str, Any] = {f: in_body(getattr(statement, f), known) for f in bodies}
-            if own_expressions(statement):
+            if known and own_expressions(statement):
                 others = (f.name for f in fields(statement) if f.name not in bodies)
                 edits |= {f: in_part(getattr(statement, f), known) for f in others}
             result.append(replace(statement, **edits))

@@ -12,10 +12,12 @@ from collections.abc import Hashable
 from explorer.analysis.shapes.guarantees import guarantees_in
 from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar
+from explorer.ir.inference import type_of
 from explorer.ir.loops import Assert
+from explorer.ir.types import TensorType, Type
 from explorer.ops import TensorOperator
 from explorer.ops.calls import CallTIR
-from explorer.ops.lower import lower
+from explorer.ops.lower import Guarantees, Lowered, lower
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 
 NEW_KERNEL = Reason("new kernel", "`R.{op}` became the loops of the kernel `{kernel}`.")
@@ -31,25 +33,43 @@ SHAPE_UNKNOWN = Reason(
 def LegalizeOps(rw: Rewriter) -> None:
     """Replaces each operator by a call of a kernel, written as plain loops."""
     kernels: dict[Hashable, GlobalVar] = {}
+    seen: dict[Hashable, tuple[GlobalVar, Lowered]] = {}
     checked = {k: v for f in rw.module.graphs.values() for k, v in guarantees_in(f).items()}
 
     for binding in rw.bindings():
         call = binding.value
         if not isinstance(call, Call) or not isinstance(op := call.callee, TensorOperator):
             continue
-        lowered = lower(op, call.args, binding.span, binding.var.type, checked.get(binding.id))
-        if lowered is None:
+        given = checked.get(binding.id)
+        # Layers repeat, and writing out the loops of a call takes far longer than recognising it.
+        outline = outline_of(call, binding.var.type, given)
+        if outline in seen:
+            kernel, lowered = seen[outline]
+            args, reason = (*call.args, *lowered.args[len(call.args) :]), SHARED_KERNEL
+        elif found := lower(op, call.args, binding.span, binding.var.type, given):
+            lowered, args = found, found.args
+            # An assertion names its symbols and its line when it fails, so it is never shared.
+            has_checks = any(isinstance(statement, Assert) for statement in lowered.kernel.body)
+            key = binding.id if has_checks else fingerprint(lowered.kernel)
+            reason = SHARED_KERNEL if key in kernels else NEW_KERNEL
+            if key not in kernels:
+                kernels[key] = rw.add_function(lowered.kernel, op.name.split(".")[-1])
+            kernel = kernels[key]
+            if outline and not has_checks:
+                seen[outline] = kernel, lowered
+        else:
             rw.keep(binding, SHAPE_UNKNOWN(op=op.name))
             continue
-
-        # An assertion names its symbols and its line when it fails, so it is never shared.
-        has_checks = any(isinstance(statement, Assert) for statement in lowered.kernel.body)
-        key = binding.id if has_checks else fingerprint(lowered.kernel)
-        reason = SHARED_KERNEL if key in kernels else NEW_KERNEL
-        if key not in kernels:
-            kernels[key] = rw.add_function(lowered.kernel, op.name.split(".")[-1])
-        new = CallTIR.build(kernels[key], lowered.args, lowered.result)
-        rw.replace(binding, new, reason(op=op.name, kernel=kernels[key].name), kind="lowered")
+        new = CallTIR.build(kernel, args, lowered.result)
+        rw.replace(binding, new, reason(op=op.name, kernel=kernel.name), kind="lowered")
 
     if kernels:
         rw.summary = f"{len(kernels)} kernel{'s' * (len(kernels) > 1)}"
+
+
+def outline_of(call: Call, result: Type, given: Guarantees | None) -> Hashable:
+    """All that the kernel depends on, if every operand is a tensor; otherwise None."""
+    types = tuple(map(type_of, call.args))
+    if not all(isinstance(type, TensorType) for type in types):
+        return None
+    return call.callee, types, result, given and (given.requirements, tuple(given.equal.items()))

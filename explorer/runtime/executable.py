@@ -10,6 +10,7 @@ from explorer.diagnostics import RunError
 from explorer.interpreter.machine import Machine, refuse_keywords
 from explorer.interpreter.operators import as_operand
 from explorer.interpreter.values import allocate, to_value
+from explorer.ir.allocation import building_nodes
 from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, Operand, Tuple, Var
 from explorer.ir.inference import signature_of, type_of
 from explorer.ir.loops import Kernel
@@ -47,6 +48,9 @@ class Executable:
 
     def compile_kernels(self) -> Self:
         """Compile every kernel now. Otherwise each is compiled when it is first called."""
+        with building_nodes():
+            for name in self.library:  # LLVM works on one while we write the next
+                self.library.launcher(name)
         for name in self.library:
             self.library[name]
         return self

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from importlib import resources
+from typing import Any
 
 from explorer.codegen import abi, toolchain
 from explorer.codegen.host import host
@@ -17,26 +18,37 @@ MOST_THREADS = 256
 _SUPPORT_FILES = ("threads", "entry", "sequence")
 _CACHED_KERNELS = 128
 _POOL_BYTES = 24 + 16 * MOST_THREADS
-_starting = threading.Lock()
+_starting, _linking = threading.Lock(), threading.Lock()
 
 
 class Code:
-    """Machine code, which stays loaded for as long as this object lives."""
+    """Machine code, which stays loaded for as long as this object lives.
+
+    It is compiled in the background until an address is first asked for.
+    """
 
     def __init__(self, text: str, exports: Iterable[str], imports: Mapping[str, int]) -> None:
-        llvm, machine = toolchain.llvm(), host()
-        builder = llvm.JITLibraryBuilder().add_object_img(toolchain.object_code(text, machine))
-        builder.add_current_process()
-        for name in exports:
-            builder.export_symbol(name)
-        for name, address in imports.items():
-            builder.import_symbol(name, address)
-        # A JIT of its own, because a shared one never gives all of a library's memory back.
-        jit = llvm.create_lljit_compiler(toolchain.target_machine(machine), suppress_errors=True)
-        self._library = builder.link(jit, "explorer")
+        self._object = toolchain.object_code(text, host())
+        self._exports, self._imports = exports, imports
+        self._library: Any = None
 
     def __getitem__(self, name: str) -> int:
+        with _linking:  # a second library would unload the first
+            if self._library is None:
+                self._library = self._link()
         return int(self._library[name])
+
+    def _link(self) -> Any:
+        llvm = toolchain.llvm()
+        builder = llvm.JITLibraryBuilder().add_object_img(self._object.result())
+        builder.add_current_process()
+        for name in self._exports:
+            builder.export_symbol(name)
+        for name, address in self._imports.items():
+            builder.import_symbol(name, address)
+        # A JIT of its own, because a shared one never gives all of a library's memory back.
+        jit = llvm.create_lljit_compiler(toolchain.target_machine(host()), suppress_errors=True)
+        return builder.link(jit, "explorer")
 
 
 def keep_for_ever(item: object) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from explorer.codegen.elementary import FUNCTIONS
 from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
 from explorer.ir.loops import Alloc, Block, For, Statement, Store
-from explorer.ir.scalar import Intrinsic
+from explorer.ir.scalar import Intrinsic, Select
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.accesses import Access, accesses_of
 from explorer.schedule.dependence import dependences
@@ -19,7 +19,7 @@ from explorer.schedule.ranges import mentions
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
-from explorer.schedule.tree import Tree, symbols_of
+from explorer.schedule.tree import Tree, loads_in, symbols_of
 from explorer.symbolic import Dim, substitute
 
 WHOLE = Reason(
@@ -36,10 +36,12 @@ IN_LANES = Reason(
 )
 STRIDED = Reason("dependence", "`{loop}` adds to one total, from elements that are not neighbours.")
 SHORT = Reason("short", "Its total has only {size} elements, too few to share among lanes.")
+DIVERGES = Reason("branches", "The lanes of `{loop}` would part ways at up to {count} choices.")
 DEPENDENT = Reason("dependence", "It stays serial: {words}.")
 REFUSED = Reason("not legal", "{reason}")
 
 WIDEST = 8  # registers; a longer loop is cut into pieces
+MOST_CHOICES = 16  # each needs masks, and code for both of its sides
 TOTALS = 4  # registers of partial totals; they hide the delay of each addition
 PIECE = 2  # registers in each piece
 SLOW_PIECE = 4  # the same, for a function like exp, whose every step waits for the one before
@@ -61,6 +63,9 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             continue
         seen.add(node)
 
+        if (choices := _choices(sch.tree, inside, node)) > MOST_CHOICES:
+            yield Decision("kept", subject, DIVERGES(loop=node.var.name, count=choices))
+            continue
         lanes = min(map(target.lanes, stored))
         is_total = bool(update_in(sch.tree, node))
         if not is_total and (dependence := next(dependences(sch.tree, [node]), None)):
@@ -96,6 +101,22 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
 
 def _is_vectorized(loop: For) -> bool:
     return loop.kind == "vectorized" or ANNOTATION in loop.attrs
+
+
+def _choices(tree: Tree, statements: list[Statement], loop: For) -> int:
+    """How many choices in these statements may go differently in neighbouring iterations."""
+    count = 0
+    for statement in statements:
+        moving = {loop.var}
+        moving.update(
+            x
+            for x, dim in tree.place(statement).values.items()
+            if dim is not None and mentions(dim, [loop.var])
+        )
+        for part in (x for expr in expressions_in(statement) for x in subexpressions(expr)):
+            if isinstance(part, Select) and part.lazy and not loads_in(part.condition):
+                count += bool(symbols_of(part.condition) & moving)
+    return count
 
 
 def _calls(statements: list[Statement]) -> bool:
