@@ -147,7 +147,9 @@ def _beside(reference: Reference, step: Step, suite: Suite) -> Trial:
     times = error or 0.0, seconds, reference.seen.seconds, kernels
     if found:
         return Trial(*shown, "differs", found.words, *times)
-    if not reference.is_telling:
+    if reference.is_blank:
+        return Trial(*shown, "unchecked", "Every result is NaN or empty.", *times)
+    if error is not None and not reference.is_telling:
         return Trial(*shown, "unchecked", "Rounding alone could change every result.", *times)
     return Trial(*shown, "identical" if error is None else "matches", "", *times)
 

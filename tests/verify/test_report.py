@@ -46,6 +46,7 @@ def test_the_sizes_suit_the_constraints_and_vary():
         (f"x: {tensor(2, dtype='bfloat16')}", "R.abs(x)", "bfloat16"),
         ("x: R.Object", "(x, x)", "No input can be made up"),
         (f"x: {tensor(2, dtype='int32')}", "R.divide(x, R.zeros_like(x))", "source itself fails"),
+        (X, "R.log(R.negative(R.exp(R.sin(x))))", "only NaN"),
     ],
 )
 def test_what_cannot_run_is_not_passed(params, line, reason):
@@ -61,6 +62,14 @@ def test_a_result_that_is_all_rounding_is_not_passed():
     report = trace.verify(np.float32([[1e9, 1, -1e9]]))
     assert report[0].status == "not checked" and "rounding alone" in report[0].reason
     assert trace.verify().first_wrong is trace[0]
+
+
+def test_a_mask_gets_values_that_leave_something_to_compare():
+    mask = 'R.log(R.const(1.5, "float32") - R.astype(mask, "float32"))'
+    params = f"x: {tensor(40)}, mask: {tensor(40, dtype='int64')}"
+    program = graph(params, f"y = R.sum(R.sin(x) + {mask})", "return y")
+    report = ex.explore(program, [editing("R.sin", "R.cos")]).verify(effort=1e-3)
+    assert report.finding is not None and len(report.cases) == 1
 
 
 def test_a_step_that_cannot_be_read():

@@ -43,7 +43,7 @@ class Fault:
 
 def explained(fault: Fault, step: Step, right: tuple[Engine, Suite], effort: float) -> Finding:
     """The step's bindings are compared with those of the latest program that was `right`."""
-    attempts = min(_ATTEMPTS, int(effort * _SHRINKING_WORK / (fault.reference.work + 1)))
+    attempts = min(_ATTEMPTS, 2 + int(effort * _SHRINKING_WORK / (fault.reference.work + 1)))
     case = shrink(fault.suite, fault.reference.case, fault.adopt, attempts)
     reference, found, own_case = fault.reference, fault.difference, fault.suite.for_step(case)
 

@@ -26,6 +26,7 @@ Kernels = Callable[[str], Callable[..., Any]]
 # Work is counted in multiply-adds, each about a nanosecond in a plain loop.
 BINDING_WORK, _ELEMENT_WORK = 250_000, 5
 _COPIED_BYTES = 1 << 20
+GIVEN = "the given inputs"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Case:
     entry: str
     inputs: Mapping[str, Any]
     sizes: Mapping[str, int] = field(default_factory=dict)
-    story: str = "the given inputs"
+    story: str = GIVEN
     written: Collection[str] = ()  # the inputs that the source may write to
 
 

@@ -12,7 +12,7 @@ from explorer.diagnostics import Span
 from explorer.ir.graph import Binding
 from explorer.ir.module import Module
 from explorer.pipeline.verify.fuel import TooCostlyError
-from explorer.pipeline.verify.observe import Case, Effect, Kernels, Observation, Observer
+from explorer.pipeline.verify.observe import GIVEN, Case, Effect, Kernels, Observation, Observer
 from explorer.pipeline.verify.rounding import NudgedObserver, Nudger
 from explorer.pipeline.verify.tolerance import Tolerance
 
@@ -69,11 +69,18 @@ class Reference:
         return self.seen.error is not None and not self.seen.deliberate
 
     @property
+    def is_blank(self) -> bool:
+        """Made-up inputs gave nothing but NaN or empty tensors, as most wrong programs would."""
+        outputs = [value for label, value in self.seen.values.items() if self.is_output(label)]
+        blank = (isinstance(x, np.ndarray) and bool(np.all(x != x)) for x in outputs)
+        return bool(outputs and self.case.inputs) and self.case.story != GIVEN and all(blank)
+
+    @property
     def is_telling(self) -> bool:
         """Whether agreeing with this run is evidence that the results are right."""
         outputs = [t for label, t in self.tolerances.items() if self.is_output(label)]
         is_open = bool(outputs) and all(t.is_open for t in outputs)
-        return self.seen.error is None and not self._path_varies and not is_open
+        return not (self.seen.error or self.is_blank or self._path_varies or is_open)
 
     def nudged(self, sample: int) -> Observer:
         work = 4 * self.work + 1e8

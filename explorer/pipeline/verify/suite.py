@@ -28,7 +28,7 @@ from explorer.pipeline.verify.cases import (
     recipes,
 )
 from explorer.pipeline.verify.fuel import TooCostlyError
-from explorer.pipeline.verify.observe import BINDING_WORK, Case, Kernels, labelled
+from explorer.pipeline.verify.observe import BINDING_WORK, GIVEN, Case, Kernels, labelled
 from explorer.pipeline.verify.reference import Reference
 from explorer.rewrite.record import Fixed
 
@@ -99,7 +99,7 @@ class Suite:
 
     def add_given(self, arrays: Sequence[Any]) -> None:
         inputs, sizes = accepted(self.source, self.entry, arrays)
-        case = self.case(inputs, sizes, "the given inputs")
+        case = self.case(inputs, sizes, GIVEN)
         try:
             accepted(self.narrowed, self.entry, [*self.for_step(case).inputs.values()])
         except RunError as error:
@@ -159,18 +159,28 @@ class Suite:
                 if tame:
                     raise
                 return None
-            if not reference.is_undefined:
+            if suits(reference):
                 inputs.update(drawn)
             return reference
 
+        def suits(reference: Reference | None) -> bool:
+            """A mask that is not 0 or 1 may run, and yet turn every result into NaN."""
+            if reference is None or reference.is_undefined:
+                return False
+            return not (reference.is_blank and recipe.flavour == "ordinary" and all(sizes))
+
+        sizes = recipe.sizes.values()
         most = 2 * max((r.work for r in self.references), default=0) + 500 * BINDING_WORK
+        tried: list[Reference] = []
         for rung, bounds in enumerate(ladder if whole else ladder[-1:]):  # noqa: B007
-            if (best := attempt(whole, bounds)) and not best.is_undefined:
+            if (best := attempt(whole, bounds)) and suits(best):
                 break
-        assert best is not None  # the last rungs are tame
+            tried += [best] if best else []
+        else:
+            return min(tried, key=lambda reference: reference.is_undefined)
         # One operand may be an index or a divisor, and another free to be anything.
-        for name, bounds in _bolder(whole, ladder[:rung]) if not best.is_undefined else ():
-            if (bolder := attempt([name], bounds)) and not bolder.is_undefined:
+        for name, bounds in _bolder(whole, ladder[:rung]):
+            if (bolder := attempt([name], bounds)) and suits(bolder):
                 best = bolder
         return best
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _FUEL = 500  # statements of kernels to interpret for each step; native code runs the other cases
 _SECOND_OPINIONS = 4  # the cases that both engines run
+_TOO_LONG = "It takes too long to run. Try a larger `effort`."
 _UNREGISTERED = "No function is registered"
 
 
@@ -82,7 +83,7 @@ class Verifier:
             self._culprit = step
             return Verdict(step, "wrong", finding=finding)
         for suite in self._suites:
-            if all(reference.seen.error for reference in suite.references):
+            if not any(map(_has_results, suite.references)):
                 return Verdict(step, "not checked", _why_unchecked(suite, ran=False))
         return Verdict(step, "reference")
 
@@ -183,7 +184,7 @@ class Verifier:
                 errors[reference] = max((e for e in both if e is not None), default=None)
 
         for suite in self._suites:
-            tried = [r for r in suite.references if r in errors and r.seen.error is None]
+            tried = [r for r in suite.references if r in errors and _has_results(r)]
             if not any(errors[r] is None or r.is_telling for r in tried):
                 raise NotCheckedError(_why_unchecked(suite, bool(tried)))
         status: Status = "identical" if all(e is None for e in errors.values()) else "matches"
@@ -226,9 +227,15 @@ class Verifier:
 def _why_unchecked(suite: Suite, ran: bool) -> str:
     if ran:
         return "On these inputs, rounding alone could change every result."
-    has_reference = any(reference.seen.error is None for reference in suite.references)
-    obstacle = None if has_reference else suite.obstacle
-    return obstacle or "It takes too long to run. Try a larger `effort`."
+    if any(map(_has_results, suite.references)):
+        return _TOO_LONG
+    if any(reference.is_blank for reference in suite.references):
+        return "The source gives only NaN or empty tensors on the inputs tried. Pass your own."
+    return suite.obstacle or _TOO_LONG
+
+
+def _has_results(reference: Reference) -> bool:
+    return reference.seen.error is None and not reference.is_blank
 
 
 def _inherited(step: Step, culprit: Step) -> Verdict:
