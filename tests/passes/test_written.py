@@ -6,7 +6,7 @@ from tvm import relax
 
 import explorer as ex
 from tests.passes.test_random import SHARED
-from tests.support.oracle import assert_same_as_tvm, tvm_parse
+from tests.support.oracle import tvm_parse
 from tests.support.passes import assert_agrees_with_tvm, tvm_pass
 from tests.support.written_programs import WRITTEN
 
@@ -25,12 +25,18 @@ QUICK = (
 )
 
 
+def assert_agrees(ours, theirs):
+    """TVM cannot read back all that it prints, so its text is used only if its module differs."""
+    if not tvm_ffi.structural_equal(tvm_parse(ours.script()), theirs):
+        assert_agrees_with_tvm(ours, theirs)
+
+
 @pytest.mark.parametrize(
     "title", [pytest.param(t, marks=() if t in QUICK else pytest.mark.full) for t in WRITTEN]
 )
 def test_passes_agree_with_tvm(title):
     source, reference = ex.parse(WRITTEN[title]), tvm_parse(WRITTEN[title])
-    assert_agrees_with_tvm(source, reference)
+    assert_agrees(source, reference)
     for transform in SHARED:
         case, ours = (title, transform.name), transform(source)
         if case in TVM_RAISES:
@@ -42,7 +48,5 @@ def test_passes_agree_with_tvm(title):
             assert not relax.analysis.check_well_formed(theirs)
         elif case in TVM_DROPS_A_CAST:
             assert ours.script().count("match_cast") == theirs.script().count("match_cast") + 1
-        elif "metadata[" in theirs.script():  # TVM cannot read back its own printing of a tensor
-            assert_same_as_tvm(ours, theirs)
         elif ours is not source or not tvm_ffi.structural_equal(theirs, reference):
-            assert_agrees_with_tvm(ours, theirs)
+            assert_agrees(ours, theirs)
