@@ -113,7 +113,7 @@ class Trace:
         return widget
 
     def pane(self, name: str, step: int | str | None = None) -> Any:
-        """One pane alone: "diff", "graph", "shapes", "run", "loops", "threads", "memory", "code"."""
+        """One pane: "diff", "graph", "shapes", "run", "loops", "threads", "memory", "code"."""
         from explorer.widgets.panes import pane_of
 
         return pane_of(self, name, step)

@@ -127,6 +127,7 @@ def test_the_step_trait_takes_positions_and_names():
 
 
 def test_the_script_asks_for_what_is_answered_and_defines_each_name_once():
-    assert set(re.findall(r'ask\("(\w+)"', script())) == ANSWERS.keys()
+    widgets_own = {"bench", "revise", "python", "measures"}  # for editing and comparing
+    assert set(re.findall(r'ask\("(\w+)"', script())) == ANSWERS.keys() | widgets_own
     names = re.findall(r"^(?:async )?(?:function|const) (\w+)", script(), re.MULTILINE)
     assert len(names) == len(set(names)) > 50
