@@ -156,8 +156,8 @@ def hull(accesses: Iterable[Access], dimension: int, resting: Collection[Symbol]
         if index is None or (ends := ranges.ends(index, varying)) is None:
             return None
         # The ends may be computed where the access is not, and there a divisor could be zero.
-        safe = {atom for atom in _divisions(index) if mentions(atom, resting)}
-        if not safe.issuperset(atom for end in ends for atom in _divisions(end)):
+        safe = {atom for atom in divisions(index) if mentions(atom, resting)}
+        if not safe.issuperset(atom for end in ends for atom in divisions(end)):
             return None
         found.append(ends)
     if not found:
@@ -165,13 +165,13 @@ def hull(accesses: Iterable[Access], dimension: int, resting: Collection[Symbol]
     return minimum(*(low for low, _ in found)), maximum(*(high for _, high in found))
 
 
-def _divisions(dim: Dim) -> Iterator[Apply]:
+def divisions(dim: Dim) -> Iterator[Apply]:
     """The divisions in `dim` whose divisor is not a constant."""
     for atom in (atom for product in terms_of(dim) for atom in product if isinstance(atom, Apply)):
         if atom.op in ("//", "%") and not isinstance(atom.operands[1], int):
             yield atom
         for operand in atom.operands:
-            yield from _divisions(operand)
+            yield from divisions(operand)
 
 
 def index_expr(dim: Dim, dtype: str) -> Expr:

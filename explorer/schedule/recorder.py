@@ -10,7 +10,7 @@ import numbers
 import random
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 from explorer.diagnostics import ScheduleError, did_you_mean
@@ -18,6 +18,7 @@ from explorer.ir.identity import Names, NodeId
 from explorer.ir.loops import Block, For
 from explorer.ir.module import Module, Program, as_module
 from explorer.schedule.compact import compact
+from explorer.schedule.primitives.cases import Case, joined
 from explorer.schedule.stages import read_kernel
 from explorer.schedule.trace import BlockHandle, Handle, Instruction, LoopHandle, Trace
 from explorer.schedule.tree import Tree, origins
@@ -41,14 +42,20 @@ class UnknownPrimitiveError(ScheduleError, AttributeError):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """The kernels that have been changed so far, over the module that they came from."""
+    """The kernels that have been changed so far, over the module that they came from.
+
+    A case is among `changed` under a name of its own, until it is joined to its kernel.
+    """
 
     initial: Module
     changed: Mapping[str, Tree]
+    cases: Mapping[str, Case] = field(default_factory=dict)
 
     @functools.cached_property
     def module(self) -> Module:
         kernels = {name: compact(tree) for name, tree in self.changed.items()}
+        for name, case in reversed(list(self.cases.items())):
+            kernels[case.general] = joined(kernels[case.general], case, kernels.pop(name))
         return self.initial.with_functions({**self.initial.functions, **kernels})
 
 
@@ -97,6 +104,10 @@ class Recorder:
         found: dict[NodeId, tuple[NodeId, ...]] = {}
         for function, tree in self._now.changed.items():
             found |= origins(self._as_written[function], tree)
+        for case in self._now.cases.values():
+            copied = {new: found.get(old, (old,)) for new, old in case.sources.items()}
+            found = {id: copied.get(parent, (parent,)) for id, (parent,) in found.items()} | copied
+            found[case.test.id] = (case.start.kernel.id,)
         return found
 
     def show(self) -> None:
@@ -106,7 +117,7 @@ class Recorder:
     def copy(self) -> Self:
         """A schedule that goes its own way from here. Handles made so far work on both."""
         other = copy.copy(self)
-        other._handles = dict(self._handles)
+        other._handles, other._as_written = dict(self._handles), dict(self._as_written)
         other._names, other._random = copy.deepcopy((self._names, self._random))
         return other
 
@@ -134,6 +145,8 @@ class Recorder:
     def _function(self, name: str | None) -> str:
         kernels = self.initial.kernels
         name = name or self._working_on
+        if isinstance(name, str) and name in self._now.cases:
+            return name
         if name is None and (len(kernels) == 1 or "main" in kernels):
             name = "main" if "main" in kernels else next(iter(kernels))
         if not isinstance(name, str) or name not in kernels:
@@ -194,7 +207,15 @@ class Recorder:
     # And back
 
     def _update(self, function: str, tree: Tree) -> None:
-        self._now = Snapshot(self.initial, {**self._now.changed, function: tree})
+        self._now = replace(self._now, changed={**self._now.changed, function: tree})
+
+    def _add_case(self, case: Case) -> str:
+        name = Names([*self.initial, *self._now.cases], "_").fresh(f"{case.general}_case")
+        self._as_written[name] = case.start
+        self._update(case.general, self._tree(case.general))
+        self._update(name, case.start)
+        self._now = replace(self._now, cases={**self._now.cases, name: case})
+        return name
 
     def _handle(self, kind: type[Kind], function: str, id: NodeId, name: str) -> Kind:
         if (function, id) not in self._handles:

@@ -10,10 +10,12 @@ from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Block, LoopKind, Statement, Store
 from explorer.schedule.primitives import (
     caches,
+    cases,
     flatten,
     inline,
     loops,
     merge,
+    peel,
     placement,
     reductions,
 )
@@ -157,6 +159,12 @@ class Schedule(Recorder):
         self._update(function, loops.reorder(self._tree(function), nodes))
 
     @recorded
+    def peel(self, loop: LoopHandle) -> None:
+        """Gives the last iteration a loop of its own, and drops the guards that only it needs."""
+        function, node = self._loop(loop)
+        self._update(function, peel.peel(self._tree(function), node))
+
+    @recorded
     def unroll(self, loop: LoopHandle) -> None:
         """Repeats the loop's body in the code, once for each iteration."""
         self._annotate(loop, "unroll")
@@ -293,6 +301,17 @@ class Schedule(Recorder):
         """
         function, node = self._loop(loop)
         return self._added(function, *reductions.rfactor(self._tree(function), node, factor_axis))
+
+    # Choosing by size
+
+    @recorded
+    def specialize(self, *counted: LoopHandle, at_most: int) -> str:
+        """Copies the kernel for when these loops have at most so many iterations in all.
+
+        Returns the name of the copy, for `work_on`. In `mod` it is a branch of the kernel.
+        """
+        function, nodes = self._loops(counted)
+        return self._add_case(cases.specialize(self._tree(function), function, nodes, at_most))
 
     def _annotate(self, loop: LoopHandle, kind: LoopKind) -> None:
         function, node = self._loop(loop)

@@ -53,5 +53,5 @@ def test_the_random_schedules_reach_every_primitive():
     assert used >= {
         *("split", "fuse", "reorder", "unroll", "vectorize", "parallel", "compute_inline"),
         *("compute_at", "reverse_compute_at", "cache_read", "cache_write", "set_scope"),
-        *("decompose_reduction", "rfactor"),
+        *("decompose_reduction", "rfactor", "flatten", "merge", "peel", "specialize"),
     }

@@ -162,6 +162,8 @@ def random_step(sch, rng):
         (4, lambda: sch.merge(loops[at], theirs[min(at, len(theirs) - 1)])),
         (4, lambda: sch.reorder(*some)),
         (1, lambda: sch.unroll(loop)),
+        (2, lambda: sch.peel(loop)),
+        (0.3, lambda: sch.work_on(sch.specialize(loop, at_most=4))),
         (1, lambda: sch.vectorize(loops[-1])),
         (1, lambda: sch.parallel(loop)),
         (1, lambda: sch.compute_inline(block)),

@@ -29,7 +29,7 @@ def split(
     """`for i in range(n)` becomes `for i_0 in range(n / 4): for i_1 in range(4)`."""
     if tail not in TAILS:
         raise ScheduleError(f"There is no tail {tail!r}.", hint=f"Use one of {', '.join(TAILS)}.")
-    place, dtype, extent = tree.place(loop), loop.var.dtype, _serial_extent(tree, loop)
+    place, dtype, extent = tree.place(loop), loop.var.dtype, serial_extent(tree, loop)
     sizes = _sizes(factors, extent, place)
     if max(len(tree.path(s)) for s in all_statements((loop,))) + len(sizes) > MOST_LEVELS:
         raise ScheduleError(f"Statements would be nested more than {MOST_LEVELS} deep.", loop.span)
@@ -95,7 +95,7 @@ def fuse(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
     ranges, sizes = tree.place(loops[0]).ranges, []
     for position, loop in enumerate(loops):
         _require_inside_of(loop, loops[:position], "fused with")
-        extent = _serial_extent(tree, loop)
+        extent = serial_extent(tree, loop)
         sizes.append(extent if ranges.proves(extent) else maximum(extent, 0))
 
     _require_start_survives(tree, loops)
@@ -196,7 +196,7 @@ def annotate(tree: Tree, loop: For, kind: LoopKind) -> Tree:
     return tree.edit({loop: [replace(loop, kind=kind, thread=None)]})
 
 
-def _serial_extent(tree: Tree, loop: For) -> Dim:
+def serial_extent(tree: Tree, loop: For) -> Dim:
     if loop.kind != "serial":
         message = f"The loop `{loop.var}` is already marked {loop.kind}."
         raise ScheduleError(message, loop.span, hint="Split and fuse loops before marking them.")

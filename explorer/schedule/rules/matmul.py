@@ -203,18 +203,20 @@ class TiledProduct:
         axes, (loops, _) = self.sch.get(copy).axes, own_loops(self.sch, copy)
         for at, loop in enumerate(loops[:-2]):
             if self.sch.get(loop).var in symbols_of(axes[-2 - len(depth)].value):
-                k0, k1 = self.sch.split(loops[-2], [None, ROWS_PACKED], tail="shorten")
-                self.sch.reorder(*loops[at + 1 : -2], k0, loop)
+                group, _ = self.sch.split(loops[-2], [None, ROWS_PACKED], tail="shorten")
+                self.sch.reorder(*loops[at + 1 : -2], group, loop)
                 return
 
     def _sum_in_lanes(self, lanes: int) -> None:
         """Each element of the tile becomes a vector of partial sums."""
-        sch, block, depth = self.sch, self.block, self._depth
+        sch, block, tile, depth = self.sch, self.block, self.tile, self._depth
         sch.unroll(self._column)
         depth[-1], lane = sch.split(depth[-1], [None, lanes])
         sch.reorder(self._column, *self._row, lane)  # the rows stay in registers as columns pass
         partial = sch.rfactor(lane, factor_axis=-1)
         sch.decompose_reduction(partial, depth[0])
+        if size_of(tile.shape.steps[-1]) % lanes != 0:
+            refusal(sch.peel, depth[-1])
         across = sch.get_loops(block)[-1]
         sch.unroll(across)
         sch.decompose_reduction(block, across)

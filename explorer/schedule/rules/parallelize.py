@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import all_statements, bodies_in
-from explorer.ir.loops import For, Statement
+from explorer.ir.loops import For, IfElse, Statement, Statements
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.dependence import dependences
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of
@@ -50,10 +50,19 @@ def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
             fused = "`, `".join(loop.var.name for loop in band[1:])
             yield Decision("parallelized", node, FUSED(inner=fused) if fused else SHARED())
 
-    for statement in sch.tree.kernel.body:
+    for statement in _outermost(sch.tree.kernel.body):
         kinds = {s.kind for s in all_statements((statement,)) if isinstance(s, For)}
         if _is_candidate(statement, handles) and not kinds & {"parallel", "thread_binding"}:
             yield from visit(statement)
+
+
+def _outermost(body: Statements) -> Iterator[Statement]:
+    """The statements that no loop holds: those of each branch too."""
+    for statement in body:
+        if isinstance(statement, IfElse):
+            yield from _outermost(statement.then + statement.otherwise)
+        else:
+            yield statement
 
 
 def _share(sch: Schedule, loops: list[LoopHandle]) -> None:

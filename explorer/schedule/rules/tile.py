@@ -15,6 +15,11 @@ from explorer.schedule.rules.base import (
 )
 from explorer.schedule.rules.chains import chain_from, tile_chain
 from explorer.schedule.rules.contraction import Contraction, runs_along
+from explorer.schedule.rules.few_rows import (
+    is_better_streamed,
+    specialize_for_few_rows,
+    stream_product,
+)
 from explorer.schedule.rules.matmul import tile_product
 from explorer.schedule.rules.rows import tile_rows
 from explorer.schedule.rules.tile_sizes import plan
@@ -53,5 +58,9 @@ def _tile_contraction(
     constants = constants_of(sch)
     if chain := chain_from(sch, block):
         yield from tile_chain(sch, chain, target)
+    elif shape.rows and is_better_streamed(sch, shape):
+        yield stream_product(sch, block, shape)
     elif shape.rows or shape.b.buffer in constants or not runs_along(shape.b, shape.columns[-1]):
-        yield from tile_product(sch, block, plan(shape, target, constants), target)
+        chosen = plan(shape, target, constants)
+        yield from specialize_for_few_rows(sch, block, chosen, target)
+        yield from tile_product(sch, block, chosen, target)

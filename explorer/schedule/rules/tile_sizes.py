@@ -36,24 +36,34 @@ class Plan:
 def plan(shape: Contraction, target: Target, constants: Container[Buffer]) -> Plan:
     """The cheapest tile. `constants` cost nothing to pack, since that is done only once."""
     if shape.b.buffer not in constants and _prefers_dots(shape, target):
-        return _dot_tile(shape, target)
+        return dot_tile(shape, target)
     # A convolution has short rows of pixels but many filters, so its vectors may do better
     # across the filters. The price is that each tile is transposed on its way out.
     shapes = [shape, shape.transposed()] if shape.rows else [shape]
     return min((register_tile(x, target, constants) for x in shapes), key=lambda tile: tile.cost)
 
 
-def _prefers_dots(shape: Contraction, target: Target) -> bool:
+def can_take_dots(shape: Contraction, target: Target) -> bool:
     """Dot products need no packing, but end with a sum across lanes, so they must be long."""
-    k, rows, lanes = shape.steps[-1], count(shape.rows), target.lanes(shape.c.dtype)
+    k = shape.steps[-1]
     is_along_depth = runs_along(shape.a, k) and runs_along(shape.b, k)
-    if not is_along_depth or runs_along(shape.b, shape.columns[-1]) or size_of(k) < 2 * lanes:
-        return False
-    # A number of rows that is not known is most often a batch, which may well be 1.
-    return rows <= 2 * lanes or (rows == math.inf and 32 * lanes <= size_of(k) < math.inf)
+    is_long = size_of(k) >= 2 * target.lanes(shape.c.dtype)
+    return is_along_depth and is_long and not runs_along(shape.b, shape.columns[-1])
 
 
-def _dot_tile(shape: Contraction, target: Target) -> Plan:
+def most_dot_rows(shape: Contraction, target: Target) -> int:
+    return 2 * target.lanes(shape.c.dtype)
+
+
+def _prefers_dots(shape: Contraction, target: Target) -> bool:
+    """Very long dot products are as fast as a packed tile, and serve any number of rows."""
+    rows, length = count(shape.rows), size_of(shape.steps[-1])
+    is_very_long = 32 * target.lanes(shape.c.dtype) <= length < math.inf
+    is_suited = rows <= most_dot_rows(shape, target) or (rows == math.inf and is_very_long)
+    return is_suited and can_take_dots(shape, target)
+
+
+def dot_tile(shape: Contraction, target: Target) -> Plan:
     """Besides the sums, registers hold one vector of each row, and one of a column."""
     rows = int(min(count(shape.tiled_rows), 3 if target.vector_registers < 32 else 4))
     columns = min(count(shape.columns[-1:]), 8, (target.vector_registers - 1) // rows - 1)

@@ -1,0 +1,70 @@
+"""Cases: a second copy of a kernel's loops, for sizes that call for another schedule.
+
+    for i in range(m): ...    =>    if m <= 4:
+                                        for i in range(m): ...
+                                    else:
+                                        for i in range(m): ...
+
+Each copy is scheduled as a kernel of its own, and is right for all sizes. The test only picks the
+faster one.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from explorer.diagnostics import ScheduleError
+from explorer.ir.arithmetic import binary
+from explorer.ir.identity import NodeId
+from explorer.ir.inline import can_inline, inlined_body
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import Assert, For, IfElse, Kernel, Let
+from explorer.schedule.accesses import Place, divisions, index_expr
+from explorer.schedule.tree import Tree, symbols_of
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A copy of the kernel `general`, as it began. `sources` has the original of each statement."""
+
+    general: str
+    test: IfElse
+    start: Tree
+    sources: Mapping[NodeId, NodeId]
+
+
+def specialize(tree: Tree, function: str, loops: Sequence[For], at_most: int) -> Case:
+    """A copy for when these loops, taken together, have at most so many iterations."""
+    if type(at_most) is not int or not 0 <= at_most < 2**31:
+        raise ScheduleError(f"`at_most` must be a number of iterations, not {at_most!r}.")
+    if not can_inline(tree.kernel):
+        raise ScheduleError("A kernel with a view, a call or a return cannot be copied.")
+    inner = {s.var for s in tree.nodes.values() if isinstance(s, For | Let)}
+    inner |= {axis.var for block in tree.blocks for axis in block.axes}
+    extents = []
+    for loop in loops:
+        extent = Place().dim(loop.extent)
+        if extent is None or symbols_of(loop.extent) & inner or any(divisions(extent)):
+            message = f"The extent of `{loop.var}` is not known when the kernel starts."
+            raise ScheduleError(message, loop.span)
+        extents.append(extent)
+    if isinstance(count := math.prod(extents), int):
+        raise ScheduleError(f"The loops always have {count} iterations.", loops[0].span)
+
+    body = inlined_body(tree.kernel, {}, {})
+    sources = {new.id: old for new, old in zip(all_statements(body), tree.nodes, strict=True)}
+    copy = replace(
+        tree.with_body(body),
+        stages=frozenset(new for new, old in sources.items() if old in tree.stages),
+        caches=frozenset(new for new, old in sources.items() if old in tree.caches),
+    )
+    test = IfElse(binary("<=", index_expr(count, "int64"), at_most), (), span=loops[0].span)
+    return Case(function, test, copy, sources)
+
+
+def joined(general: Kernel, case: Case, special: Kernel) -> Kernel:
+    """One kernel that chooses between the two. The checks that both begin with are made once."""
+    checks = tuple(takewhile(lambda statement: isinstance(statement, Assert), general.body))
+    then, otherwise = (kernel.body[len(checks) :] for kernel in (special, general))
+    return replace(general, body=(*checks, replace(case.test, then=then, otherwise=otherwise)))
