@@ -5,7 +5,7 @@ failure on another thread, and to call in workers. Innermost loops pay for many 
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 
 from explorer.codegen import abi
@@ -103,14 +103,18 @@ def repeat(
     trips: Value,
     body: Callable[[Value], None],
     share: tuple[Value, Value] | None = None,
+    around: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> None:
-    """Call `body` with a counter that runs up to `trips`, which is positive, or over a `share`."""
+    """Call `body` with a counter that runs up to `trips`, which is positive, or over a `share`.
+
+    `around` is entered after the loop is paid for, so that no register is in use during a poll.
+    """
     code, name, count = e.code, loop.var.name, e.integers.exact(trips)
     first, end = share or (constant(0), trips)
     work, is_innermost = work_of(loop.body)
 
     def run(first: Value, end: Value) -> None:
-        with counting(e, name, first, end) as index:
+        with around(), counting(e, name, first, end) as index:
             if not is_innermost:
                 spend(e, constant(work))
             counter = e.integers.counter(index, count)

@@ -57,8 +57,7 @@ def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], N
             if not try_vectors(e, loop, trips, iteration):
                 repeat(e, loop, trips, iteration)
     elif not ("partial_totals" in loop.attrs and try_totals(e, loop, trips, iteration)):
-        with held_in_registers(e, loop):
-            repeat(e, loop, trips, iteration)
+        repeat(e, loop, trips, iteration, around=lambda: held_in_registers(e, loop))
 
 
 def _may_fork(e: Emitter, loop: For) -> bool:
