@@ -57,6 +57,12 @@ class _BudgetSpent(Exception):
     pass
 
 
+def _worked() -> float:
+    """Processor time, Graphviz's included, so that a busy machine saves what an idle one does."""
+    times = os.times()
+    return time.thread_time() + times.children_user + times.children_system
+
+
 class _Answers:
     """Requests, each with the number of the part that is its reply."""
 
@@ -68,14 +74,13 @@ class _Answers:
 
     def gather(self, save: Saver, stops: int, room: int, seconds: float) -> int | None:
         """Save one part at every stop. Returns the stop at which its budget ran out, if it did."""
-        # This thread's own time, so that a busy machine saves the same page as an idle one.
-        most, deadline = self.parts.bytes + room, time.thread_time() + seconds
+        most, deadline = self.parts.bytes + room, _worked() + seconds
 
         def ask(op: str, /, depends_on: Hashable = None, **arguments: Any) -> Any:
             request = op, stop, json.dumps(arguments, sort_keys=True)
             key = (op, depends_on) if depends_on else request
             if key not in self._known:
-                if self.parts.bytes > most or time.thread_time() > deadline:
+                if self.parts.bytes > most or _worked() > deadline:
                     raise _BudgetSpent
                 self._known[key] = self._keep(op, stop, arguments)
             number, result = self._known[key]

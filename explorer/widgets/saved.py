@@ -6,7 +6,7 @@ An argument that is None, False or empty matches a request that leaves it out. R
 view with equal `depends_on` are known to have the same answer, which is worked out once.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ from explorer.codegen.machines import FOREIGN
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
-from explorer.views.graph import whole_graph
+from explorer.views.graph import graph_functions, whole_graph
 from explorer.views.graph.groups import ancestors, is_foldable
 from explorer.views.keys import keys_of
 from explorer.views.loops import busiest_kernel
@@ -62,16 +62,29 @@ def _printed(ask: Ask, trace: Trace, stop: int) -> None:
 
 
 def _graphs(ask: Ask, step: Step) -> None:
-    """Each function; and each group as it is once it has been opened, and closed again."""
     ask("graph_styles")
     for function in (ask("graph") or {}).get("functions", ()):
-        ask("graph", around=function)
-        graph = whole_graph(step, function)
-        groups = [key for key, group in graph.groups.items() if not group.is_fusion]
-        if is_foldable(graph):
-            for key in sorted(groups, key=lambda key: len([*ancestors(graph, key)])):
-                ask("graph", around=key, opened=[function, key])
-                ask("graph", around=key, opened=[function])
+        ask("graph", around=function, depends_on=(_drawn_from(step, function), function))
+
+
+def _groups(ask: Ask, step: Step, depth: int | None) -> None:
+    """The graph with each group open, and closed again; those within `depth` others, or all."""
+    for function in graph_functions(step):
+        graph, source = whole_graph(step, function), _drawn_from(step, function)
+        for key, group in graph.groups.items() if is_foldable(graph) else ():
+            if not group.is_fusion and (depth is None or len([*ancestors(graph, key)]) <= depth):
+                for opened, innermost in (([key], key), ([], group.parent)):
+                    state = source, function, innermost
+                    ask("graph", around=key, opened=[function, *opened], depends_on=state)
+
+
+def _drawn_from(step: Step, function: str) -> Hashable:
+    """Steps that leave a function and all that it calls alone have the same graph of it."""
+    nodes = whole_graph(step, function).nodes.values()
+    if any(pair.status != "same" or pair.badge for pair in nodes):
+        return step
+    before, after = (module.functions.get(function) for module in (step.before, step.after))
+    return before, after, *graph_functions(step)
 
 
 def _shape_tables(ask: Ask) -> Iterable[Json]:
@@ -170,7 +183,9 @@ SAVED: dict[str, Saver] = {
     "search": _search,
     "passes played by decision": _of_passes(_decisions),
     "buffer lifetimes": _of_passes(_memory),
-    "graphs of other functions and groups": _of_passes(_graphs),
+    "layers": _of_passes(partial(_groups, depth=1)),
+    "inner layers": _of_passes(partial(_groups, depth=None)),
+    "graphs of other functions": _of_passes(_graphs),
     "listings with types": _of_passes(lambda ask, step: _listings(ask, types=True)),
     "free and bound variables": _of_passes(_scopes),
     "reasons for dimensions": _explanations,

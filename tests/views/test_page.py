@@ -31,7 +31,7 @@ def test_the_command_line_writes_a_page_without_llvms_passes(tmp_path):
     assert page["left_out"] == [] and not any("Traceback" in text for text in page["parts"])
 
 
-@pytest.mark.parametrize("width", [5, 24])
+@pytest.mark.parametrize("width", [5, pytest.param(24, marks=pytest.mark.full)])
 def test_weights_stay_out(tmp_path, width):
     ex.explore(layered_model(1, width), CSE).save(path := tmp_path / "model.html")
     replies = "".join(contents(path)["parts"])

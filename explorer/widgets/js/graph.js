@@ -53,7 +53,10 @@ export async function graphPanel(view) {
       data = await view.ask("graph", { around, opened });
       draw(data.function !== was);
     } catch (error) {
-      if (svg && (error.absent || error.interrupted)) return draw(false);
+      if (svg && (error.absent || error.interrupted)) {
+        if (error.absent) data = { ...data, note: "That part of the graph was left out of the saved page." };
+        return draw(false);
+      }
       [data, svg] = [{ functions: [] }, null];
       fill(panel, heading("Dataflow"), errorBox(error));
     }
@@ -86,9 +89,9 @@ export async function graphPanel(view) {
         await load(group, [data.function, group]);
       }
     }
-    const elsewhere = find() ? find().matches(".is-cut") : data.partial || closed() || holder !== data.function;
+    const elsewhere = find() ? find().matches(".is-cut") && !app.readonly : data.partial || closed() || holder !== data.function;
     const was = svg;
-    if (holder && elsewhere) await load(key);
+    if (holder && elsewhere && (!app.readonly || data.partial)) await load(key);
     resize();
     const target = find() || svg?.querySelector(".xp-node.is-related") || svg?.querySelector(".xp-node:not(.is-same)");
     if (target && svg !== was) centreOn(target);

@@ -100,7 +100,7 @@ export async function shapesPanel(view, settle = () => {}) {
       fill(table, h(".xp-columns", columns.map((name) => h("span", name))), page(data)),
       data.function && heading("Constraints", verdict),
       h(".xp-constraints", data.constraints.map(drawConstraint)),
-      h(".xp-size-block", heading("Sizes", "drag to try other sizes"), fill(sizes)),
+      h(".xp-size-block", heading("Sizes", app.readonly ? "as saved" : "drag to try other sizes"), fill(sizes)),
     );
     light(app);
     // The numbers come from the kernel, which may be busy with a cell. The table need not wait.
