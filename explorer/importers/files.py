@@ -12,7 +12,7 @@ from explorer.diagnostics import ParseError
 from explorer.ir.dtypes import DTYPES
 from explorer.ops.values import Array
 
-_DTYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): name for name in DTYPES}
+_DTYPES = {int(onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name))): name for name in DTYPES}
 _MOST_DENSE = 2**28  # elements that a sparse tensor may stand for
 
 

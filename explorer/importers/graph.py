@@ -89,7 +89,7 @@ class Graph:
         record, type = self._shapes.records[var], var.type
         assert isinstance(record, TensorRecord) and record.shape is not None
         assert isinstance(type, TensorType) and type.dtype
-        data = np.zeros(record.shape, type.dtype) if record.shape == (0,) else None  # type: ignore[arg-type]
+        data = np.zeros(record.shape, type.dtype) if record.shape == (0,) else None
         return Tensor(self, type.dtype, record.shape, var, data)
 
     def call(self, name: str, *operands: Any, **attributes: Any) -> Tensor:

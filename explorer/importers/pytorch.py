@@ -16,6 +16,7 @@ def import_torch(module: Any, example_inputs: Any, dynamic_shapes: Any) -> Modul
     if not isinstance(module, torch.nn.Module):
         raise ParseError(f"Expected a torch.nn.Module, but got {type(module).__name__}.")
     name = type(module).__name__
+    args: tuple[Any, ...]
     match example_inputs:
         case Mapping():
             args, keywords = (), dict(example_inputs)

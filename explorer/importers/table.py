@@ -85,8 +85,9 @@ def attributes_of(node: onnx.NodeProto, schema: OpSchema) -> dict[str, Any]:
             continue
         if name not in declared:
             raise ParseError(f"{_title(schema)} has no attribute `{name}`.")
-        if attribute.type != int(declared[name].type) or attribute.ref_attr_name:
-            raise ParseError(f"The attribute `{name}` must be of type {declared[name].type.name}.")
+        kind: Any = declared[name].type
+        if attribute.type != int(kind) or attribute.ref_attr_name:
+            raise ParseError(f"The attribute `{name}` must be of type {kind.name}.")
         given[name] = attribute
     for name in (name for name, x in declared.items() if x.required and name not in given):
         raise ParseError(f"{_title(schema)} needs the attribute `{name}`.")

@@ -7,6 +7,7 @@ does not: that operator may yet be found dead, and take its check with it.
 from contextlib import suppress
 
 from explorer.analysis.shapes.conditions import asserted
+from explorer.analysis.shapes.inference import MAX_COMPLEXITY
 from explorer.analysis.shapes.records import paired_dims
 from explorer.analysis.shapes.typed import record_of_type
 from explorer.diagnostics import ShapeError
@@ -17,7 +18,7 @@ from explorer.ir.walk import bodies_of
 from explorer.ops import TensorOperator
 from explorer.ops.check import ExactCheck
 from explorer.ops.lower import Guarantees
-from explorer.symbolic import Dim, Relation, Symbol, symbols_in
+from explorer.symbolic import Dim, Relation, Symbol, complexity, symbols_in
 from explorer.symbolic.solver import Solver
 
 
@@ -35,7 +36,8 @@ def guarantees_in(function: Function) -> dict[NodeId, Guarantees]:
                 records = (record_of_type(type, lambda: Symbol("?"), {}) for type in types)
                 checked = [Relation(a, "==", b) for a, b in paired_dims(*records) if a != b]
             for relation in checked:
-                knows_something |= known.learn(relation)
+                if max(map(complexity, (relation.left, relation.right))) <= MAX_COMPLEXITY:
+                    knows_something |= known.learn(relation)  # a long one would slow every proof
             if knows_something and isinstance(value, Call):
                 with suppress(ShapeError):
                     found[binding.id] = _guaranteed(value, known)
