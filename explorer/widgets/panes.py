@@ -143,7 +143,7 @@ class CodePane(Pane):
         return len(trace) + 2
 
 
-_PANES = {kind.pane: kind for kind in Pane.__subclasses__()}
+_PANES: dict[str, type[Pane]] = {kind.pane: kind for kind in Pane.__subclasses__()}
 
 
 def pane_of(trace: Trace, name: str, step: int | str | None) -> Pane:

@@ -83,9 +83,20 @@ def flow_of(module: Module, name: str) -> Flow:
             elif isinstance(value, ir.Function):
                 results.append(enter(f"{key}/body", f"def {var.name}", group, value))
             shape = shapes[var] + (" impure" if is_impure_call(value) else "")
-            words, span = (var.name, operation_of(value), shape), binding.span
-            links = reads(value, *results), group, binding.id, _callee(value)
-            add(Node(key, "value", *words, *links, span and span.line, _layer(span)))
+            node = Node(
+                key,
+                "value",
+                var.name,
+                operation_of(value),
+                shape,
+                inputs=reads(value, *results),
+                group=group,
+                id=binding.id,
+                callee=_callee(value),
+                line=binding.span.line if binding.span else None,
+                layer=_layer(binding.span),
+            )
+            add(node)
         return inside.result
 
     add(Node(f"{name}.return", "return", "return", inputs=reads(visit(function, None))))
