@@ -29,6 +29,7 @@ TITLES = {
     "tvm": "TVM",
 }
 PACKAGES = ("numpy", "jax", "onnxruntime", "torch", "apache-tvm", "llvmlite")
+_PICTURE = "![Speed over the best peer, for each workload and size](performance.svg)"
 LARGE = 1e-3  # seconds on one thread, from which work counts as large
 
 
@@ -36,7 +37,7 @@ def write(times, rows):
     sections = {
         "machine": _machine(times),
         "targets": targets([*_speed_rows(times), *rows]),
-        "workloads": "\n\n".join(_workloads(threads, cases) for threads, cases in times.items()),
+        "workloads": "\n\n".join([_PICTURE, *(_workloads(*item) for item in times.items())]),
         "products": _products(times),
     }
     page = PAGE.read_text("utf-8")

@@ -101,6 +101,13 @@ def _polynomial(x: Number, coefficients: Sequence[float]) -> Number:
     return total
 
 
+def _in_pairs(x: Number, coefficients: Sequence[float]) -> Number:
+    """The same polynomial, as one in x² whose coefficients are lines. It waits half as long."""
+    low, high, *rest = coefficients
+    line = x.times_plus(high, low)
+    return _in_pairs(x, rest).times_plus(x * x, line) if rest else line
+
+
 def _at_most(x: Number, limit: float) -> Number:
     return x.unless(x > limit, limit)
 
@@ -118,7 +125,8 @@ def exp(x: Number) -> Number:
     k = rounded + -(_ROUNDER + 2 * _BIAS)
     r = k.times_plus(-_LN2_LOW, k.times_plus(-_LN2_HIGH, x))
     first = rounded.bits_as("int32").do("shl", 23).do("sub", second.bits_as("int32"))
-    return _polynomial(r, (1, 1, *_EXP)) * first.bits_as("float32") * second
+    scale = first.bits_as("float32")
+    return _in_pairs(r, _EXP).times_plus(r * r, r).times_plus(scale, scale) * second
 
 
 def _exp2_minus_one(a: Number, b: Number | float) -> Number:
@@ -157,7 +165,7 @@ def log(x: Number) -> Number:
 def erf(x: Number) -> Number:
     """1 - erf |x| falls like 2**(|x| * polynomial), and past 4 it is lost in rounding."""
     size = _at_most(x.call("fabs"), 4)
-    return _exp2_minus_one(size, _polynomial(size, _ERFC)).call("copysign", x)
+    return _exp2_minus_one(size, _in_pairs(size, _ERFC)).call("copysign", x)
 
 
 FUNCTIONS: dict[str, Callable[[Number], Number]] = {

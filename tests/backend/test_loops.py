@@ -179,7 +179,8 @@ def test_blocks_with_init_and_where():
 def test_rank_zero_booleans_and_thread_bindings():
     body = """
     for i in T.thread_binding(n, thread="threadIdx.x"):
-        Any[()] = Any[()] or X[i]
+        if i == 1:
+            Any[()] = Any[()] or X[i]
     """
     calls = [(np.array(x, "bool"), np.array(False)) for x in ([], [0, 1, 0], [0])]
     assert agree(kernel_text("X:bool[n] Any:bool[]", body), *calls) == 3
