@@ -64,12 +64,10 @@ def apply_rule(
         if not 0 < blocks <= MOST_BLOCKS:
             rw.remark("kept", name, TOO_LARGE(limit=MOST_BLOCKS) if blocks else NO_BLOCKS)
             continue
-        marks = (
-            {CONSTANTS: tuple(sorted(constants[name]))} if constants and constants.get(name) else {}
-        )
-        sch = Schedule(
-            Module({name: replace(kernel, attrs={**kernel.attrs, **marks}) if marks else kernel})
-        )
+        attrs = kernel.attrs
+        if constants and constants.get(name):  # a rule sees only the kernel, and not its calls
+            attrs = {**attrs, CONSTANTS: tuple(sorted(constants[name]))}
+        sch = Schedule(Module({name: replace(kernel, attrs=attrs)}))
         try:
             decisions = list(rule(sch, target or Target.host()))
         except ScheduleError as error:

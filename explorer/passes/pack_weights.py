@@ -39,9 +39,10 @@ def PackWeights(rw: Rewriter) -> None:
     constants = constant_parameters(rw.module)
     copies: dict[str, dict[int, Stage]] = {}
     for name, kernel in rw.module.kernels.items():
-        if constants.get(name) and (
-            found := copies_in(tree := read_kernel(kernel), constants[name])
-        ):
+        if not constants.get(name):
+            continue
+        tree = read_kernel(kernel)
+        if found := copies_in(tree, constants[name]):
             copies[name] = found
             rw.replace_function(name, taking_copies(tree, found), why=None)
             for copy in found.values():

@@ -99,6 +99,14 @@ class Recorder:
         return self._tree(self._function(None))
 
     @property
+    def cases(self) -> list[str]:
+        """The kernel being worked on, and then the copies that `specialize` has made of it."""
+        found = [self._function(None)]
+        for name, case in self._now.cases.items():
+            found += [name] * (case.general in found)
+        return found
+
+    @property
     def origins(self) -> dict[NodeId, tuple[NodeId, ...]]:
         """For each statement that the schedule made, the statement that it came from."""
         found: dict[NodeId, tuple[NodeId, ...]] = {}

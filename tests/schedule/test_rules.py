@@ -158,7 +158,7 @@ def test_the_tile_follows_the_target(target, dtype, tile, lanes):
 
 def test_no_full_size_intermediate_is_left():
     body, _, _ = CASES["epilogue"]
-    module, _ = schedule(fused(program(body, a=("m", 512), b=(512, 512), c=(512,))))
+    module, _ = schedule(fused(program(body, a=(600, 512), b=(512, 512), c=(512,))))
     assert scratch(module) == [(6, 16), (8, 512, 16)]
     module, _ = schedule(fused(program("y = R.nn.softmax(a)", a=("m", 100))))
     assert scratch(module) == [(4, 100), (4,), (4,), (4,)]

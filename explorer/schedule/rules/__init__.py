@@ -21,5 +21,11 @@ __all__ = [
 
 def apply_default_rules(sch: Schedule, target: Target | None = None) -> list[Decision]:
     """What the default pipeline does to a kernel, with every primitive left in `sch.trace`."""
-    rules: list[Rule] = [inline_stages, tile, vectorize, parallelize]
-    return [decision for rule in rules for decision in rule(sch, target or Target.host())]
+    target = target or Target.host()
+    decisions = [*inline_stages(sch, target), *tile(sch, target)]
+    cases = sch.cases
+    for case in reversed(cases):
+        if len(cases) > 1:
+            sch.work_on(case)
+        decisions += [*vectorize(sch, target), *parallelize(sch, target)]
+    return decisions

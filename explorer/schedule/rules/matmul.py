@@ -60,6 +60,7 @@ EPILOGUE = Reason("epilogue", "It takes each tile of `{product}` as soon as that
 PROLOGUE = Reason("prologue", "It is computed while `{operand}` is packed.")
 
 ROWS_PACKED = 16  # together; each is then read in one run, and each strip written in one
+LONG = 32  # steps; a shorter reduction is not worth the code for two at a time
 WINDOW = 7  # the longest side of a convolution's window that is unrolled
 
 
@@ -150,10 +151,9 @@ class TiledProduct:
         if shape.b.buffer in constants or is_reused or not runs_along(shape.b, shape.columns[-1]):
             layout = [*self._outer, self._strip, *self._depth, self._column]
             self._packed_b = self._packed(shape.b, layout, tile.width)
-        is_strided = count(shape.columns) > 4 * tile.width and not runs_along(
-            shape.a, shape.steps[-1]
-        )
-        if self._row and (shape.a.buffer in constants or is_strided):
+        is_reused = count(shape.columns) > 4 * tile.width
+        is_strided = not runs_along(shape.a, shape.steps[-1])
+        if self._row and (shape.a.buffer in constants or (is_reused and is_strided)):
             layout = [*self._outer, *self._rows, *self._depth, *self._row]
             self._packed_a = self._packed(shape.a, layout, tile.height)
 
@@ -175,9 +175,8 @@ class TiledProduct:
             sch.compute_at(self._packed_b, around_panel[0])
         if self._packed_b and runs_along(tile.shape.b, tile.shape.columns[-1]):
             self._copy_along_rows(self._packed_b)
-        window = [x for x in self._depth[1:][-1:] if 1 < size_of(sch.get(x)) <= WINDOW]
-        for short in [*self._row, *window]:
-            sch.unroll(short)
+        for row in self._row:
+            sch.unroll(row)
 
         sizes, lanes = (
             {"rows": tile.height, "columns": tile.width},
@@ -188,6 +187,7 @@ class TiledProduct:
             why = DOT_TILE(**sizes, lanes=lanes)
         else:
             sch.decompose_reduction(block, self._depth[0])
+            self._unroll_steps()
             used = tile.height * tile.width // lanes
             why = REGISTER_TILE(**sizes, used=used, of=target.vector_registers, target=target.name)
         summary = f"{tile.height} × {tile.width}"
@@ -195,6 +195,15 @@ class TiledProduct:
         if self._epilogue:
             why = EPILOGUE(product=self._stage.name)
             self.decisions.append(Decision("moved", sch.get(self._epilogue), why))
+
+    def _unroll_steps(self) -> None:
+        """Counting costs less if a row of a window, or else a pair of steps, is written out."""
+        *outer, step = self._depth
+        length = size_of(self.sch.get(step))
+        if outer and 1 < length <= WINDOW:
+            self.sch.unroll(step)
+        elif length >= LONG and length % 2 == 0:
+            self.sch.unroll(self.sch.split(step, [None, 2])[1])
 
     def _copy_along_rows(self, copy: BlockHandle) -> None:
         """Reads each row of the panel in one run, which the processor can fetch ahead."""

@@ -78,20 +78,21 @@ def register_tile(
 ) -> Plan:
     """Besides the sums, registers hold one row of the strip, and one number to multiply it by."""
     lanes, column = target.lanes(shape.c.dtype), shape.columns[-1]
-    moving = 0.0
+    is_transposed, moving = not runs_along(shape.c, column), 0.0
+    m, n = (LIKELY_SIZE, LIKELY_ROWS) if is_transposed else (LIKELY_ROWS, LIKELY_SIZE)
     if shape.b.buffer not in constants:
         moving += (COPY if _is_dense(shape.b, column) else GATHER) / _likely(shape.rows, 256)
     if shape.a.buffer not in constants and not runs_along(shape.a, shape.steps[-1]):
-        moving += GATHER / _likely(shape.columns, LIKELY_SIZE)
-    if not runs_along(shape.c, column):
+        moving += GATHER / _likely(shape.columns, n)
+    if is_transposed:
         moving += 0.02 + GATHER / _likely(shape.depth, LIKELY_SIZE)
 
     def costed(rows: int, vectors: int) -> Plan:
         sums = rows * vectors
         # A step takes as long as its multiply-adds, and ten are needed to hide their delay.
         step = max(sums, 10) + vectors / 2 + rows / 8
-        tall = _padding(shape.tiled_rows, rows, LIKELY_ROWS)
-        wide = _padding(shape.tiled_columns, vectors * lanes, LIKELY_SIZE)
+        tall = _padding(shape.tiled_rows, rows, m)
+        wide = _padding(shape.tiled_columns, vectors * lanes, n)
         return Plan(shape, rows, vectors * lanes, (step / sums * tall + moving) * wide)
 
     fitting = [
