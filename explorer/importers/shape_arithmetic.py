@@ -119,4 +119,4 @@ def _fits(entry: Dim, dtype: str) -> bool:
     """Sizes are taken to fit their dtype, so only a large constant makes an entry wrap."""
     low, high = integer_range(dtype)
     reach = bounds(entry, dict.fromkeys(symbols_in(entry), _SMALL_SIZES))
-    return low < reach.low and reach.high <= high  # the lowest cannot be written as `n - 2**63`
+    return max(low, 1 - 2**63) <= reach.low and reach.high <= high  # 2**63 cannot be written

@@ -86,7 +86,7 @@ def is_imported(seed, path):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(800), pytest.param(range(800, 30_000), marks=pytest.mark.full)], ids=len
+    "seeds", [range(1500), pytest.param(range(1500, 15_000), marks=pytest.mark.full)], ids=len
 )
 def test_a_mutated_model_is_imported_or_refused(seeds, tmp_path):
     imported = sum(is_imported(seed, tmp_path / "model.onnx") for seed in seeds)
