@@ -150,7 +150,7 @@ def _is_worth_fusing(tree: Tree, outer: For, inner: For, lanes: int) -> bool:
     if any(symbol.signed for symbol in symbols_of(outer.extent, inner.extent)):
         return False  # a tile, whose size depends on the loops around it
     if not is_total and (
-        tree.path(inner)[0] not in tree.own_loops(inner) or any(dependences(tree, [outer, inner]))
+        tree.loops_around(inner) != tree.own_loops(inner) or any(dependences(tree, [outer, inner]))
     ):
         return False
     if any(isinstance(s, Block) and (s.where or s.init) for s in all_statements(inner.body)):
