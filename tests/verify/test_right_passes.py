@@ -78,6 +78,14 @@ def test_a_choice_that_hangs_on_a_sum(after):
     assert trace.verify(x).ok
 
 
+def test_a_product_that_overflows_in_one_order_only():
+    program = graph(f"x: {tensor('n', 'm')}", "return R.prod(x, axis=[1])")
+    trace = ex.explore(program, [editing("R.prod(x, ", "R.prod(R.flip(x, 1), ")])
+    x = np.float32([[1e15] * 3 + [1e-5] * 3, [1, 2, 3, 4, 5, 6]])
+    assert np.isinf(trace.source.run(x)[0]) != np.isinf(trace[0].run(x)[0])
+    assert trace.verify(x).ok
+
+
 def test_a_regrouped_chain_of_additions():
     params = ", ".join(f"{name}: {tensor('n')}" for name in "abc")
 

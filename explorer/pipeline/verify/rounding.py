@@ -73,11 +73,14 @@ class Nudger:
     def overflowing(self, x: Any) -> Any:
         """Among terms this large, whether a sum overflows depends on its order."""
         largest = float(np.finfo(x.dtype).max)
-        huge = np.isfinite(x) & (np.abs(x) > max(math.sqrt(largest) / 64, min(largest, 2.0**16)))
-        if not huge.any():
+        limit = largest / 16 if x.dtype == "float16" else math.sqrt(largest) / 64
+        return self.anything(x, np.isfinite(x) & (np.abs(x) > limit))
+
+    def anything(self, x: Any, where: Any) -> Any:
+        if not where.any():
             return x
-        anything = self._rng.choice(np.array([np.nan, np.inf, -np.inf, 0], x.dtype), x.shape)
-        return np.where(huge, anything, x)
+        wild = self._rng.choice(np.array([np.nan, np.inf, -np.inf, 0], x.dtype), x.shape)
+        return np.where(where, wild, x)
 
 
 class NudgedObserver(Observer):
@@ -103,13 +106,19 @@ class NudgedObserver(Observer):
             drift = 1 + share * terms / 16  # equal terms all round the same way
             if op.name in _SUMMING or family in _SUMMING_FAMILIES:
                 bound = run(op, _on_floats(np.abs, tuple(args))).astype("float64")
-                risky = _on_floats(nudger.overflowing, tuple(args))
-                if any(a is not b for a, b in zip(args, risky, strict=True)):
-                    result = run(op, risky)
+                if share == 1:  # or else the sum is kept in a wider dtype
+                    wild = _on_floats(nudger.overflowing, tuple(args))
+                    if any(a is not b for a, b in zip(args, wild, strict=True)):
+                        result = run(op, wild)
                 slack = np.minimum(bound, np.finfo(first.dtype).max) * unit * (1 + terms**0.5) / 2
                 return _on_floats(
                     lambda y: nudger.either_zero(nudger.nudge(y, drift, slack)), result
                 )
+            if op.name == "prod":  # in some order, a partial product may overflow or vanish
+                sizes = np.where(np.isfinite(args[0]) & (args[0] != 0), np.abs(args[0]), 1)
+                most, least = (run(op, [np.asarray(f(sizes, 1))]) for f in (np.maximum, np.minimum))
+                risky = np.isinf(most) | (least < np.finfo(first.dtype).tiny)
+                return np.asarray(nudger.anything(nudger.nudge(first, 1 + terms), risky))
             if family not in ("unary", "binary", "activations", "create"):
                 ulps = 1 + share * terms**0.5
                 shaken = _on_floats(lambda x: nudger.nudge(x, ulps), tuple(args))
