@@ -53,10 +53,10 @@ class Compiler:
 
             kernel = kernels[name]
             known = self._compiled.setdefault(name, [])
-            if not any(isinstance(s, CallKernel) for s in all_statements(kernel.body)):
-                for other, compiled in reversed(known):
-                    if other is kernel or structural_equal(other, kernel):
-                        return compiled
+            stands_alone = not any(isinstance(s, CallKernel) for s in all_statements(kernel.body))
+            for other, compiled in known[::-1] if stands_alone else []:
+                if other is kernel or structural_equal(other, kernel):
+                    return compiled
             try:
                 known.append((kernel, KernelLibrary(kernels)[name]))
             except ExplorerError as error:
