@@ -54,8 +54,8 @@ def compile(
 
     module, chosen = _read(mod), _chosen(passes, target)
     if passes is None:
-        return build(module, chosen, threads).compile_kernels()
-    return build(record(module, chosen).last.after, threads=threads).compile_kernels()
+        return build(module, chosen, threads, target).compile_kernels()
+    return build(record(module, chosen).last.after, None, threads, target).compile_kernels()
 
 
 def watch_tvm() -> AbstractContextManager[Trace]:

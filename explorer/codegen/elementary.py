@@ -81,6 +81,13 @@ class Number:
     def __add__(self, other: Number | float) -> Number:
         return self.do("fadd", other)
 
+    def __sub__(self, other: Number | float) -> Number:
+        return self.do("fsub", other)
+
+    def __neg__(self) -> Number:
+        x = self.value
+        return Number(self.code, self.code.compute(x.dtype, x.lanes, f"fneg {x}"))
+
     def __mul__(self, other: Number | float) -> Number:
         return self.do("fmul", other)
 
@@ -94,7 +101,7 @@ class Number:
         return self.do("fcmp ogt", other)
 
 
-def _polynomial(x: Number, coefficients: Sequence[float]) -> Number:
+def polynomial(x: Number, coefficients: Sequence[float]) -> Number:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total.times_plus(x, coefficient)
@@ -134,7 +141,7 @@ def _exp2_minus_one(a: Number, b: Number | float) -> Number:
     rounded = a.times_plus(b, _ROUNDER + _BIAS)
     r = a.times_plus(b, rounded.like(_ROUNDER + _BIAS).do("fsub", rounded))
     scale = rounded.bits_as("int32").do("shl", 23).bits_as("float32")
-    return _polynomial(r, _EXP2).times_plus(r * scale, scale + -1)
+    return polynomial(r, _EXP2).times_plus(r * scale, scale + -1)
 
 
 def tanh(x: Number) -> Number:
@@ -157,7 +164,7 @@ def log(x: Number) -> Number:
     f = bits.do("sub", exponent.do("shl", 23)).bits_as("float32") + -1
     k = Number(x.code, convert(x.code, exponent.value, "float32"))
     k = k.unless(is_denormal, k + -23)
-    small = _polynomial(f, _LOG).times_plus(f * f, k * _LN2_LOW) + f
+    small = polynomial(f, _LOG).times_plus(f * f, k * _LN2_LOW) + f
     result = k.times_plus(_LN2_HIGH, small).unless(x.do("fcmp oeq", 0), -math.inf)
     return result.unless(x < 0, math.nan).unless(x.do("fcmp ueq", math.inf), x)
 

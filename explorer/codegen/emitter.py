@@ -91,7 +91,7 @@ class Emitter:
         self, program: Program, name: str, statements: Callable[[Emitter, Statements], None]
     ) -> None:
         self.program = program
-        self.code = Writer(name, program.declarations)
+        self.code = Writer(name, program.declarations, program.machine.is_gpu)
         self.prover = Prover()
         self.integers = Integers(self.code, self.prover, program.reasons)
         self._statements = statements

@@ -16,11 +16,17 @@ class Machine:
     features: str = field(default="", repr=False)
     has_float16: bool = field(default=True, repr=False)
 
+    @property
+    def is_gpu(self) -> bool:
+        return self.triple.startswith("nvptx")
+
 
 # Code for these can be shown on any host. Only code for `host()` is ever run.
 AVX2 = Machine("x86-64 AVX2", 256, 16, "x86_64-unknown-linux-gnu", "x86-64-v3")
 AVX512 = Machine("x86-64 AVX-512", 512, 32, "x86_64-unknown-linux-gnu", "x86-64-v4")
 NEON = Machine("AArch64 NEON", 128, 32, "aarch64-unknown-linux-gnu", "generic", "+neon")
+# A thread moves 16 bytes at once. The driver compiles this PTX for any later GPU too.
+CUDA = Machine("NVIDIA PTX", 128, 64, "nvptx64-nvidia-cuda", "sm_80", "+ptx78")
 
 
 @cache

@@ -53,9 +53,9 @@ class Integers:
         self._ceilings[value.dim] = value.dim
         return value
 
-    def counter(self, value: Value, trips: Dim) -> Value:
-        """A loop counter, which is below `trips`."""
-        value = self.named(value, 0, max(min(self._prover.bounds(trips).high, 2**63), 1) - 1)
+    def counter(self, value: Value, trips: Dim, most: int = 2**63) -> Value:
+        """A loop counter, which is below `trips` and below `most`."""
+        value = self.named(value, 0, max(min(self._prover.bounds(trips).high, most), 1) - 1)
         assert isinstance(value.dim, Symbol)
         self._counters.add(value.dim)
         if (ceiling := self._ceiling(trips)) is not None:

@@ -4,10 +4,12 @@ import math
 
 from explorer.codegen import elementary
 from explorer.codegen.arithmetic import convert
+from explorer.codegen.cuda import maths
+from explorer.codegen.cuda.shuffles import shuffle
 from explorer.codegen.integers import instruction, resize
 from explorer.codegen.values import Value, constant
 from explorer.codegen.writer import Writer
-from explorer.ir.scalar import FLOAT_TESTS, INTEGER_FUNCTIONS
+from explorer.ir.scalar import FLOAT_TESTS, INTEGER_FUNCTIONS, SHUFFLES
 
 _INSTRUCTIONS = {
     **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "fabs", "copysign")},
@@ -17,6 +19,8 @@ _INSTRUCTIONS = {
 
 def intrinsic(code: Writer, name: str, *operands: Value) -> Value:
     x = operands[0]
+    if name in SHUFFLES:
+        return shuffle(code, name, *operands)
     if name in INTEGER_FUNCTIONS:
         return _on_bits(code, name, x)
     if name in FLOAT_TESTS:
@@ -66,6 +70,9 @@ def _from_c_library(code: Writer, name: str, *operands: Value) -> Value:
     dtype, results = operands[0].dtype, []
     for lane in range(max(operand.lanes for operand in operands)):
         args = [code.lane(operand, lane) for operand in operands]
+        if code.is_gpu:  # which has no C library
+            results.append(maths.call(name, *(elementary.Number(code, arg) for arg in args)))
+            continue
         call = code.call(args[0].type, name + "f" * (dtype == "float32"), *args)
         results.append(code.compute(dtype, 1, call, name))
     return code.pack(results)

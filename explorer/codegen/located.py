@@ -18,7 +18,7 @@ MOST_COLUMNS = 2**16 - 1
 _LOCATION = re.compile(r"^(!\d+) = !DILocation\(line: (\d+), scope: (!\d+)\)$", re.MULTILINE)
 _ATTACHED = re.compile(r",? !(dbg|prof) (!\d+)")
 _DATA = re.compile(r"\.(byte|short|hword|half|long|word|quad|xword|zero|ascii|asciz|space)\b")
-_MARKER = re.compile(r"\.L(tmp|func|pcrel)\w*:")
+_MARKER = re.compile(r"(\.L|\$L__)(tmp|func|pcrel)\w*:")
 
 
 class CodeLine(NamedTuple):
@@ -70,7 +70,7 @@ def locate_assembly(text: str, ir: LocatedIR) -> list[CodeLine]:
     """The instructions, labels and constants of what LLVM made of `ir`."""
     lines = [*_assembly_lines(text, ir)]
     for position in reversed(range(len(lines) - 1)):  # a label goes with what follows it
-        if lines[position].text.startswith("."):
+        if lines[position].text.startswith((".", "$")):
             lines[position] = lines[position]._replace(fold=lines[position + 1].fold)
     return lines
 
@@ -89,7 +89,9 @@ def _assembly_lines(text: str, ir: LocatedIR) -> Iterator[CodeLine]:
         elif word.startswith(".cfi"):  # it describes what the instructions above did to the stack
             yield from (held._replace(fold="boilerplate") for held in pending)
             pending = []
-        elif not word or _MARKER.fullmatch(word) or word.startswith(("#", "//")):
+        elif ".entry" in rest:  # PTX names a function so, and wraps its parts in brackets
+            yield CodeLine(f"{rest[-1].rstrip('(')}:")
+        elif word in ("", "{", "}", ")") or _MARKER.fullmatch(word) or word.startswith(("#", "//")):
             continue
         elif word.endswith(":") or _DATA.match(word):
             yield from pending
@@ -97,7 +99,7 @@ def _assembly_lines(text: str, ir: LocatedIR) -> Iterator[CodeLine]:
             yield CodeLine(word) if word.endswith(":") else _constant(word, rest)
         elif not word.startswith("."):
             fold = ir.lines[number - 1].fold if statement and number else None
-            fold = "boilerplate" if in_epilogue or word == "ret" else fold
+            fold = "boilerplate" if in_epilogue or word in ("ret", "ret;") else fold
             pending.append(CodeLine(f"  {word} {' '.join(rest)}".rstrip(), statement, number, fold))
             if statement:
                 yield from pending

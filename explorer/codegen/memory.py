@@ -1,5 +1,6 @@
 """Loads and stores: each index proved or checked, and each vector fetched as its layout allows."""
 
+import math
 from collections.abc import Sequence
 
 from explorer.codegen.arithmetic import at_both_ends, cast
@@ -89,13 +90,21 @@ class _Access:
 
     def _read(self, offset: Dim, lanes: int = 1) -> Value:
         type, name = llvm_type(self.dtype, lanes), f"{self.buffer.name}.value"
-        text = f"load {type}, ptr {self._at(offset)}, {self.align}"
+        text = f"load {type}, ptr {self._at(offset)}, {self._alignment(offset, lanes)}"
         if self.memory.is_constant:
             return Value(self.code.pure(type, text, name, movable=False), self.dtype, lanes)
         return Value(self.code.define(type, text, name), self.dtype, lanes)
 
     def _write(self, value: Value, offset: Dim) -> None:
-        self.code.write(f"store {value}, ptr {self._at(offset)}, {self.align}")
+        alignment = self._alignment(offset, value.lanes)
+        self.code.write(f"store {value}, ptr {self._at(offset)}, {alignment}")
+
+    def _alignment(self, offset: Dim, lanes: int) -> str:
+        """A GPU moves a vector at once only if it is aligned. There, buffers start at 16 bytes."""
+        if not self.code.is_gpu:
+            return self.align
+        elements = math.gcd(16, lanes, *terms_of(offset).values())
+        return f"align {min(elements * size_of(self.dtype), 16)}"
 
     def load(self, offset: Dim) -> Value:
         e, ramp = self.e, self.e.as_ramp(offset)
@@ -124,7 +133,9 @@ class _Access:
         fails, wherever it points.
         """
         e, memory = self.e, self.memory
-        if not (e.prefetch_rows and memory.is_constant and memory.shape[-2:-1] not in ((), (1,))):
+        if e.code.is_gpu or not (
+            e.prefetch_rows and memory.is_constant and memory.shape[-2:-1] not in ((), (1,))
+        ):
             return
         places = [(self.buffer, first + e.prefetch_rows * memory.strides[-2], 0)]
         places += ((x, first, 1) for x in e.outputs if e.buffers[x].shape == memory.shape)

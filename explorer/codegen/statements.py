@@ -10,9 +10,10 @@ from explorer.codegen.emitter import Emitter, stated_count
 from explorer.codegen.expressions import evaluate, evaluate_as
 from explorer.codegen.loops import emit_loop
 from explorer.codegen.values import constant
-from explorer.diagnostics import located
+from explorer.diagnostics import RunError, located
 from explorer.ir import dtypes, loops
-from explorer.ir.loop_walk import subexpressions
+from explorer.ir.loop_walk import all_statements, subexpressions
+from explorer.ir.threads import synchronises, tag_of
 from explorer.symbolic import Symbol
 
 
@@ -29,6 +30,10 @@ def emit_statements(e: Emitter, body: loops.Statements) -> None:
 
 def _emit(e: Emitter, statement: loops.Statement) -> None:
     match statement:
+        case loops.For() if tag_of(statement) and any(
+            map(synchronises, all_statements((statement,)))
+        ):
+            raise RunError("A CPU has no barriers or shuffles.", hint='Compile with target="cuda".')
         case loops.For():
             emit_loop(e, statement)
         case loops.Block(where=where):

@@ -40,7 +40,7 @@ def optimised(text: str, machine: Machine) -> Any:
     # A pass builder or manager that is used twice crashes.
     builder = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(2))
     manager = binding.create_new_module_pass_manager()
-    for name in PASSES:
+    for name in ("always_inliner", *PASSES) if machine.is_gpu else PASSES:
         getattr(manager, f"add_{name}_pass")()
     manager.run(module, builder)
     # llvmlite's own `close` finds an empty `_dispose` first, and leaks the manager.

@@ -77,7 +77,7 @@ def generate(kernels: Mapping[str, Kernel], name: str, machine: Machine) -> Unit
 
 
 def _generate(kernels: Mapping[str, Kernel], name: str, machine: Machine, reasons: bool) -> Unit:
-    reached = {n: with_empty_reductions(kernel) for n, kernel in _reachable(kernels, name).items()}
+    reached = {n: with_empty_reductions(kernel) for n, kernel in reachable(kernels, name).items()}
     written = written_params(Module(reached))
     # The prefix keeps a kernel called `exp` apart from the C library's.
     names = Names()
@@ -159,7 +159,7 @@ def _calls(kernel: Kernel) -> Iterator[CallKernel]:
     return (s for s in all_statements(kernel.body) if isinstance(s, CallKernel))
 
 
-def _reachable(kernels: Mapping[str, Kernel], name: str) -> dict[str, Kernel]:
+def reachable(kernels: Mapping[str, Kernel], name: str) -> dict[str, Kernel]:
     reached, pending = {name: kernels[name]}, [name]
     while pending:
         for call in _calls(reached[pending.pop()]):

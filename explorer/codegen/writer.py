@@ -54,7 +54,8 @@ class Function:
 class Writer:
     """Writes one function, and those that are split off from it."""
 
-    def __init__(self, name: str, declarations: dict[str, None]) -> None:
+    def __init__(self, name: str, declarations: dict[str, None], is_gpu: bool = False) -> None:
+        self.is_gpu = is_gpu
         self._names = Names(["thread", "entry"], separator=".")
         self._declarations = declarations
         self._depths: dict[str, int] = {}  # how many loops surround each value
@@ -123,6 +124,10 @@ class Writer:
     def stack(self, type: str, hint: str) -> str:
         """Room in the current function's frame."""
         return self.define("ptr", f"alloca {type}, align 16", hint, self.function.prologue)
+
+    def declare(self, line: str) -> None:
+        """A line outside the functions, which is kept if something uses the name in it."""
+        self._declarations[line] = None
 
     def call(self, result: str, callee: str, *args: object) -> str:
         """The text of a call to an external function, which this declares."""

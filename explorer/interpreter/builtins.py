@@ -12,7 +12,13 @@ import numpy as np
 
 from explorer.diagnostics import RunError
 from explorer.interpreter.scalars import numpy_type
-from explorer.interpreter.values import describe_values, match_types, size_of, type_of_value
+from explorer.interpreter.values import (
+    RemoteTensor,
+    describe_values,
+    match_types,
+    size_of,
+    type_of_value,
+)
 from explorer.ir.graph import Call, PrimValue
 from explorer.ir.inference import stated_result
 from explorer.ir.types import VOID, TensorType, TupleType
@@ -30,6 +36,8 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
     op = call.callee
     assert isinstance(op, Operator)
     args = [machine.operand(arg, frame) for arg in call.args]
+    if op.name in ("print", "assert_op", "tensor_to_shape"):
+        args = [*machine.fetched(tuple(args))]
     stated = frame.exact(stated_result(call.type_args))
 
     match op.name, args:
@@ -64,7 +72,7 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
                 raise RunError(_assertion_message(call, format, values, frame))
             return ()
 
-        case "shape_of", [np.ndarray() as tensor]:
+        case "shape_of", [np.ndarray() | RemoteTensor() as tensor]:
             return Shape(tensor.shape)
         case "shape_to_tensor", [Shape() as shape]:
             return np.array(shape, "int64")
@@ -80,8 +88,12 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
             return machine.allocate([math.prod(_sizes(shape)) * element.itemsize], "uint8")
         case "memory.alloc_storage", [shape, *_]:
             return machine.allocate([math.prod(_sizes(shape))], "uint8")
-        case "vm.alloc_tensor" | "memory.alloc_tensor", [np.ndarray(), np.integer(), *_]:
-            storage, offset, shape, dtype, *_ = args
+        case "vm.alloc_tensor" | "memory.alloc_tensor", [
+            storage,
+            np.integer() as offset,
+            *rest,
+        ] if isinstance(storage, np.ndarray | RemoteTensor):
+            shape, dtype, *_ = rest
             return machine.view(storage, int(offset), _sizes(shape), dtype)
         case "vm.kill_object" | "memory.kill_storage" | "memory.kill_tensor", _:
             return ()  # Python frees memory once nothing refers to it

@@ -37,6 +37,19 @@ def run_kernel(
 ) -> Any:
     """Run a kernel on arrays and scalars. Returns its scalar result, if it has one."""
     kernel = kernels[name]
+    values, arrays = bound_arguments(name, kernel, args, depth)
+    try:
+        with np.errstate(all="ignore"):
+            Frame(kernels, values, arrays, depth).run(with_empty_reductions(kernel).body)
+    except Returned as returned:
+        return returned.args[0] if kernel.return_dtype else None
+    return None
+
+
+def bound_arguments(
+    name: str, kernel: Kernel, args: Sequence[Any], depth: int = 0
+) -> tuple[dict[Symbol, Any], dict[Buffer, Any]]:
+    """The values of a kernel's symbols and the arrays behind its buffers, for one call."""
     if depth > MAX_CALL_DEPTH:
         raise RunError(f"Kernel calls nest more than {MAX_CALL_DEPTH} deep.")
     types = signature_of(kernel).params or ()
@@ -51,13 +64,7 @@ def run_kernel(
     match_types(given, types, labels, sizes)
 
     values = {symbol: numpy_type(symbol.dtype)(value) for symbol, value in sizes.items()}
-    arrays = {param: value for param, value in pairs if isinstance(param, Buffer)}
-    try:
-        with np.errstate(all="ignore"):
-            Frame(kernels, values, arrays, depth).run(with_empty_reductions(kernel).body)
-    except Returned as returned:
-        return returned.args[0] if kernel.return_dtype else None
-    return None
+    return values, {param: value for param, value in pairs if isinstance(param, Buffer)}
 
 
 class Frame:
@@ -174,16 +181,21 @@ class Frame:
         return tuple(int(self.value(as_expr(dim))) for dim in buffer.shape)
 
     def view(self, buffer: Buffer, region: loops.Region) -> Array:
-        source = self.arrays[region.buffer]
-        box = [(int(self.value(start)), int(self.value(size))) for start, size in region.ranges]
-        if any(not 0 <= a <= a + n <= end for (a, n), end in zip(box, source.shape, strict=True)):
-            raise RunError(f"The view `{buffer.name}` is out of bounds of `{region.buffer.name}`.")
+        box = self.box(buffer, region)
         dropped = len(box) - len(buffer.shape)
         index = [a if axis < dropped else slice(a, a + n) for axis, (a, n) in enumerate(box)]
-        for dim, (_, size) in zip(buffer.shape, box[dropped:], strict=True):
+        return self.arrays[region.buffer][*index, ...]
+
+    def box(self, buffer: Buffer, region: loops.Region) -> list[tuple[int, int]]:
+        """The start and size of a view along each axis. They give its own sizes their values."""
+        shape = self.arrays[region.buffer].shape
+        box = [(int(self.value(start)), int(self.value(size))) for start, size in region.ranges]
+        if any(not 0 <= a <= a + n <= end for (a, n), end in zip(box, shape, strict=True)):
+            raise RunError(f"The view `{buffer.name}` is out of bounds of `{region.buffer.name}`.")
+        for dim, (_, size) in zip(buffer.shape, box[len(box) - len(buffer.shape) :], strict=True):
             if isinstance(dim, Symbol) and dim not in self.values:
                 self.values[dim] = numpy_type(dim.dtype)(size)
-        return source[*index, ...]
+        return box
 
 
 def _statement_ids(kernel: Kernel) -> set[int]:

@@ -93,6 +93,10 @@ class Machine:
     def view(self, storage: Array, offset: int, shape: Sequence[int], dtype: str) -> Array:
         return builtins.view(storage, offset, shape, dtype)
 
+    def fetched(self, value: Any) -> Any:
+        """`value` with its tensors in NumPy, for what must read their elements."""
+        return value
+
     def run_kernel(self, name: str, args: Sequence[Any]) -> Any:
         return run_kernel(self.kernels, name, args)
 
@@ -190,7 +194,7 @@ class Machine:
     def value(self, binding: Binding, frame: Frame) -> Run:
         match value := binding.value:
             case Call(TensorOperator() as op):
-                args = [self.operand(arg, frame) for arg in value.args]
+                args = [self.fetched(self.operand(arg, frame)) for arg in value.args]
                 check_operands(op, value, args, frame.sizes)
                 computed = self.run_operator(op, args)
                 # An annotation may claim more than the operator's own rule can promise.
@@ -216,7 +220,8 @@ class Machine:
                 match_types([checked], [frame.exact(target_type)], [label], frame.sizes)
                 return checked
             case graph.If(condition, then, otherwise):
-                chosen = then if builtins.truth(self.operand(condition, frame)) else otherwise
+                holds = builtins.truth(self.fetched(self.operand(condition, frame)))
+                chosen = then if holds else otherwise
                 return (yield from self._body(chosen, frame.child()))
             case Function():
                 return Closure(

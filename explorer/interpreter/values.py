@@ -26,6 +26,13 @@ from explorer.symbolic import Dim, Symbol, evaluate, symbols_in
 Sizes: TypeAlias = dict[Symbol, Any]
 
 
+class RemoteTensor:
+    """A tensor whose elements are elsewhere, as on a GPU. `Machine.fetched` brings them here."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
 def to_value(given: Any, type: Type, label: str) -> Any:
     """What the user passed, as a graph value. Python numbers and lists adopt the type's dtype."""
     match type, given:
@@ -80,7 +87,7 @@ def to_python(value: Any, seen: set[int] | None = None) -> Any:
 
 def type_of_value(value: Any) -> Type:
     match value:
-        case np.ndarray():
+        case np.ndarray() | RemoteTensor():
             return TensorType(value.shape, value.dtype.name)
         case np.generic():
             return PrimType(value.dtype.name)
@@ -113,8 +120,9 @@ def _dimensions(value: Any, type: Type, label: str) -> list[tuple[Dim, int, int,
     """Check all but the sizes. Those are returned, each beside the dimension it must equal."""
     actual: tuple[int, ...] | None = None
     match type, value:
-        case TensorType(dims, dtype, ndim), np.ndarray() if value.dtype.name in dtypes.DTYPES:
-            actual = value.shape if dtype in (None, value.dtype.name) else None
+        case TensorType(dims, dtype, ndim), np.ndarray() | RemoteTensor():
+            name = value.dtype.name
+            actual = value.shape if name in dtypes.DTYPES and dtype in (None, name) else None
         case ShapeType(dims, ndim), Shape() if min(value, default=0) >= 0:
             actual = value
         case TupleType(fields), tuple() if len(fields) == len(value):

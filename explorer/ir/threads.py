@@ -44,7 +44,7 @@ BARRIERS_PLACED = "barriers_placed"
 class Launch:
     """`extents` has those of the loops with each tag. `owners` lists the private buffers."""
 
-    nest: For
+    nest: Statement
     extents: dict[str, list[Expr]]
     owners: dict[Buffer, Owner]
 
@@ -55,7 +55,7 @@ def tag_of(statement: Statement) -> str | None:
     return tag if tag in BLOCK_TAGS or tag in THREAD_TAGS else None
 
 
-def launch_of(nest: For, kernel: Kernel) -> Launch | str:
+def launch_of(nest: Statement, kernel: Kernel) -> Launch | str:
     """The launch that an outermost bound loop makes, or else why it cannot be one."""
     statements = list(all_statements((nest,)))
     if any(isinstance(statement, CallKernel | Return | View) for statement in statements):
@@ -70,11 +70,27 @@ def launch_of(nest: For, kernel: Kernel) -> Launch | str:
                 return f"the extent of `{statement.var.name}` is not known before it starts"
             extents.setdefault(tag, []).append(statement.extent)
 
-    owners = _owners_in((nest,), per_thread=False)
+    owners = owners_in((nest,))
     for buffer in owners:
         if any(symbol in inner for dim in buffer.shape for symbol in symbols_in(dim)):
             return f"the size of `{buffer.name}` is not known before it starts"
     return Launch(nest, extents, owners | _owners_outside(statements, kernel))
+
+
+def has_launch(body: Statements) -> bool:
+    return any(map(tag_of, all_statements(body)))
+
+
+def needs_threads(kernel: Kernel) -> bool:
+    """Whether running its bound loops in order could change its meaning, races apart."""
+    if not has_launch(kernel.body):
+        return False
+    for statement in all_statements(kernel.body):
+        tags = [*map(tag_of, all_statements((statement,)))] if tag_of(statement) else []
+        is_private = isinstance(statement, Alloc) and _owner_by_scope(statement.buffer)
+        if synchronises(statement) or is_private or tags.count(tag_of(statement)) > 1:
+            return True
+    return False
 
 
 def synchronises(statement: Statement) -> bool:
@@ -98,7 +114,7 @@ def buffers_used(statement: Statement) -> list[Buffer]:
     return [*loaded, statement.buffer] if isinstance(statement, Store) else loaded
 
 
-def _owners_in(body: Statements, per_thread: bool) -> dict[Buffer, Owner]:
+def owners_in(body: Statements, per_thread: bool = False) -> dict[Buffer, Owner]:
     """Scratch with no scope belongs to whatever loop it is allocated under."""
     owners: dict[Buffer, Owner] = {}
     for statement in body:
@@ -106,7 +122,7 @@ def _owners_in(body: Statements, per_thread: bool) -> dict[Buffer, Owner]:
             default: Owner = "thread" if per_thread else "block"
             owners[statement.buffer] = _owner_by_scope(statement.buffer) or default
         for inner in bodies_in(statement):
-            owners |= _owners_in(inner, per_thread or tag_of(statement) in THREAD_TAGS)
+            owners |= owners_in(inner, per_thread or tag_of(statement) in THREAD_TAGS)
     return owners
 
 

@@ -54,6 +54,6 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
     ]
 
 
-def required_passes() -> list[Pass]:
+def required_passes(target: str = "cpu") -> list[Pass]:
     """The least that turns every operator into a kernel, so that any step can run as it stands."""
     return [InferShapes(), LegalizeOps()]

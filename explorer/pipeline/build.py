@@ -6,21 +6,32 @@ from explorer.interpreter.machine import check_runnable
 from explorer.ir.module import Module
 from explorer.passes.default import default_pipeline, required_passes
 from explorer.rewrite import Pass
-from explorer.runtime.executable import Executable
+from explorer.runtime.executable import Compiler, Executable
 
 
 def build(
-    module: Module, passes: Iterable[Pass] | None = None, threads: int | None = None
+    module: Module,
+    passes: Iterable[Pass] | None = None,
+    threads: int | None = None,
+    target: str = "cpu",
 ) -> Executable:
     """Compile `module` after `passes`; by default, after only those that no program can skip."""
     check_runnable(module)
 
-    def compile_late(call: Module) -> Executable:
-        chosen = required_passes() if passes is None else default_pipeline()
-        return Executable(_after(chosen, call), threads, compile_late=None)
+    def executable(lowered: Module, compile_late: Compiler | None) -> Executable:
+        if target == "cuda":
+            from explorer.runtime.cuda.executable import CudaExecutable
 
-    lowered = _after(required_passes() if passes is None else passes, module)
-    return Executable(lowered, threads, compile_late)
+            return CudaExecutable(lowered, compile_late)
+        return Executable(lowered, threads, compile_late)
+
+    def compile_late(call: Module) -> Executable:
+        chosen = required_passes(target) if passes is None else default_pipeline(target)
+        return executable(_after(chosen, call), None)
+
+    return executable(
+        _after(required_passes(target) if passes is None else passes, module), compile_late
+    )
 
 
 def _after(passes: Iterable[Pass], module: Module) -> Module:

@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 
 import explorer.passes as passes
 from explorer.codegen.apart import emit, emit_apart
-from explorer.codegen.host import Machine, host
+from explorer.codegen.cuda import function as cuda
+from explorer.codegen.host import CUDA, Machine, host
 from explorer.codegen.llvm_passes import LLVMPass, watch_passes
 from explorer.codegen.located import CodeLine, LocatedIR, locate_assembly, locate_ir
 from explorer.codegen.machines import machine_named
@@ -19,6 +20,7 @@ from explorer.ir.graph import Call
 from explorer.ir.loop_walk import bodies_in
 from explorer.ir.loops import Block, For, Statement, Statements, Store
 from explorer.ir.module import Module
+from explorer.ir.threads import awaits_barriers, has_launch
 from explorer.ir.walk import all_bindings
 from explorer.ops import TensorOperator
 from explorer.passes.default import required_passes
@@ -89,14 +91,17 @@ class NativeCode:
             hint = did_you_mean(str(name), kernels) or f"Use one of: {', '.join([*kernels][:20])}."
             raise ExplorerError(f"There is no kernel `{name}`.", hint=hint)
         if name not in self._kernels:
-            text = generate(kernels, name, self.machine).readable()
+            if self.machine.is_gpu:
+                text = cuda.readable(kernels, name)
+            else:
+                text = generate(kernels, name, self.machine).readable()
             self._kernels[name] = KernelCode(locate_ir(text), self.machine)
         return self._kernels[name]
 
     def assembly(self, kernel: str | None) -> str:
         """One kernel or all, with a comment wherever the code moves on to another source line."""
         names = self.module.kernels if kernel is None else [kernel]
-        sign = "//" if self.machine.triple.startswith(("aarch64", "arm64")) else "#"
+        sign = "//" if self.machine.triple.startswith(("aarch64", "arm64", "nvptx")) else "#"
         lines = [f"{sign} {self.machine.name}, {self.schedule}"]
         for name in names:
             lines += ["", *self._commented(name, sign)]
@@ -124,18 +129,26 @@ _KNOWN: WeakKeyDictionary[Trace, dict[Machine, NativeCode]] = WeakKeyDictionary(
 
 def native_code(trace: Trace, machine_name: str | None = None) -> NativeCode:
     """For another processor, the passes run again from the first that depends on the processor."""
-    machine, known = machine_named(machine_name), _KNOWN.setdefault(trace, {})
-    if machine not in known:
-        known[machine] = _for_host(trace) if machine_name is None else _for_other(trace, machine)
+    if machine_name is not None and own_machine(trace).is_gpu:
+        raise ExplorerError(f"These loops are for a GPU, so they have no code for {machine_name}.")
+    machine = own_machine(trace) if machine_name is None else machine_named(machine_name)
+    if machine not in (known := _KNOWN.setdefault(trace, {})):
+        known[machine] = _as_it_is(trace) if machine_name is None else _for_other(trace, machine)
     return known[machine]
 
 
-def _for_host(trace: Trace) -> NativeCode:
-    lineage = lineage_of(trace)
-    if more := [*_finishing(trace.last)]:
+def own_machine(trace: Trace) -> Machine:
+    """A GPU, if that is the target or if loops are bound to threads. Otherwise this processor."""
+    kernels = trace.last.after.kernels.values() if trace.last.readable else ()
+    return CUDA if trace.target == "cuda" or any(has_launch(k.body) for k in kernels) else host()
+
+
+def _as_it_is(trace: Trace) -> NativeCode:
+    lineage, machine = lineage_of(trace), own_machine(trace)
+    if more := [*_finishing(trace.last, machine.is_gpu)]:
         lineage = Lineage(lineage.censuses[0].module, [*trace.steps, *more], lineage)
     targets = (_stated_target(step) or Target.host() for step in trace if _takes_target(step))
-    return NativeCode(host(), lineage, next(targets, None))
+    return NativeCode(machine, lineage, None if machine.is_gpu else next(targets, None))
 
 
 def _for_other(trace: Trace, machine: Machine) -> NativeCode:
@@ -190,9 +203,13 @@ def has_operators(last: Step) -> bool:
     return any(isinstance(v, Call) and isinstance(v.callee, TensorOperator) for v in values)
 
 
-def _finishing(last: Step) -> Iterator[Step]:
-    """The steps that turn any operators that are left into kernels."""
-    for transform in required_passes() if has_operators(last) else ():
+def _finishing(last: Step, is_gpu: bool = False) -> Iterator[Step]:
+    """The steps that turn any operators that are left into kernels, and place any barriers."""
+    kernels = last.after.kernels.values() if is_gpu else ()
+    is_unfinished = has_operators(last) or any(
+        has_launch(k.body) and awaits_barriers(k) for k in kernels
+    )
+    for transform in required_passes("cuda" if is_gpu else "cpu") if is_unfinished else ():
         with progress(f"Running {transform.name}"):
             last = apply(transform, last.after)
         yield last

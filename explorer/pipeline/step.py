@@ -10,6 +10,7 @@ from explorer.diagnostics import ExplorerError, PassError
 from explorer.ir.fingerprint import structural_equal
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module, Program, as_module
+from explorer.ir.threads import has_launch
 from explorer.pipeline.blame import blaming
 from explorer.rewrite import Outcome, Pass, Remark
 from explorer.rewrite.journal import Event
@@ -71,9 +72,22 @@ class Step:
 
         return build(self.after)
 
+    @cached_property
+    def _runner(self) -> "Executable":
+        """Loops that are bound to threads run on a GPU if there is one. It is said where, once."""
+        from explorer.pipeline.build import build
+        from explorer.runtime.cuda.driver import has_device
+
+        if not any(has_launch(kernel.body) for kernel in self.after.kernels.values()):
+            return self.executable
+        executable = build(self.after, target="cuda" if has_device() else "cpu")
+        executable.library.finds_races = True
+        print(f"{self.name} runs on {executable.place}.")
+        return executable
+
     def run(self, *arrays: Any, entry: str | None = None) -> Any:
         """Run the program as it stands after this step, through the LLVM back end."""
-        return self.executable[self.after.entry(entry)](*arrays)
+        return self._runner[self.after.entry(entry)](*arrays)
 
     @property
     def diff(self) -> Any:

@@ -56,6 +56,12 @@ class Executable:
         return self
 
     @property
+    def place(self) -> str:
+        """Where the kernels run, in words."""
+        is_interpreted = any(map(self.library.is_interpreted, self.library))
+        return "the interpreter, which plays a GPU's threads" if is_interpreted else "the CPU"
+
+    @property
     def llvm(self) -> str:
         """The LLVM IR of the kernels."""
         return self.library.llvm

@@ -8,10 +8,12 @@ from typing import Any
 from explorer.analysis.kernel_access import written_params
 from explorer.codegen import toolchain
 from explorer.codegen.host import Machine, host
-from explorer.codegen.unit import Unit, generate
+from explorer.codegen.unit import Unit, generate, reachable
 from explorer.diagnostics import RunError, did_you_mean
+from explorer.interpreter.kernels import run_kernel
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
+from explorer.ir.threads import has_launch, needs_threads
 from explorer.runtime.launcher import Launcher
 from explorer.runtime.loader import MOST_THREADS
 
@@ -25,6 +27,7 @@ class KernelLibrary:
     def __init__(self, kernels: Mapping[str, Kernel], threads: int | None = None) -> None:
         self.threads = thread_count(threads)
         self.kernels = dict(kernels)
+        self.finds_races = False  # if so, loops that are bound to threads never just run in order
         self._launchers: dict[str, Launcher] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
 
@@ -36,8 +39,16 @@ class KernelLibrary:
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if name not in self._functions:
-            self._functions[name] = self.launcher(name).function()
+            if self.is_interpreted(name):
+                self._functions[name] = lambda *args: run_kernel(self.kernels, name, args)
+            else:
+                self._functions[name] = self.launcher(name).function()
         return self._functions[name]
+
+    def is_interpreted(self, name: str) -> bool:
+        """A CPU has no barriers or shared memory, so the interpreter plays a GPU's threads."""
+        kernels = reachable(self.kernels, name).values() if name in self.kernels else ()
+        return any(has_launch(k.body) if self.finds_races else needs_threads(k) for k in kernels)
 
     def launcher(self, name: str) -> Launcher:
         if name not in self._launchers:

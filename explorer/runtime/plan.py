@@ -81,6 +81,8 @@ class _Unplannable(Exception):
 
 
 def plan_of(function: Function, library: KernelLibrary) -> Plan | None:
+    if any(map(library.is_interpreted, library)):
+        return None
     try:
         return _Planner(library).follow(function)
     except (_Unplannable, TooComplexError):

@@ -56,8 +56,7 @@ def code_view(
         "kernels": [*module.kernels],
         "kernel": kernel,
         "machine": native.machine.name,
-        "machines": [[None, f"This processor ({host().name})"]]
-        + [[name, other.name] for name, other in FOREIGN.items()],
+        "machines": [[None, native.machine.name]] if native.machine.is_gpu else _processors(),
         "schedule": native.schedule,
         "statements": [
             {"key": key, "name": census.items[ref].name, "loop": _loop_around(native, ref)}
@@ -71,6 +70,11 @@ def code_view(
         "llvm": packed(code.ir.lines, positions),
         "assembly": packed(code.assembly, positions),
     }
+
+
+def _processors() -> list[list[str | None]]:
+    others: list[list[str | None]] = [[name, other.name] for name, other in FOREIGN.items()]
+    return [[None, f"This processor ({host().name})"], *others]
 
 
 def positions_in(native: NativeCode, kernel: str) -> dict[Ref, int]:

@@ -30,9 +30,12 @@ def step_at(trace: Trace, stop: int) -> Step:
 
 
 def rail_view(trace: Trace) -> Json:
-    from explorer.codegen.host import host
+    from explorer.pipeline.native import own_machine
 
-    module, machine = trace.source.after if trace.source.readable else Module({}), host().name
+    module, machine = (
+        trace.source.after if trace.source.readable else Module({}),
+        own_machine(trace).name,
+    )
     stops = stops_of(trace)
     for kind, label, title, purpose in _NATIVE:
         stop = {"kind": kind, "name": label, "label": label, "title": title, "level": "native"}

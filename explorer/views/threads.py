@@ -10,7 +10,7 @@ from explorer.interpreter.extents import size_values
 from explorer.ir import dtypes
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
-from explorer.ir.threads import BLOCK_TAGS, THREAD_TAGS, WARP
+from explorer.ir.threads import BLOCK_TAGS, THREAD_TAGS, WARP, has_launch
 from explorer.pipeline.step import Step
 from explorer.script.printer import text_of
 from explorer.views import Json
@@ -19,7 +19,6 @@ from explorer.views.loops.thread_recorder import (
     BlockRecorder,
     Instant,
     Site,
-    has_launch,
     record_threads,
 )
 from explorer.views.loops.warps import bank_conflict, sectors

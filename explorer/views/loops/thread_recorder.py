@@ -11,9 +11,8 @@ from explorer.interpreter.extents import size_values
 from explorer.interpreter.kernels import Frame
 from explorer.interpreter.threads import Threads
 from explorer.ir import loops
-from explorer.ir.loop_walk import all_statements
 from explorer.ir.scalar import Buffer, Load
-from explorer.ir.threads import tag_of
+from explorer.ir.threads import has_launch, tag_of
 from explorer.ops.values import Array
 from explorer.pipeline.inputs import MAX_ELEMENTS
 
@@ -111,10 +110,6 @@ class _Host(Frame):
 
     def iterations(self, loop: loops.For) -> Any:
         return [first for first, _ in zip(super().iterations(loop), [0], strict=False)]
-
-
-def has_launch(body: loops.Statements) -> bool:
-    return any(map(tag_of, all_statements(body)))
 
 
 def record_threads(

@@ -1,0 +1,1 @@
+"""Kernels as PTX, for NVIDIA's GPUs. Expressions, indices and checks are written as for a CPU."""

@@ -1,0 +1,1 @@
+"""Running on an NVIDIA GPU, through the driver alone."""

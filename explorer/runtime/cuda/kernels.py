@@ -1,0 +1,238 @@
+"""Calling a kernel: the host runs what is around its pieces, and launches each on the GPU."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from explorer.codegen.apart import emit
+from explorer.codegen.cuda.function import (
+    LIMITS,
+    MOST_THREADS,
+    ROW_MULTIPLE,
+    DeviceFunction,
+    functions_of,
+    generate,
+    module_text,
+    readable,
+)
+from explorer.codegen.cuda.pieces import Piece, pieces_of
+from explorer.codegen.cuda.support import STATUS_SLOTS
+from explorer.codegen.host import CUDA
+from explorer.diagnostics import RunError
+from explorer.interpreter.kernels import Frame, Returned, bound_arguments
+from explorer.ir import dtypes, loops
+from explorer.ir.empty_reductions import with_empty_reductions
+from explorer.ir.loops import Kernel
+from explorer.ir.scalar import Buffer
+from explorer.ir.threads import BLOCK_TAGS, THREAD_TAGS
+from explorer.runtime.cuda import driver
+from explorer.runtime.cuda.arrays import ALIGNMENT, DeviceArray, Space
+
+ENTRY = "piece"
+
+
+@dataclass(frozen=True)
+class Compiled:
+    code: DeviceFunction
+    ptx: str
+
+
+class DeviceLibrary:
+    """The kernels of a module as PTX, which needs no GPU. Each is compiled on first use."""
+
+    def __init__(self, kernels: Mapping[str, Kernel]) -> None:
+        self.kernels = {name: with_empty_reductions(kernel) for name, kernel in kernels.items()}
+        self.pieces = {s: p for k in self.kernels.values() for s, p in pieces_of(k).items()}
+        self._compiled: dict[tuple[Piece, bool], Compiled] = {}
+
+    def compiled(self, piece: Piece, has_even_rows: bool) -> Compiled:
+        if (piece, has_even_rows) not in self._compiled:
+            code = generate(piece, ENTRY, has_even_rows)
+            ptx = emit(module_text([code], debug=False), CUDA)
+            self._compiled[piece, has_even_rows] = Compiled(code, ptx)
+        return self._compiled[piece, has_even_rows]
+
+    @cached_property
+    def llvm(self) -> str:
+        return "\n".join(readable(self.kernels, name) for name in self.kernels)
+
+    @cached_property
+    def assembly(self) -> str:
+        """One PTX module, with a function for each piece."""
+        numbered = enumerate(self.kernels.items())
+        functions = [f for n, (name, k) in numbered for f in functions_of(k, f"k{n}_{name}")]
+        return emit(module_text(functions, debug=False), CUDA)
+
+
+class Session:
+    """One call from Python. Launches are queued, and their faults are read when we next wait."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.device = space, driver.device(space.number)
+        self._status: DeviceArray | None = None
+        self._checked: list[tuple[DeviceFunction, Any]] = []  # the launches that can fail
+        self.binding: Any = None  # being run, to be blamed for a fault in a generated kernel
+
+    def launch(self, compiled: Compiled, counts: Mapping[str, int], args: Sequence[float]) -> None:
+        if compiled.code.faults:
+            if self._status is None:
+                self._status = self.space.allocate((STATUS_SLOTS,), "int64")
+                size = self._status.nbytes
+                driver.call("cuMemsetD8Async", self._status.address, 0, size, self.space.stream)
+            self._checked.append((compiled.code, self.binding))
+        grid, block = ([counts.get(tag, 1) for tag in tags] for tags in (BLOCK_TAGS, THREAD_TAGS))
+        status = self._status.address if self._status else 0
+        function = self.device.function(compiled.ptx, ENTRY)
+        driver.launch(
+            function, grid, block, [status, len(self._checked) - 1, *args], self.space.stream
+        )
+
+    def fetch(self, array: DeviceArray) -> Any:
+        self.check()
+        return self.space.fetch(array)
+
+    def check(self) -> None:
+        """Raise the first fault, if a launch could have had one. Only then must we wait."""
+        if self._status is None or not self._checked:
+            return
+        slots, checked = self.space.fetch(self._status), self._checked
+        self._checked = []
+        if slots[0]:
+            code, self.binding = checked[slots[1]]
+            fault = code.faults[slots[0] - 1]
+            values = (
+                slots.view("float64" if dtypes.is_float(dtype) else "int64")[at].astype(dtype)
+                for at, dtype in enumerate(fault.dtypes, start=2)
+            )
+            raise DeviceFault(
+                fault.message(*(x.item() for x in values)), fault.span, hint=fault.hint
+            )
+
+
+class DeviceFault(RunError):
+    """A check failed on the GPU, perhaps some launches ago."""
+
+
+class _Readable:
+    """Lets the host's own expressions read single elements of a buffer."""
+
+    def __init__(self, array: DeviceArray, session: Session) -> None:
+        self.array, self.shape, self.size = array, array.shape, math.prod(array.shape)
+        self.dtype, self._session = array.dtype, session
+
+    def __getitem__(self, index: tuple[Any, ...]) -> Any:
+        offset = int(np.ravel_multi_index(index, self.shape)) * self.dtype.itemsize if index else 0
+        return self._session.fetch(self.array.part(offset, (), self.dtype.name))[()]
+
+
+class HostFrame(Frame):
+    def __init__(self, library: DeviceLibrary, session: Session, depth: int = 0) -> None:
+        super().__init__(library.kernels, {}, {}, depth)
+        self.library, self.session = library, session
+
+    def call(self, name: str, args: Sequence[Any]) -> Any:
+        kernel = self.kernels[name]
+        self.values, arrays = bound_arguments(name, kernel, args, self.depth)
+        for buffer, array in arrays.items():
+            self.define(buffer, array)
+        try:
+            with np.errstate(all="ignore"):
+                self.run(kernel.body)
+        except Returned as returned:
+            return returned.args[0] if kernel.return_dtype else None
+        return None
+
+    def define(self, buffer: Buffer, array: Any) -> None:
+        self.arrays[buffer] = _Readable(array, self.session)  # type: ignore[assignment]
+
+    def array(self, buffer: Buffer) -> DeviceArray:
+        return self.arrays[buffer].array  # type: ignore[attr-defined, no-any-return]
+
+    def execute(self, statement: loops.Statement) -> None:
+        match statement:
+            case _ if piece := self.library.pieces.get(statement):
+                self.launch(piece)
+            case loops.Alloc(buffer):
+                if not any(buffer in p.launch.owners for p in self.library.pieces.values()):
+                    self.define(
+                        buffer, self.session.space.allocate(self.shape(buffer), buffer.dtype)
+                    )
+            case loops.View(buffer, region):
+                self.define(buffer, self.dense_view(buffer, region))
+            case loops.CallKernel(callee, args):
+                given = [self.array(a) if isinstance(a, Buffer) else self.value(a) for a in args]
+                HostFrame(self.library, self.session, self.depth + 1).call(callee, given)
+            case _:
+                super().execute(statement)
+
+    def run_in_lanes(self, loop: loops.For) -> bool:
+        return False
+
+    def threads(self, nest: loops.For, kind: Any) -> None:
+        """A bound loop that is no piece cannot be launched, and runs in order."""
+
+    def dense_view(self, buffer: Buffer, region: loops.Region) -> DeviceArray:
+        source, box = self.array(region.buffer), self.box(buffer, region)
+        sizes = [size for _, size in box]
+        first = next((axis for axis, size in enumerate(sizes) if size != 1), len(sizes))
+        if tuple(sizes[first + 1 :]) != source.shape[first + 1 :]:
+            hint = "Make the view inside a loop, or index the whole buffer."
+            raise RunError(
+                f"On a GPU, `{buffer.name}` cannot have gaps between its rows.", hint=hint
+            )
+        start = sum(at * math.prod(source.shape[axis + 1 :]) for axis, (at, _) in enumerate(box))
+        offset = start * source.dtype.itemsize if all(sizes) else 0
+        return source.part(offset, tuple(sizes[len(sizes) - len(buffer.shape) :]), buffer.dtype)
+
+    def launch(self, piece: Piece) -> None:
+        launch, space = piece.launch, self.session.space
+        counts = {tag: max(int(self.value(n)) for n in ns) for tag, ns in launch.extents.items()}
+        if counts and int(self.value(launch.nest.extent)) <= 0:  # type: ignore[union-attr]
+            return
+        counts = {tag: max(count, 1) for tag, count in counts.items()}
+        _check_limits(counts)
+
+        given = {buffer: self.array(buffer) for buffer in piece.buffers}
+        for buffer in piece.written & given.keys():
+            for other in (b for b in given if b is not buffer and given[b].overlaps(given[buffer])):
+                raise RunError(
+                    f"The output `{buffer.name}` overlaps `{other.name}`.",
+                    hint="Pass a copy of one.",
+                )
+        aligned = {b: space.copy(x) if x.address % ALIGNMENT else x for b, x in given.items()}
+        scratch = []
+        for buffer in piece.spilled:
+            tags = counts if launch.owners[buffer] == "thread" else BLOCK_TAGS
+            copies = math.prod(counts.get(tag, 1) for tag in tags)
+            scratch.append(space.allocate((copies, *self.shape(buffer)), buffer.dtype))
+
+        has_even_rows = not any(self.values[size] % ROW_MULTIPLE for size in piece.row_sizes)
+        compiled = self.library.compiled(piece, has_even_rows)
+        terms = (
+            w * math.prod(abs(int(self.values[x])) for x in xs)
+            for w, xs in compiled.code.assumptions
+        )
+        if sum(terms) >= 2**62:
+            raise RunError("Arithmetic on these sizes would overflow.")
+        addresses = [array.address for array in (*aligned.values(), *scratch)]
+        self.session.launch(
+            compiled, counts, [*addresses, *(self.values[x].item() for x in piece.scalars)]
+        )
+        for buffer in piece.written & given.keys():
+            if aligned[buffer] is not given[buffer]:
+                space.copy(aligned[buffer], given[buffer])
+
+
+def _check_limits(counts: Mapping[str, int]) -> None:
+    for tag, count in counts.items():
+        if count > LIMITS[tag]:
+            hint = "Split the loop. blockIdx.x has by far the most room."
+            raise RunError(
+                f"{count:,} along {tag} are too many: the limit is {LIMITS[tag]:,}.", hint=hint
+            )
+    if (threads := math.prod(counts.get(tag, 1) for tag in THREAD_TAGS)) > MOST_THREADS:
+        raise RunError(f"A block has {threads:,} threads, but the limit is {MOST_THREADS:,}.")
