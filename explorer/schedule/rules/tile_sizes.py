@@ -9,7 +9,7 @@ from explorer.ir.loops import Axis
 from explorer.ir.scalar import Buffer, Load
 from explorer.schedule.accesses import Place
 from explorer.schedule.rules.base import Target, size_of
-from explorer.schedule.rules.contraction import Contraction, count, runs_along
+from explorer.schedule.rules.contraction import Contraction, count, is_sliding, runs_along
 from explorer.symbolic import terms_of
 
 # What moving one element costs, in units of multiplying it with one element of the other operand.
@@ -80,6 +80,7 @@ def register_tile(
     lanes, column = target.lanes(shape.c.dtype), shape.columns[-1]
     is_transposed, moving = not runs_along(shape.c, column), 0.0
     m, n = (LIKELY_SIZE, LIKELY_ROWS) if is_transposed else (LIKELY_ROWS, LIKELY_SIZE)
+    n = LIKELY_ROWS if is_sliding(shape.b) else n  # the columns are then one row of an image
     if shape.b.buffer not in constants:
         moving += (COPY if _is_dense(shape.b, column) else GATHER) / _likely(shape.rows, 256)
     if shape.a.buffer not in constants and not runs_along(shape.a, shape.steps[-1]):
@@ -98,7 +99,7 @@ def register_tile(
     fitting = [
         costed(rows, vectors)
         for rows in heights
-        for vectors in (1, 2, 3, 4, 8)
+        for vectors in (1, 2, 3, 4, 5, 8)
         if rows * vectors + (vectors if rows > 1 else 0) + 1 <= max(target.vector_registers, 2)
     ]
     return min(fitting, key=lambda tile: tile.cost)
