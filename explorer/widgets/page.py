@@ -31,6 +31,7 @@ from explorer.widgets.saved import SAVED, Saver
 BYTES, SECONDS, FIRST_SHARE = 500_000, 5.0, 10
 SMALL_SHARE = 4  # of the time, for a program that is small enough to be saved whole
 
+_FAILED = "This view failed while the page was being saved. The notebook shows why."
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; img-src data:"
 )
@@ -99,6 +100,8 @@ class _Answers:
         reply = answer(self._trace, op, stop, arguments)
         if reply.get("error") == "Interrupted.":
             raise KeyboardInterrupt
+        if reply.get("error", "").startswith("Traceback"):  # which names this machine's files
+            reply = {"error": _FAILED}
         result = reply.get("result")
         if op == "loops" and result and "moments" in result:
             reply = {"result": result | {"moments": as_differences(result["moments"])}}

@@ -1,6 +1,7 @@
 """What the explorer and its lone panes share: the front end, the traits and the messages."""
 
 from typing import Any, ClassVar
+from uuid import uuid4
 
 import anywidget
 import traitlets
@@ -39,6 +40,7 @@ class Shell(Running, anywidget.AnyWidget):
     selection = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     trace = traitlets.Instance(Trace)
     _setup = traitlets.Dict().tag(sync=True)
+    _id = traitlets.Unicode().tag(sync=True)  # the model's own, which hearing.js needs
 
     # Requests wait for a running cell, so the answers to the first ones travel with the widget.
     first_requests: ClassVar[tuple[str, ...]] = ()
@@ -46,7 +48,8 @@ class Shell(Running, anywidget.AnyWidget):
     def __init__(self, trace: Trace, step: int, **setup: Any) -> None:
         self.trace = trace
         self._replies: dict[str, Json] = {}
-        super().__init__(step=step, _setup=setup | self._first_answers(step))
+        id = uuid4().hex
+        super().__init__(model_id=id, _id=id, step=step, _setup=setup | self._first_answers(step))
         self.on_msg(self._reply)
 
     def static_html(self) -> str:

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.lab import REPOSITORY, go_to
+from tests.support.lab import REPOSITORY, SLOW_LOAD, go_to
 
 pytestmark = pytest.mark.browser
 
@@ -41,6 +41,7 @@ CELLS = {
     "gate": "ex.explore(CONTROL, [CSE])[0].graph",
     "slow": f"ex.explore({SLOW_RUN!r}, [CSE, DCE])",
 }
+LATE = "late = ex.explore(CONTROL, [DCE, DCE, CSE]).widget()\nlate"
 SOON = {"timeout": 60_000}
 
 
@@ -186,3 +187,21 @@ def test_passes_show_progress_under_their_cell_and_can_be_interrupted(lab, widge
 
     go_to(widgets["slow"], "DCE", "Changes")
     expect(widgets["slow"].locator(".xp-listing")).to_contain_text("call_packed")
+
+
+def test_a_widget_that_was_slow_to_load_still_hears_the_kernel(lab, widgets):
+    impatient = """() => {
+        window.patient = AbortSignal.timeout;
+        AbortSignal.timeout = () => patient.call(AbortSignal, 0);
+    }"""
+    lab.page.evaluate(impatient)
+    try:
+        lab.command("notebook:insert-cell-below")
+        lab.command("notebook:replace-selection", text=LATE)
+        with lab.page.expect_event("pageerror", lambda error: SLOW_LOAD in error.message):
+            lab.command("notebook:run-cell")
+        widget = lab.explorer(len(CELLS))
+    finally:
+        lab.page.evaluate("() => { AbortSignal.timeout = patient }")
+    lab.evaluate("late.step = 'CSE'")
+    expect(widget.locator(".xp-remark").first).to_contain_text("b replaced by a", **SOON)

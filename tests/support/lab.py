@@ -26,7 +26,7 @@ SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
 }
 
-# anywidget logs this if any widget's script takes over 2 s to load, and then draws it all the same.
+# anywidget logs this if any widget's script takes over 2 s to load, from which hearing.js recovers.
 SLOW_LOAD = "[anywidget] Failed to initialize model."
 
 

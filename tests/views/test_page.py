@@ -28,7 +28,7 @@ def test_the_command_line_writes_a_page_without_llvms_passes(tmp_path):
     asked = {op for op, *_ in page["requests"]}
     assert {"diff", "graph", "shapes", "loops", "run", "code"} <= asked
     assert not any(op.startswith("llvm_pass") for op in asked)
-    assert page["left_out"] == [] and not any("Traceback" in text for text in page["parts"])
+    assert page["left_out"] == [] and not any("view failed" in text for text in page["parts"])
 
 
 @pytest.mark.parametrize("width", [5, pytest.param(24, marks=pytest.mark.full)])

@@ -7,6 +7,7 @@ import { comparisonFooter, comparisonFrame, comparisonTab } from "./compare.js";
 import { dim, errorBox, fill, h } from "./dom.js";
 import { findBar } from "./find.js";
 import { failureBanner, footer, stepHead, topBar } from "./frame.js";
+import { restoreHearing } from "./hearing.js";
 import { installKeyboard } from "./keyboard.js";
 import { prefetch } from "./prefetch.js";
 import { progressBar } from "./progress.js";
@@ -17,6 +18,7 @@ import { timingStrip } from "./timing.js";
 import { installTrials } from "./trials.js";
 
 export function render({ model, el }) {
+  restoreHearing(model).catch(console.warn);
   const life = new AbortController();
   const root = h(".xp.xp-theme", { role: "group", "aria-label": "explorer" });
   const [top, above, below] = [h("div"), h("div"), h("div")];
