@@ -1,12 +1,17 @@
 """What both halves of fusion need to know about one `call_tir`."""
 
+from functools import lru_cache
+
+from explorer.codegen.elementary import FUNCTIONS
 from explorer.ir.arithmetic import as_dim
 from explorer.ir.graph import Call, GlobalVar, PrimValue, Value
 from explorer.ir.inference import signature_of, type_of
 from explorer.ir.inline import can_inline
+from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.relations import match_sizes
+from explorer.ir.scalar import Intrinsic
 from explorer.ir.types import TensorType
 from explorer.ir.walk import Substitution, dims_in
 from explorer.ops.calls import CallTIR, arguments_of
@@ -19,6 +24,16 @@ def called_kernel(value: Value, module: Module) -> Kernel | None:
         case Call(CallTIR(), (GlobalVar(name), _)) if isinstance(kernel := module[name], Kernel):
             return kernel
     return None
+
+
+@lru_cache(maxsize=256)
+def is_costly(kernel: Kernel) -> bool:
+    """Whether the kernel calls a function that takes a dozen instructions or more."""
+    exprs = (
+        expr for statement in all_statements(kernel.body) for expr in expressions_in(statement)
+    )
+    parts = (part for expr in exprs for part in subexpressions(expr))
+    return any(isinstance(part, Intrinsic) and part.name in FUNCTIONS for part in parts)
 
 
 def kernel_sizes(kernel: Kernel, call: Call) -> dict[Symbol, Dim] | None:

@@ -20,7 +20,7 @@ from explorer.ir.module import Module
 from explorer.ir.types import TensorType
 from explorer.ir.walk import bodies_of, variables_in
 from explorer.ops.calls import CallTIR
-from explorer.passes.fusion_calls import called_kernel, kernel_sizes
+from explorer.passes.fusion_calls import called_kernel, is_costly, kernel_sizes
 from explorer.rewrite import Reason
 from explorer.rewrite.remarks import Why
 from explorer.symbolic import Dim
@@ -44,6 +44,10 @@ CONTRACTION = Reason(
 BEFORE_CONTRACTION = Reason(
     "reduction before contraction", "It ends a reduction, which must finish before `{user}` starts."
 )
+COSTLY = Reason(
+    "costly before contraction",
+    "It ends a long formula, which runs best along whole rows, and `{user}` reads in tiles.",
+)
 NOT_ROWS = Reason(
     "not by rows", "It reduces along leading axes, so `{user}` cannot follow it row by row."
 )
@@ -61,6 +65,7 @@ class Site:
     rows: tuple[Dim, ...] | None  # for a row-wise reduction, the sizes of the axes that it keeps
     stretch: int  # calls of one stretch have no block boundary or effect between them
     inputs: list["Site"]
+    is_costly: bool  # it calls a function such as exp
     group: "Group | None" = None
 
 
@@ -125,19 +130,21 @@ class Partition:
         return chain[:best]
 
     def _join_users(self) -> None:
-        after_reduction: set[Site] = set()
+        # Work that must not go before a contraction, and the elementwise work that follows it.
+        ahead: dict[Site, Reason] = {}
         for site in self._sites.values():
-            follows = site.pattern <= Pattern.BROADCAST and after_reduction.intersection(
-                site.inputs
-            )
-            if follows or site.pattern is Pattern.REDUCTION:
-                after_reduction.add(site)
+            if site.pattern is Pattern.REDUCTION:
+                ahead[site] = BEFORE_CONTRACTION
+            elif site.pattern <= Pattern.BROADCAST and not site.group:
+                inherited = next((ahead[x] for x in site.inputs if x in ahead), None)
+                if reason := inherited or (COSTLY if site.is_costly else None):
+                    ahead[site] = reason
 
         for var, site in reversed(self._sites.items()):
             if site.group and site.group.last is not site:
                 continue
             user = next((u for u in self._users[var] if u in self._sites or u in self._unfit), None)
-            why = user and self._obstacle(site, user, site in after_reduction)
+            why = user and self._obstacle(site, user, ahead.get(site))
             if why:
                 self.apart[site.binding.id] = why
             if not site.group:
@@ -148,7 +155,7 @@ class Partition:
             if any(user in self._sites or user in self._unfit for user in self._users[var]):
                 self.apart[id] = why
 
-    def _obstacle(self, site: Site, user: Var, ends_reduction: bool) -> Why | None:
+    def _obstacle(self, site: Site, user: Var, not_before: Reason | None) -> Why | None:
         """Why `site` cannot join the group of `user`, if it cannot."""
         if user in self._unfit:
             return self._unfit[user][1]
@@ -166,7 +173,7 @@ class Partition:
         if len(group.members) >= MAX_GROUP_SIZE:
             return TOO_LARGE(user=user, size=MAX_GROUP_SIZE)
         if group.has_contraction:
-            return BEFORE_CONTRACTION(user=user) if ends_reduction else None
+            return not_before(user=user) if not_before else None
         if site.pattern is not Pattern.REDUCTION:
             return None
         if site.rows is None:
@@ -222,5 +229,5 @@ class Partition:
             rows = None if rank is None else result.dims[:rank]
             inputs = [self._sites[x] for x in variables_in(call) if x in self._sites]
             self._sites[var] = Site(
-                binding, Pattern(label), result.dims, rows, self._stretch, inputs
+                binding, Pattern(label), result.dims, rows, self._stretch, inputs, is_costly(kernel)
             )

@@ -79,7 +79,7 @@ def test_a_matmul_takes_its_prologue_and_epilogue():
 
 def test_a_convolution_takes_its_prologue_and_epilogue():
     trace = fuse(
-        "e = R.exp(x)",
+        "e = R.negative(x)",
         "c = R.nn.conv2d(e, w, padding=1)",
         "y = R.nn.relu(c)",
         "return y",
@@ -87,6 +87,12 @@ def test_a_convolution_takes_its_prologue_and_epilogue():
         inputs=(floats(1, 2, 4, 4), floats(3, 2, 3, 3)),
     )
     assert groups(trace) == [["e", "c", "y"]]
+
+
+def test_a_long_formula_stays_out_of_the_contraction_that_reads_it():
+    trace = fuse("t = R.tanh(x)", "g = t * x", "p = R.permute_dims(g)", "return R.matmul(p, x)")
+    assert groups(trace)[0] == ["t", "g"]
+    assert kept(trace) == {"g": "costly before contraction"}
 
 
 SOFTMAX = (

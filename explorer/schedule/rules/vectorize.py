@@ -74,7 +74,9 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
         if is_total and not any(_step(access, node) == 1 for access in _accesses(sch.tree, node)):
             yield Decision("kept", subject, STRIDED(loop=node.var.name))
             continue
-        while len(loops) > 1 and _is_worth_fusing(sch.tree, *map(sch.get, loops[-2:]), lanes):
+        while len(loops) > 1 and _is_worth_fusing(
+            sch.tree, sch.get(loops[-2]), sch.get(loops[-1]), lanes
+        ):
             loops[-2:] = [sch.fuse(*loops[-2:])]
         node = sch.get(loops[-1])
         size = size_of(node)
