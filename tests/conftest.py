@@ -6,6 +6,7 @@ import pytest
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the whole sweeps")
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--real-gpu", action="store_true", help="refuse the stand-in for a GPU")
 
 
 def pytest_collection_modifyitems(config, items):

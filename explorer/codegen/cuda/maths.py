@@ -166,13 +166,17 @@ def atanh(x: Number) -> Number:
 
 
 def erf(x: Number) -> Number:
-    """e**(-x²) times a series whose terms are all positive. Past 6 it is 1."""
-    x = _clamped(x, 6)
-    square, total = x * x, x.like(1)
-    for odd in range(221, 1, -2):
+    """e**(-x²) times a series of positive terms. Further out, 1 less a continued fraction."""
+    size = _clamped(x, 6).call("fabs")
+    square, total = size * size, x.like(1)
+    for odd in range(51, 1, -2):
         total = (square * (2 / odd)).times_plus(total, 1)
-    falling = exp(-square, (-x).call("fma", x, square))
-    return _clamped(x * total * falling * (2 / math.sqrt(math.pi)), 1)
+    above, below = size, x.like(1)
+    for n in range(110, 0, -1):
+        above, below = size.times_plus(above, below * (n / 2)), above
+    falling = exp(-square, (-size).call("fma", size, square)) * (2 / math.sqrt(math.pi))
+    far = (below / above * -0.5).times_plus(falling, 1)
+    return (size * total * falling).unless(size > 1.25, far).call("copysign", x)
 
 
 def atan2(y: Number, x: Number) -> Number:

@@ -1,12 +1,13 @@
 """Tensors in a GPU's memory, and whose memory that is.
 
 If the caller passes PyTorch's or CuPy's arrays, we allocate through that library and launch on its
-current stream. So nothing is copied, our work is in order with theirs, and results are theirs.
+current stream. So nothing is copied, our work is in order with theirs, and results are theirs too.
 """
 
 import math
 import sys
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,38 +20,41 @@ from explorer.ops.values import Array
 from explorer.runtime.cuda import driver
 
 ALIGNMENT = 16
+_MOST_BYTES = 2**48
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class DeviceArray(RemoteTensor):
-    """Dense, and `offset` bytes into `storage`, which keeps it alive. `given` is the caller's."""
+    """Dense, and kept alive by `storage`. It may be part of a `whole`, or `given` by the caller."""
 
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    element: str
     storage: Any
-    start: int
-    offset: int = 0
+    address: int
+    whole: "DeviceArray | None" = None
     given: Any = None
 
-    @property
-    def address(self) -> int:
-        return self.start + self.offset
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+    def __post_init__(self) -> None:
+        self.dtype = _dtype(self.element)
+        self.nbytes = math.prod(self.shape) * self.dtype.itemsize
 
     def overlaps(self, other: "DeviceArray") -> bool:
         end = min(self.address + self.nbytes, other.address + other.nbytes)
         return max(self.address, other.address) < end
 
     def part(self, offset: int, shape: tuple[int, ...], dtype: str) -> "DeviceArray":
-        element = np.dtype(numpy_type(dtype))
-        part = DeviceArray(shape, element, self.storage, self.start, self.offset + offset)
+        part = DeviceArray(shape, dtype, self.storage, self.address + offset, self.whole or self)
         if offset < 0 or offset + part.nbytes > self.nbytes:
             tensor = f"A {dtype} tensor of shape {shape} at offset {offset}"
             raise RunError(f"{tensor} does not fit in a storage of {self.nbytes} bytes.")
         return part
+
+
+@cache
+def _dtype(name: str) -> np.dtype[Any]:
+    if name not in dtypes.DTYPES:
+        raise RunError(f"Tensors of {name} are not supported.", hint="Use float32.")
+    return np.dtype(numpy_type(name))
 
 
 class Space:
@@ -58,20 +62,19 @@ class Space:
 
     number, stream = 0, 0
 
-    def reserve(self, size: int) -> tuple[Any, int]:
-        """Something that owns `size` bytes, and their address."""
+    def reserve(self, shape: tuple[int, ...], dtype: str, size: int) -> tuple[Any, int]:
+        """Something that owns the tensor's `size` bytes, and their address."""
         return (block := _Block(size)), block.address
 
     def result(self, array: DeviceArray) -> Any:
         return self.fetch(array)
 
     def allocate(self, shape: tuple[int, ...], dtype: str) -> DeviceArray:
-        element = np.dtype(numpy_type(dtype))
         if min(shape, default=0) < 0:
             raise RunError(f"A tensor cannot have the shape {shape}: a size is negative.")
-        if (size := math.prod(shape) * element.itemsize) > 2**48:
-            raise RunError(f"A {dtype} tensor of shape {shape} does not fit in the GPU's memory.")
-        return DeviceArray(shape, element, *self.reserve(max(size, ALIGNMENT)))
+        if (size := math.prod(shape) * _dtype(dtype).itemsize) > _MOST_BYTES:
+            raise _no_room(shape, dtype)
+        return DeviceArray(shape, dtype, *self.reserve(shape, dtype, size))
 
     def send(self, array: Array) -> DeviceArray:
         sent = self.allocate(array.shape, array.dtype.name)
@@ -79,15 +82,17 @@ class Space:
         return sent
 
     def fetch(self, array: DeviceArray) -> Array:
-        return driver.copy_out(array.address, allocate(array.shape, array.dtype.name), self.stream)
+        return driver.copy_out(array.address, allocate(array.shape, array.element), self.stream)
 
     def copy(self, source: DeviceArray, target: DeviceArray | None = None) -> DeviceArray:
-        target = target or self.allocate(source.shape, source.dtype.name)
-        if source.nbytes:
-            driver.call(
-                "cuMemcpyDtoDAsync", target.address, source.address, source.nbytes, self.stream
-            )
+        target = target or self.allocate(source.shape, source.element)
+        if size := source.nbytes:
+            driver.call("cuMemcpyDtoDAsync", target.address, source.address, size, self.stream)
         return target
+
+
+def _no_room(shape: tuple[int, ...], dtype: str) -> RunError:
+    return RunError(f"A {dtype} tensor of shape {shape} does not fit in the GPU's memory.")
 
 
 class _Block:
@@ -96,99 +101,107 @@ class _Block:
     address = 0
 
     def __init__(self, size: int) -> None:
-        self._device = driver.device()
-        self.address = int(driver.call("cuMemAllocAsync", size, 0))
+        self._device = driver.device(Space.number)
+        if size:
+            self.address = int(driver.call("cuMemAllocAsync", size, Space.stream))
 
     def __del__(self) -> None:
         if self.address and not sys.is_finalizing():
-            with self._device.current():
-                driver.call("cuMemFreeAsync", self.address, 0)
+            self._device.free(self.address, Space.stream)
 
 
 class Borrowed(Space):
     """The memory and the stream of the library whose arrays the caller passed."""
 
-    def __init__(self, library: Any, example: Any) -> None:
-        self.library, self.place = library, example.device
+    def __init__(self, example: Any) -> None:
+        self.place = example.device
+
+    def dense(self, given: Any) -> tuple[Any, int]:
+        """The array and its address; or a copy's, if it has gaps or is out of order."""
+        raise NotImplementedError
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
+        raise NotImplementedError
 
     def adopt(self, given: Any) -> DeviceArray:
-        """The array as it is, unless it has gaps or its elements are out of order."""
-        raise NotImplementedError
-
-    def empty(self, size: int) -> Any:
-        raise NotImplementedError
-
-    def reserve(self, size: int) -> tuple[Any, int]:
-        try:
-            storage = self.empty(size)
-        except (MemoryError, RuntimeError):
-            raise RunError(f"The GPU has no room for another {size:,} bytes.") from None
-        return storage, storage.__cuda_array_interface__["data"][0]
-
-    def described(self, dense: Any, given: Any) -> DeviceArray:
         if given.device != self.place:
             raise RunError(f"The arguments are on two devices: {self.place} and {given.device}.")
-        if (dtype := str(given.dtype).removeprefix("torch.")) not in dtypes.DTYPES:
-            raise RunError(f"Tensors of {dtype} are not supported.", hint="Use float32.")
-        element, address = np.dtype(numpy_type(dtype)), dense.__cuda_array_interface__["data"][0]
-        return DeviceArray(tuple(given.shape), element, dense, address, given=given)
+        shape, dtype = tuple(given.shape), _name_of(given.dtype)
+        try:
+            return DeviceArray(shape, dtype, *self.dense(given), given=given)
+        except (MemoryError, RuntimeError) as error:
+            raise RunError(f"An argument cannot be read as a dense array: {error}") from None
+
+    def reserve(self, shape: tuple[int, ...], dtype: str, size: int) -> tuple[Any, int]:
+        try:
+            return self.empty(shape, dtype)
+        except (MemoryError, RuntimeError) as error:  # CuPy's, and PyTorch's
+            raise _no_room(shape, dtype) from error
 
     def result(self, array: DeviceArray) -> Any:
         if array.given is not None:
             return array.given
-        part = array.storage[array.offset : array.offset + array.nbytes]
-        return part.view(self.dtype(array.dtype.name)).reshape(array.shape)
-
-    def dtype(self, name: str) -> Any:
-        return name
+        return (self.copy(array) if array.whole else array).storage
 
     def write_back(self, array: DeviceArray) -> None:
         """After a write to an argument, which may have been copied to make it dense."""
-        if array.storage is not array.given:
-            array.given[...] = array.storage
+        raise NotImplementedError
+
+
+@cache
+def _name_of(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 class _Torch(Borrowed):
-    def __init__(self, library: Any, example: Any) -> None:
-        super().__init__(library, example)
-        self.number, self.stream = (
-            self.place.index,
-            library.cuda.current_stream(self.place).cuda_stream,
-        )
+    def __init__(self, example: Any) -> None:
+        super().__init__(example)
+        self.torch, self.number = sys.modules["torch"], self.place.index
+        self.stream = self.torch.cuda.current_stream(self.number).cuda_stream
 
-    def adopt(self, given: Any) -> DeviceArray:
-        plain = given.detach()
-        return self.described(plain.contiguous(), plain)
+    def dense(self, given: Any) -> tuple[Any, int]:
+        return (dense := given.contiguous()), dense.data_ptr()
 
-    def dtype(self, name: str) -> Any:
-        return getattr(self.library, name)
+    def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
+        tensor = self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.place)
+        return tensor, tensor.data_ptr()
 
-    def empty(self, size: int) -> Any:
-        return self.library.empty(size, dtype=self.library.uint8, device=self.place)
+    def write_back(self, array: DeviceArray) -> None:
+        if array.storage is not array.given:
+            try:
+                array.given.detach().copy_(array.storage.detach())
+            except RuntimeError as error:
+                raise RunError(f"An argument cannot be written to: {error}") from None
 
 
 class _CuPy(Borrowed):
-    def __init__(self, library: Any, example: Any) -> None:
-        super().__init__(library, example)
+    def __init__(self, example: Any) -> None:
+        super().__init__(example)
+        self.cupy, self.number = sys.modules["cupy"], self.place.id
         with self.place:
-            self.number, self.stream = self.place.id, library.cuda.get_current_stream().ptr
+            self.stream = self.cupy.cuda.get_current_stream().ptr
 
-    def adopt(self, given: Any) -> DeviceArray:
+    def dense(self, given: Any) -> tuple[Any, int]:
         with self.place:
-            return self.described(given if given.flags.c_contiguous else given.copy("C"), given)
+            return (dense := given if given.flags.c_contiguous else given.copy("C")), dense.data.ptr
 
-    def empty(self, size: int) -> Any:
+    def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         with self.place:
-            return self.library.empty(size, "uint8")
+            return (array := self.cupy.empty(shape, dtype)), array.data.ptr
+
+    def write_back(self, array: DeviceArray) -> None:
+        if array.storage is not array.given:
+            with self.place:
+                array.given[...] = array.storage
 
 
-def space_of(value: Any) -> Borrowed | None:
-    """The space of an array that is on a GPU; None for anything else."""
+def lender_of(value: Any) -> type[Borrowed] | None:
+    """The kind of space of an array that is on a GPU; None for anything else."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and isinstance(value, torch.Tensor):
-        return _Torch(torch, value) if value.is_cuda else None
+        return _Torch if value.is_cuda else None
     if cupy and isinstance(value, cupy.ndarray):
-        return _CuPy(cupy, value)
+        return _CuPy
     if hasattr(value, "__cuda_array_interface__"):
         hint = "Wrap it with torch.as_tensor or cupy.asarray, which copy nothing."
         raise RunError("Arrays on a GPU must be PyTorch's or CuPy's.", hint=hint)

@@ -1,8 +1,8 @@
 """The calls that we make of NVIDIA's driver, through `cuda-bindings`. Each fails as a RunError."""
 
-import ctypes
 import importlib
 import struct
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -36,6 +36,7 @@ def call(name: str, *args: Any) -> Any:
 
 _HINTS = {
     "CUDA_ERROR_OUT_OF_MEMORY": "The tensors do not fit in the GPU's memory. Use smaller ones.",
+    "CUDA_ERROR_UNSUPPORTED_PTX_VERSION": "Install a driver for CUDA 11.8 or later.",
     "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": "Use fewer threads in a block, or smaller local buffers.",
 }
 
@@ -52,22 +53,18 @@ class Device:
     """One GPU, in the primary context that PyTorch and CuPy use too."""
 
     def __init__(self, number: int) -> None:
+        self._api = _bindings()
         try:
-            status, *_ = _bindings().cuInit(0)
+            status, *_ = self._api.cuInit(0)
         except RuntimeError:  # the bindings load the driver's library on their first call
             raise NoDeviceError("no NVIDIA driver is installed") from None
-        if int(status) or number >= call("cuDeviceGetCount"):
+        if int(status):
             raise NoDeviceError(f"the driver finds no device ({status.name})")
-        handle, kinds = call("cuDeviceGet", number), _bindings().CUdevice_attribute
+        handle, kinds = call("cuDeviceGet", number), self._api.CUdevice_attribute
         self.name = call("cuDeviceGetName", 256, handle).split(b"\0")[0].decode()
-        capability = tuple(
-            call(
-                "cuDeviceGetAttribute",
-                kinds[f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"],
-                handle,
-            )
-            for part in ("MAJOR", "MINOR")
-        )
+        prefix = "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_"
+        parts = (getattr(kinds, prefix + part) for part in ("MAJOR", "MINOR"))
+        capability = tuple(call("cuDeviceGetAttribute", part, handle) for part in parts)
         if capability < _OLDEST:
             raise NoDeviceError(f"the {self.name} is older than compute capability 8.0")
         self._context = call("cuDevicePrimaryCtxRetain", handle)
@@ -82,6 +79,12 @@ class Device:
         finally:
             call("cuCtxPopCurrent")
 
+    def free(self, address: int, stream: int) -> None:
+        """The garbage collector calls this, on any thread, where nobody could catch an error."""
+        if not int(self._api.cuCtxPushCurrent(self._context)[0]):
+            self._api.cuMemFreeAsync(address, stream)
+            self._api.cuCtxPopCurrent()
+
     def function(self, ptx: str, name: str) -> Any:
         """The driver compiles the PTX, once."""
         if ptx not in self._functions:
@@ -90,22 +93,24 @@ class Device:
         return self._functions[ptx]
 
 
-def launch(
-    function: Any, grid: Sequence[int], block: Sequence[int], args: Sequence[float], stream: int
-) -> None:
-    """Each argument takes eight bytes. The driver wants an array of pointers to them."""
-    packed = (
-        struct.pack("d", x) if isinstance(x, float) else struct.pack("Q", x % 2**64) for x in args
-    )
-    values = ctypes.create_string_buffer(b"".join(packed))
-    first = ctypes.addressof(values)
-    pointers = (ctypes.c_void_p * len(args))(*range(first, first + 8 * len(args), 8))
-    call("cuLaunchKernel", function, *grid, *block, 0, stream, ctypes.addressof(pointers), 0)
+def word(number: float) -> int:
+    """The eight bytes in which a scalar is passed: a double's, or an int64's."""
+    if isinstance(number, float):
+        return int.from_bytes(struct.pack("<d", number), "little")
+    return number % 2**64
 
 
-def copy_in(address: int, array: Array, stream: int) -> None:
-    if array.size:
-        dense = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+def launch(function: Any, sizes: Sequence[int], words: list[int], stream: int) -> None:
+    """The driver wants an array of pointers to the arguments."""
+    values = array("Q", words)
+    first, count = values.buffer_info()
+    pointers = array("Q", range(first, first + 8 * count, 8))
+    call("cuLaunchKernel", function, *sizes, 0, stream, pointers.buffer_info()[0], 0)
+
+
+def copy_in(address: int, source: Array, stream: int) -> None:
+    if source.size:
+        dense = np.ascontiguousarray(source, source.dtype.newbyteorder("="))
         call("cuMemcpyHtoDAsync", address, dense.ctypes.data, dense.nbytes, stream)
         call("cuStreamSynchronize", stream)
 
@@ -118,13 +123,13 @@ def copy_out(address: int, into: Array, stream: int) -> Array:
 
 
 @cache
-def device(number: int = 0) -> Device:
+def device(number: int) -> Device:
     return Device(number)
 
 
 def has_device() -> bool:
     try:
-        device()
+        device(0)
     except RunError:
         return False
     return True

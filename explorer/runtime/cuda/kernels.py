@@ -20,17 +20,17 @@ from explorer.codegen.cuda.function import (
     readable,
 )
 from explorer.codegen.cuda.pieces import Piece, pieces_of
-from explorer.codegen.cuda.support import STATUS_SLOTS
 from explorer.codegen.host import CUDA
 from explorer.diagnostics import RunError
 from explorer.interpreter.kernels import Frame, Returned, bound_arguments
-from explorer.ir import dtypes, loops
+from explorer.ir import loops
 from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
 from explorer.ir.threads import BLOCK_TAGS, THREAD_TAGS
 from explorer.runtime.cuda import driver
-from explorer.runtime.cuda.arrays import ALIGNMENT, DeviceArray, Space
+from explorer.runtime.cuda.arrays import ALIGNMENT, DeviceArray
+from explorer.runtime.cuda.session import Queued, Session
 
 ENTRY = "piece"
 
@@ -47,6 +47,7 @@ class DeviceLibrary:
     def __init__(self, kernels: Mapping[str, Kernel]) -> None:
         self.kernels = {name: with_empty_reductions(kernel) for name, kernel in kernels.items()}
         self.pieces = {s: p for k in self.kernels.values() for s, p in pieces_of(k).items()}
+        self.private = {buffer for p in self.pieces.values() for buffer in p.launch.owners}
         self._compiled: dict[tuple[Piece, bool], Compiled] = {}
 
     def compiled(self, piece: Piece, has_even_rows: bool) -> Compiled:
@@ -68,55 +69,6 @@ class DeviceLibrary:
         return emit(module_text(functions, debug=False), CUDA)
 
 
-class Session:
-    """One call from Python. Launches are queued, and their faults are read when we next wait."""
-
-    def __init__(self, space: Space) -> None:
-        self.space, self.device = space, driver.device(space.number)
-        self._status: DeviceArray | None = None
-        self._checked: list[tuple[DeviceFunction, Any]] = []  # the launches that can fail
-        self.binding: Any = None  # being run, to be blamed for a fault in a generated kernel
-
-    def launch(self, compiled: Compiled, counts: Mapping[str, int], args: Sequence[float]) -> None:
-        if compiled.code.faults:
-            if self._status is None:
-                self._status = self.space.allocate((STATUS_SLOTS,), "int64")
-                size = self._status.nbytes
-                driver.call("cuMemsetD8Async", self._status.address, 0, size, self.space.stream)
-            self._checked.append((compiled.code, self.binding))
-        grid, block = ([counts.get(tag, 1) for tag in tags] for tags in (BLOCK_TAGS, THREAD_TAGS))
-        status = self._status.address if self._status else 0
-        function = self.device.function(compiled.ptx, ENTRY)
-        driver.launch(
-            function, grid, block, [status, len(self._checked) - 1, *args], self.space.stream
-        )
-
-    def fetch(self, array: DeviceArray) -> Any:
-        self.check()
-        return self.space.fetch(array)
-
-    def check(self) -> None:
-        """Raise the first fault, if a launch could have had one. Only then must we wait."""
-        if self._status is None or not self._checked:
-            return
-        slots, checked = self.space.fetch(self._status), self._checked
-        self._checked = []
-        if slots[0]:
-            code, self.binding = checked[slots[1]]
-            fault = code.faults[slots[0] - 1]
-            values = (
-                slots.view("float64" if dtypes.is_float(dtype) else "int64")[at].astype(dtype)
-                for at, dtype in enumerate(fault.dtypes, start=2)
-            )
-            raise DeviceFault(
-                fault.message(*(x.item() for x in values)), fault.span, hint=fault.hint
-            )
-
-
-class DeviceFault(RunError):
-    """A check failed on the GPU, perhaps some launches ago."""
-
-
 class _Readable:
     """Lets the host's own expressions read single elements of a buffer."""
 
@@ -126,7 +78,7 @@ class _Readable:
 
     def __getitem__(self, index: tuple[Any, ...]) -> Any:
         offset = int(np.ravel_multi_index(index, self.shape)) * self.dtype.itemsize if index else 0
-        return self._session.fetch(self.array.part(offset, (), self.dtype.name))[()]
+        return self._session.fetch(self.array.part(offset, (), self.array.element))[()]
 
 
 class HostFrame(Frame):
@@ -157,10 +109,8 @@ class HostFrame(Frame):
             case _ if piece := self.library.pieces.get(statement):
                 self.launch(piece)
             case loops.Alloc(buffer):
-                if not any(buffer in p.launch.owners for p in self.library.pieces.values()):
-                    self.define(
-                        buffer, self.session.space.allocate(self.shape(buffer), buffer.dtype)
-                    )
+                if buffer not in self.library.private:
+                    self.define(buffer, self.session.allocate(self.shape(buffer), buffer.dtype))
             case loops.View(buffer, region):
                 self.define(buffer, self.dense_view(buffer, region))
             case loops.CallKernel(callee, args):
@@ -189,7 +139,7 @@ class HostFrame(Frame):
         return source.part(offset, tuple(sizes[len(sizes) - len(buffer.shape) :]), buffer.dtype)
 
     def launch(self, piece: Piece) -> None:
-        launch, space = piece.launch, self.session.space
+        launch, session = piece.launch, self.session
         counts = {tag: max(int(self.value(n)) for n in ns) for tag, ns in launch.extents.items()}
         if counts and int(self.value(launch.nest.extent)) <= 0:  # type: ignore[union-attr]
             return
@@ -203,12 +153,12 @@ class HostFrame(Frame):
                     f"The output `{buffer.name}` overlaps `{other.name}`.",
                     hint="Pass a copy of one.",
                 )
-        aligned = {b: space.copy(x) if x.address % ALIGNMENT else x for b, x in given.items()}
+        aligned = {b: session.copy(x) if x.address % ALIGNMENT else x for b, x in given.items()}
         scratch = []
         for buffer in piece.spilled:
             tags = counts if launch.owners[buffer] == "thread" else BLOCK_TAGS
             copies = math.prod(counts.get(tag, 1) for tag in tags)
-            scratch.append(space.allocate((copies, *self.shape(buffer)), buffer.dtype))
+            scratch.append(session.allocate((copies, *self.shape(buffer)), buffer.dtype))
 
         has_even_rows = not any(self.values[size] % ROW_MULTIPLE for size in piece.row_sizes)
         compiled = self.library.compiled(piece, has_even_rows)
@@ -218,13 +168,14 @@ class HostFrame(Frame):
         )
         if sum(terms) >= 2**62:
             raise RunError("Arithmetic on these sizes would overflow.")
-        addresses = [array.address for array in (*aligned.values(), *scratch)]
-        self.session.launch(
-            compiled, counts, [*addresses, *(self.values[x].item() for x in piece.scalars)]
-        )
+        function = session.device.function(compiled.ptx, ENTRY)
+        sizes = tuple(counts.get(tag, 1) for tag in (*BLOCK_TAGS, *THREAD_TAGS))
+        scalars = [driver.word(self.values[symbol].item()) for symbol in piece.scalars]
+        queued = Queued(function, sizes, scalars, compiled.code.faults, session.binding)
+        session.launch(queued, [*aligned.values(), *scratch])
         for buffer in piece.written & given.keys():
             if aligned[buffer] is not given[buffer]:
-                space.copy(aligned[buffer], given[buffer])
+                session.copy(aligned[buffer], given[buffer])
 
 
 def _check_limits(counts: Mapping[str, int]) -> None:
