@@ -5,10 +5,13 @@ even where the types in the program, which are TVM's, forget it.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from explorer.analysis.graph_rules import FORCE_PURE
 from explorer.analysis.shapes.data_flow import MAX_ENTRIES
 from explorer.analysis.shapes.inference import MAX_COMPLEXITY, Inference
 from explorer.analysis.shapes.layout import Layout
@@ -17,9 +20,12 @@ from explorer.analysis.shapes.typed import sharpened
 from explorer.diagnostics import ShapeError, Span
 from explorer.importers.shape_arithmetic import as_data, is_small, work_out
 from explorer.importers.tensor import Tensor
+from explorer.ir.arithmetic import binary
 from explorer.ir.draft import FunctionDraft, Locals
 from explorer.ir.dtypes import is_float
 from explorer.ir.graph import (
+    Binding,
+    BindingBlock,
     Body,
     Call,
     Constant,
@@ -32,13 +38,16 @@ from explorer.ir.graph import (
     Value,
     Var,
 )
-from explorer.ir.scalar import Literal
-from explorer.ir.types import ShapeType, TensorType, TupleType
-from explorer.ir.walk import dims_in
+from explorer.ir.normal_form import make_body
+from explorer.ir.scalar import Expr, Literal
+from explorer.ir.types import VOID, ShapeType, TensorType, TupleType
+from explorer.ir.walk import definable_symbols, dims_in
 from explorer.ops import OPERATORS, TensorOperator
 from explorer.ops.check import ExactCheck
+from explorer.ops.effects import AssertOp
+from explorer.ops.lower import condition
 from explorer.ops.values import Array
-from explorer.symbolic import Dim, Relation, complexity
+from explorer.symbolic import Dim, Relation, complexity, symbols_in
 
 
 class NotKnownError(ShapeError):
@@ -59,6 +68,8 @@ class Graph:
         self.wanted: Sequence[bool] = ()  # for each output, whether the model names it
         self._fresh = fresh
         self._unnamed: dict[Var, None] = {}
+        self._input_sizes = set(definable_symbols(param.type for param in params))
+        self._checks: dict[Expr, Binding] = {}
         self._draft = FunctionDraft(Locals())
         for param in params:
             self._draft.add_param(param)
@@ -74,6 +85,17 @@ class Graph:
 
     def simplify(self, size: Dim) -> Dim:
         return self._shapes.simplify(size)
+
+    def follow_from_inputs(self, *sizes: Dim) -> bool:
+        """Whether the shapes of the inputs settle these sizes, before anything is computed."""
+        return all(self._input_sizes.issuperset(symbols_in(size)) for size in sizes)
+
+    def require(self, why: str, *alternatives: Relation) -> None:
+        """Refuses, at its start, a run in which none of these holds of the inputs' sizes."""
+        test = reduce(partial(binary, "or"), map(condition, alternatives))
+        if test not in self._checks:
+            check = AssertOp.build(test, format=why)
+            self._checks[test] = Binding(Var(self._fresh("check"), VOID), check, span=self.span)
 
     def constant(self, array: Array) -> Tensor:
         stored = Constant(array)
@@ -173,9 +195,13 @@ class Graph:
         self.name_results(results)
         self._draft.end_dataflow([result])
         attrs = {"global_symbol": "main"}
-        return self._draft.function(
+        function = self._draft.function(
             result, None, name="main", pure=True, attrs=attrs, span=self.span
         )
+        if not self._checks:
+            return function
+        blocks = [BindingBlock(tuple(self._checks.values())), *function.body.blocks]
+        return replace(function, body=make_body(blocks, result), attrs={**attrs, FORCE_PURE: True})
 
     def _from_sizes(self, x: Tensor, data: Array) -> Operand:
         """The bindings for shape arithmetic whose result is read as a tensor after all."""

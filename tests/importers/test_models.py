@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +109,39 @@ def test_shape_arithmetic_leaves_only_symbolic_sizes():
     assert str(module["main"].return_type) == "Tuple(float32(b, s * 2, 3), float32(b, 1, s))"
     inputs = floats(2, 5, 6), floats(1, 5)
     assert_same(ex.compile(module)["main"](*inputs), run_onnxruntime(model, *inputs))
+
+
+@pytest.mark.parametrize(
+    "target", ["n, m, three", "m, three, n", "rest, m", "both, rest", "both, three", "zero, m, n"]
+)
+@pytest.mark.parametrize("source", ["Identity(x)", "Slice(x, zero, k)"])
+def test_a_size_of_0_in_a_reshape_gives_what_onnx_says_or_an_error(target, source):
+    model = model_of(f"""(float[a, 3, b] x, int64[1] k) => (float[] y)
+    <int64[1] zero = {{0}}, int64[1] three = {{3}}, int64[1] rest = {{-1}}> {{
+        v = {source}  n = Shape <end = 1> (v)  m = Shape <start = 2> (v)  both = Mul(n, m)
+        target = Concat <axis = 0> ({target})
+        y = Reshape(v, target)
+    }}""")
+    module = ex.from_onnx(model)
+    for a, b in product((0, 3), (0, 2)):
+        inputs = floats(a, 3, b), np.array([a])
+        try:
+            expected = run_onnxruntime(model, *inputs)
+        except Exception:  # whatever we do with a run that ONNX does not allow
+            continue
+        try:
+            assert_same(ex.interpret(module, *inputs), expected, f"{a}, {b}")
+        except ex.RunError as error:
+            assert a * b == 0 and "(Reshape)" in str(error)
+
+
+def test_a_squeeze_without_axes_keeps_a_dynamic_axis_and_checks_it():
+    module = ex.from_onnx(model_of("(float[n, 1] x) => (float[n] y) { y = Squeeze(x) }"))
+    ex.assert_structural_equal(ex.parse(module.script()), module)
+    run = ex.compile(module)["main"]
+    assert [run(floats(n, 1)).shape for n in (0, 2)] == [(0,), (2,)]
+    with pytest.raises(ex.RunError, match=r"(?s)must not be, but n = 1.*node 0 \(Squeeze\)"):
+        run(floats(1, 1))
 
 
 def test_sizes_can_still_be_read_as_a_tensor():
@@ -278,7 +311,7 @@ def test_node_names_stand_in_for_lines():
         ("(float[2] x) => (float[2] y) { y = Concat(x) }", "needs the attribute `axis`"),
         ("(float[2] x) => (float[2] y) { y = Add(x) }", "has the inputs A, B, but is given 1"),
         ("(bool[2] x) => (bool[2] y) { y = Exp(x) }", "does not take bool"),
-        ("(float[n, 1] x) => (float[n] y) { y = Squeeze(x) }", "depends on whether n is 1"),
+        ("(int64[1] k) => (float[] y) { x = ConstantOfShape(k) y = Squeeze(x) }", "whether S0 is"),
         ("(float[2] x, int64[n] s) => (float[] y) { y = Reshape(x, s) }", "length of `shape`"),
     ],
 )

@@ -10,7 +10,7 @@ from explorer.importers.table import converts
 from explorer.importers.tensor import Tensor
 from explorer.ir.graph import ShapeValue
 from explorer.ir.types import shape_text
-from explorer.symbolic import Dim, bcast
+from explorer.symbolic import Dim, Relation, bcast
 
 Axes = Tensor | Sequence[int]  # an input since opset 13, and an attribute before
 
@@ -30,15 +30,30 @@ def size_of(g: Graph, x: Tensor) -> Tensor:
 @converts("Reshape", 5, 13, 14, 19, 21, 23, 24, 25)
 def reshape(g: Graph, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
     """A -1 stands for the rest. Unless `allowzero`, a 0 keeps the size of that axis."""
-    if shape.data is None:
+    sizes = [] if shape.data is None else g.sizes(shape, "shape")
+    doubtful = [] if allowzero else _may_turn_out_0(g, x, sizes)
+    if shape.data is None or not g.follow_from_inputs(*itertools.chain(*doubtful)):
         return x.reshape(*g.sizes(_resolved_by_run(g, x, shape, allowzero), "shape"))
-    sizes = g.sizes(shape, "shape")
+    for size, own in doubtful:
+        why = f"Reshape: {size} must not be 0, which ONNX would read as the input's size, {own}"
+        g.require(why, Relation(size, ">=", 1), Relation(own, "==", 0))
     for axis in (axis for axis, size in enumerate(sizes) if size == 0 and not allowzero):
         sizes[axis] = x.shape[x.axis(axis)]
     if sizes.count(-1) == 1:
         rest = g.simplify(math.prod(x.shape)) // -math.prod(sizes)
         sizes[sizes.index(-1)] = rest
     return x.apply("reshape", ShapeValue(tuple(sizes)))
+
+
+def _may_turn_out_0(g: Graph, x: Tensor, sizes: Sequence[Dim]) -> list[tuple[Dim, Dim]]:
+    """The symbolic sizes whose being 0 would change the result, each with what it would copy."""
+    if sum(not g.proves(size, ">=", 1) for size in sizes) < 2:
+        return []  # the number of elements leaves a lone size no choice
+    return [
+        (size, own)
+        for size, own in zip(sizes, map(g.simplify, x.shape), strict=False)
+        if not (isinstance(size, int) or g.proves(size, ">=", 1) or g.proves(size, ">=", own))
+    ]
 
 
 def _resolved_by_run(g: Graph, x: Tensor, shape: Tensor, allowzero: int) -> Tensor:
@@ -59,15 +74,17 @@ def flatten(g: Graph, x: Tensor, *, axis: int) -> Tensor:
 
 @converts("Squeeze", 11, 13, 21, 23, 24, 25)
 def squeeze(g: Graph, x: Tensor, axes: Axes | None = None) -> Tensor:
+    """With no `axes`, a dynamic axis stays. A run in which it has size 1 is then refused."""
     listed = [] if axes is None else [x.axis(axis) for axis in g.integers(axes, "axes")]
     if not listed:
         listed = [axis for axis, size in enumerate(x.shape) if g.proves(size, "==", 1)]
-        for size in x.shape:
-            if not isinstance(size, int) and not (
-                g.proves(size, "==", 1) or g.proves(size, ">=", 2)
-            ):
-                message = f"With no `axes`, the rank of the result depends on whether {size} is 1."
-                raise ShapeError(message, hint="Give Squeeze its axes, or the input a fixed size.")
+        for size in map(g.simplify, x.shape):
+            if isinstance(size, int) or g.proves(size, "==", 1) or g.proves(size, ">=", 2):
+                continue
+            why = f"Squeeze has no `axes`, so the rank of its result depends on whether {size} is 1"
+            if not g.follow_from_inputs(size):
+                raise ShapeError(f"{why}.", hint="Give Squeeze its axes.")
+            g.require(f"{why}. It must not be", Relation(size, ">=", 2), Relation(size, "==", 0))
     for axis in listed:
         if isinstance(x.shape[axis], int) and x.shape[axis] != 1:
             raise ShapeError(f"Axis {axis} of {shape_text(x.shape)} cannot be squeezed.")
