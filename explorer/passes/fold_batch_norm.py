@@ -31,6 +31,7 @@ NOT_CONSTANT = Reason(
 )
 NO_LAYER = Reason("no layer", "It does not follow a convolution or matmul with these channels.")
 SHARED = Reason("shared", "`{layer}` is also read unscaled, so it would have to be computed twice.")
+NARROW = Reason("narrow weights", "The weights are {dtype}, too coarse to take its scale.")
 NOT_FINITE = Reason("not finite", "The scaled weights would not all be finite.")
 
 
@@ -61,6 +62,8 @@ def fold(binding: Binding, norm: Call, producers: Producers, rw: Rewriter) -> No
         return rw.keep(binding, SHARED(layer=output))
 
     weights, *statistics = cast(list[NDArray[Any]], arrays)
+    if weights.dtype != statistics[0].dtype:  # as when a layer has an `out_dtype`
+        return rw.keep(binding, NARROW(dtype=weights.dtype.name))
     gamma, beta, mean, variance = (array.astype("float64") for array in statistics)
     result_axis, weight_axis = channel_axes(layer, rank)
     with np.errstate(all="ignore"):

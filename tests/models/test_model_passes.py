@@ -91,6 +91,14 @@ def test_batch_norm_stays(text, cause):
     assert "nn.batch_norm" in left and said == [cause]
 
 
+@pytest.mark.parametrize("dtype", ["int8", "float16"])
+def test_batch_norm_stays_out_of_weights_that_are_narrower_than_the_result(dtype):
+    x, w = ((9 * normal(4, 4)).astype(dtype) for _ in range(2))
+    text = normed('R.matmul(x, w, out_dtype="float32")')
+    source = program(text, {"x": x}, w=w, **statistics(4))
+    assert apply([FoldBatchNorm()], source, {"x": x})[1] == ["narrow weights"]
+
+
 @pytest.mark.parametrize(
     ("value", "left", "said"),
     [
