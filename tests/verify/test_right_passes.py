@@ -86,6 +86,12 @@ def test_a_product_that_overflows_in_one_order_only():
     assert trace.verify(x).ok
 
 
+def test_the_variance_of_many_values_far_from_zero():
+    program = graph(f"x: {tensor('n')}", "return R.variance(x)")
+    report = ex.explore(program, [p.LegalizeOps()]).verify(floats(8192) / 10 - 2000.3)
+    assert report[0].status == "matches", str(report)
+
+
 def test_a_regrouped_chain_of_additions():
     params = ", ".join(f"{name}: {tensor('n')}" for name in "abc")
 

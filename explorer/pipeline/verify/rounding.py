@@ -120,7 +120,8 @@ class NudgedObserver(Observer):
                 risky = np.isinf(most) | (least < np.finfo(first.dtype).tiny)
                 return np.asarray(nudger.anything(nudger.nudge(first, 1 + terms), risky))
             if family not in ("unary", "binary", "activations", "create"):
-                ulps = 1 + share * terms**0.5
+                # These subtract a mean, whose error then counts as an error in every element.
+                ulps = share * terms**0.5 + (drift if family in ("moments", "normalization") else 1)
                 shaken = _on_floats(lambda x: nudger.nudge(x, ulps), tuple(args))
                 if family not in ("softmax", "attention"):  # where masks are huge, and harmless
                     shaken = _on_floats(nudger.overflowing, shaken)
