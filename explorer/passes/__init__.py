@@ -16,13 +16,16 @@ from explorer.passes.fold_constant import FoldConstant
 from explorer.passes.fold_transposes import FoldTransposes
 from explorer.passes.fuse_ops import FuseOps
 from explorer.passes.fuse_tir import FuseTIR
+from explorer.passes.gpu_schedules import BindThreads, MapRows, TileForThreads
 from explorer.passes.hoist_closure_variables_to_params import HoistClosureVariablesToParams
 from explorer.passes.hoist_inner_functions import HoistInnerFunctions
 from explorer.passes.hoist_loop_invariants import HoistLoopInvariants
 from explorer.passes.infer_shapes import InferShapes
+from explorer.passes.inject_software_pipeline import InjectSoftwarePipeline
 from explorer.passes.inline_private_functions import InlinePrivateFunctions
 from explorer.passes.lambda_lift import LambdaLift
 from explorer.passes.legalize_ops import LegalizeOps
+from explorer.passes.lower_cross_thread_reduction import LowerCrossThreadReduction
 from explorer.passes.merge_parallel_matmuls import MergeParallelMatmuls
 from explorer.passes.normalize import Normalize
 from explorer.passes.pack_weights import PackWeights
@@ -31,6 +34,7 @@ from explorer.passes.remove_purity_checking import RemovePurityChecking
 from explorer.passes.remove_unused_outputs import RemoveUnusedOutputs
 from explorer.passes.remove_unused_parameters import RemoveUnusedParameters
 from explorer.passes.static_plan_block_memory import StaticPlanBlockMemory
+from explorer.passes.thread_sync import ThreadSync
 from explorer.passes.to_non_dataflow import ToNonDataflow
 from explorer.passes.topological_sort import TopologicalSort
 
@@ -38,6 +42,7 @@ __all__ = [
     "AnnotateTIROpPattern",
     "BindParams",
     "BindSymbolicVars",
+    "BindThreads",
     "CallTIRRewrite",
     "CanonicalizeBindings",
     "CommonSubexprElim",
@@ -53,10 +58,13 @@ __all__ = [
     "HoistInnerFunctions",
     "HoistLoopInvariants",
     "InferShapes",
+    "InjectSoftwarePipeline",
     "InlinePrivateFunctions",
     "InlineStages",
     "LambdaLift",
     "LegalizeOps",
+    "LowerCrossThreadReduction",
+    "MapRows",
     "MergeParallelMatmuls",
     "Normalize",
     "PackWeights",
@@ -66,7 +74,9 @@ __all__ = [
     "RemoveUnusedOutputs",
     "RemoveUnusedParameters",
     "StaticPlanBlockMemory",
+    "ThreadSync",
     "Tile",
+    "TileForThreads",
     "ToNonDataflow",
     "TopologicalSort",
     "Vectorize",

@@ -11,19 +11,23 @@ from explorer.passes.fold_batch_norm import FoldBatchNorm
 from explorer.passes.fold_transposes import FoldTransposes
 from explorer.passes.fuse_ops import FuseOps
 from explorer.passes.fuse_tir import FuseTIR
+from explorer.passes.gpu_schedules import BindThreads, MapRows, TileForThreads
 from explorer.passes.hoist_loop_invariants import HoistLoopInvariants
 from explorer.passes.infer_shapes import InferShapes
+from explorer.passes.inject_software_pipeline import InjectSoftwarePipeline
 from explorer.passes.legalize_ops import LegalizeOps
+from explorer.passes.lower_cross_thread_reduction import LowerCrossThreadReduction
 from explorer.passes.merge_parallel_matmuls import MergeParallelMatmuls
 from explorer.passes.pack_weights import PackWeights
 from explorer.passes.recognize_attention import RecognizeAttention
 from explorer.passes.static_plan_block_memory import StaticPlanBlockMemory
+from explorer.passes.thread_sync import ThreadSync
 from explorer.rewrite import Pass
 
 
 def check_target(target: str) -> None:
-    if target != "cpu":
-        raise ExplorerError(f"There is no target {target!r}.", hint='Use target="cpu".')
+    if target not in ("cpu", "cuda"):
+        raise ExplorerError(f"There is no target {target!r}.", hint='Use target="cpu" or "cuda".')
 
 
 def default_pipeline(target: str = "cpu") -> list[Pass]:
@@ -44,16 +48,22 @@ def default_pipeline(target: str = "cpu") -> list[Pass]:
         FuseOps(),
         FuseTIR(),
         InlineStages(),
-        Tile(),
-        PackWeights(),
-        Vectorize(),
-        Parallelize(),
-        HoistLoopInvariants(),
-        CommonSubexprElim(),
+        *(_gpu_loop_passes() if target == "cuda" else _cpu_loop_passes()),
         StaticPlanBlockMemory(),
     ]
 
 
+def _cpu_loop_passes() -> list[Pass]:
+    schedules = [Tile(), PackWeights(), Vectorize(), Parallelize()]
+    return [*schedules, HoistLoopInvariants(), CommonSubexprElim()]
+
+
+def _gpu_loop_passes() -> list[Pass]:
+    schedules = [TileForThreads(), MapRows(), BindThreads()]
+    return [*schedules, InjectSoftwarePipeline(), LowerCrossThreadReduction(), ThreadSync()]
+
+
 def required_passes(target: str = "cpu") -> list[Pass]:
     """The least that turns every operator into a kernel, so that any step can run as it stands."""
-    return [InferShapes(), LegalizeOps()]
+    lowering = [LowerCrossThreadReduction(), ThreadSync()] if target == "cuda" else []
+    return [InferShapes(), LegalizeOps(), *lowering]

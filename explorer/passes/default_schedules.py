@@ -52,7 +52,11 @@ def Parallelize(rw: Rewriter) -> None:
 
 
 def apply_rule(
-    rw: Rewriter, rule: Rule, target: Target | None, constants: Mapping[str, set[int]] | None = None
+    rw: Rewriter,
+    rule: Rule,
+    target: Target | None,
+    constants: Mapping[str, set[int]] | None = None,
+    needs_blocks: bool = True,
 ) -> None:
     if not isinstance(target, Target | None):
         raise ScheduleError(f"The target must be a schedule.Target, not {target!r}.")
@@ -61,7 +65,7 @@ def apply_rule(
             rw.remark("kept", name, MARKED)
             continue
         blocks = sum(isinstance(statement, Block) for statement in all_statements(kernel.body))
-        if not 0 < blocks <= MOST_BLOCKS:
+        if not needs_blocks <= blocks <= MOST_BLOCKS:
             rw.remark("kept", name, TOO_LARGE(limit=MOST_BLOCKS) if blocks else NO_BLOCKS)
             continue
         attrs = kernel.attrs

@@ -17,6 +17,8 @@ from explorer.ir.loops import Alloc, Block, For, IfElse, Kernel, Statement, Stor
 from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import hull, index_expr
 from explorer.schedule.dependence import carried
+from explorer.schedule.launches import launches, reduction_threads
+from explorer.schedule.ownership import sharing_threads, with_loop_axes, with_owner
 from explorer.schedule.ranges import mentions
 from explorer.schedule.tree import Indices, Tree, rewritten, symbols_of
 from explorer.symbolic import Dim, maximum, substitute
@@ -26,9 +28,15 @@ def compact(tree: Tree) -> Kernel:
     caches = [alloc for alloc in tree.allocs.values() if alloc.id in tree.caches]
     for alloc in caches:
         tree = _sink(tree, alloc)
+    sharing = {alloc: sharing_threads(tree, alloc) for alloc in caches}
     for alloc in caches:
         if tree.parent(alloc):
-            tree = _shrink(tree, alloc)
+            tree = _shrink(tree, alloc, sharing[alloc])
+    if launches(tree):
+        for alloc in caches:
+            tree = with_owner(tree, alloc.id, sharing[alloc])
+        shared = [block for block in tree.blocks if reduction_threads(tree, block)]
+        tree = tree.edit({block: [with_loop_axes(tree, block)] for block in shared})
     for block in [block for block in tree.blocks if _uses_loops(tree, block) and block.init]:
         tree = replace(tree, kernel=with_empty_reductions(tree.kernel, only=block))
     blocks = [block for block in tree.blocks if _uses_loops(tree, block)]
@@ -54,17 +62,18 @@ def _sink(tree: Tree, alloc: Alloc) -> Tree:
     return tree.edit({alloc: [], home: [replace(home, body=(alloc, *home.body))]})
 
 
-def _shrink(tree: Tree, alloc: Alloc) -> Tree:
+def _shrink(tree: Tree, alloc: Alloc, sharing: list[For]) -> Tree:
     old, ranges = alloc.buffer, tree.place(alloc).ranges
     users = tree.users(old)
     if not all(isinstance(user, Store) for user in users):
         return tree
     accesses = list(tree.accesses(users, old))
     once = {v: ends[0] for v, ends in ranges.loops.items() if ends and ends[0] == ends[1]}
+    resting = [var for var in ranges.loops if all(var is not loop.var for loop in sharing)]
     kept: dict[int, tuple[Dim, Dim]] = {}  # a dimension's offset and new size
     for d, whole in enumerate(old.shape):
         kept[d] = 0, whole
-        if ends := hull(accesses, d, ranges.loops):
+        if ends := hull(accesses, d, resting):
             low = ranges.simplify(substitute(ends[0], once))
             extent = ranges.simplify(substitute(ends[1], once) - low + 1)
             size = ranges.ceiling(extent) or ranges.extreme(extent, ranges.loops, upper=True)

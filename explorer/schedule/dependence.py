@@ -10,17 +10,18 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Assert, CallKernel, For, Return, Statement, Store, View
+from explorer.ir.loops import Assert, Barrier, CallKernel, For, Return, Statement, Store, View
 from explorer.ir.scalar import Buffer
 from explorer.schedule.accesses import Access, hull
 from explorer.schedule.ranges import Ranges, mentions, unclamped
 from explorer.schedule.stages import as_update
-from explorer.schedule.tree import Tree
+from explorer.schedule.tree import Tree, symbols_of
 from explorer.symbolic import Apply, Dim, Symbol, maximum, minimum, terms_of
 from explorer.symbolic.dim import Atom, from_atom, from_terms
 
 BARRIERS = {
     Assert: "an assertion",
+    Barrier: "a barrier",
     CallKernel: "a call of another kernel",
     Return: "a return",
     View: "a view of a buffer",
@@ -78,15 +79,30 @@ def _describe(tree: Tree, loop: For, buffer: Buffer, users: list[Statement]) -> 
 def carried(tree: Tree, band: Sequence[For], buffer: Buffer) -> tuple[For, ...]:
     """The loops of `band` in which two accesses to one element of `buffer` might differ."""
     users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
+    if _visits_once(tree, band, users):
+        return ()
     accesses, around = list(tree.accesses(users, buffer)), tree.place(band[0]).ranges
-    if not (found := _undetermined(band, accesses, around.loops)):
+    if not (found := undetermined(band, accesses, around.loops)):
         return ()
     writes = [access for access in accesses if access.writes]
     meeting = [a for a in accesses if a.writes or not _avoids(a, writes, around)]
-    return _undetermined(band, meeting, around.loops) if len(meeting) < len(accesses) else found
+    return undetermined(band, meeting, around.loops) if len(meeting) < len(accesses) else found
 
 
-def _undetermined(
+def _visits_once(tree: Tree, band: Sequence[For], users: Sequence[Statement]) -> bool:
+    """A stage's spatial loops visit each element once, however they were fused and split."""
+    block, *others = {tree.block_of(user) for user in users} or {None}
+    if others or block is None or block.id not in tree.stages:
+        return False
+    spatial, reduced = (
+        symbols_of(*(axis.value for axis in block.axes if axis.kind == kind))
+        for kind in ("spatial", "reduce")
+    )
+    own = {loop.var for loop in tree.own_loops(block)}
+    return not spatial & reduced & own and all(loop.var in spatial & own for loop in band)
+
+
+def undetermined(
     band: Sequence[For], accesses: Sequence[Access], outer: Collection[Symbol]
 ) -> tuple[For, ...]:
     columns = [set(indices) for indices in zip(*(a.indices for a in accesses), strict=True)]

@@ -19,6 +19,7 @@ from explorer.ir.loops import Block, For
 from explorer.ir.module import Module, Program, as_module
 from explorer.schedule.compact import compact
 from explorer.schedule.primitives.cases import Case, joined
+from explorer.schedule.primitives.threads import require_still_launchable
 from explorer.schedule.stages import read_kernel
 from explorer.schedule.trace import BlockHandle, Handle, Instruction, LoopHandle, Trace
 from explorer.schedule.tree import Tree, origins
@@ -29,7 +30,6 @@ Owner = TypeVar("Owner", bound="Recorder")
 Kind = TypeVar("Kind", bound=Handle)
 
 _INSTEAD = {
-    "bind": "On a CPU, share a loop among threads with `parallel`.",
     "blockize": "`unroll` and `vectorize` keep a small tile in registers.",
     "tensorize": "`unroll` and `vectorize` keep a small tile in registers.",
     "annotate": "Mark loops with `unroll`, `vectorize` or `parallel`.",
@@ -215,6 +215,7 @@ class Recorder:
     # And back
 
     def _update(self, function: str, tree: Tree) -> None:
+        require_still_launchable(self._tree(function), tree, self._as_written[function])
         self._now = replace(self._now, changed={**self._now.changed, function: tree})
 
     def _add_case(self, case: Case) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from explorer.diagnostics import ScheduleError
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Block, LoopKind, Statement, Store
+from explorer.schedule.for_gpus import GpuPrimitives
 from explorer.schedule.primitives import (
     caches,
     cases,
@@ -20,12 +21,12 @@ from explorer.schedule.primitives import (
     reductions,
 )
 from explorer.schedule.primitives.hints import prefetch, vectorize_reduction
-from explorer.schedule.recorder import Recorder, recorded
+from explorer.schedule.recorder import recorded
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import Tree, buffers_read
 
 
-class Schedule(Recorder):
+class Schedule(GpuPrimitives):
     """Rearranges the loops of a module's kernels, one primitive at a time.
 
         sch = Schedule(mod)
@@ -243,19 +244,26 @@ class Schedule(Recorder):
         block: BlockHandle | str,
         read_buffer_index: int | str,
         storage_scope: str,
+        consumer_blocks: Sequence[BlockHandle | str] = (),
         *,
         pack: Sequence[LoopHandle] | None = None,
     ) -> BlockHandle:
         """Lets the block read a copy of one of its inputs, which a new block makes.
 
-        With `pack`, the copy has one dimension for each of these loops, in this order.
+        With `pack`, the copy has one dimension for each of these loops, in this order. Without
+        it, `consumer_blocks` read the same copy.
         """
         function, node = self._block(block)
         layout = None if pack is None else self._loops(pack, function)[1]
         tree = self._tree(function)
-        return self._added(
-            function, *caches.cache_read(tree, node, read_buffer_index, storage_scope, layout)
-        )
+        tree, copy = caches.cache_read(tree, node, read_buffer_index, storage_scope, layout)
+        if not isinstance(consumer_blocks, list | tuple) or (
+            consumer_blocks and layout is not None
+        ):
+            raise ScheduleError("`consumer_blocks` is a list of blocks, and excludes `pack`.")
+        for other in consumer_blocks:
+            tree = caches.share_cache(tree, copy, self._block(other)[1].id)
+        return self._added(function, tree, copy)
 
     @recorded
     def cache_write(

@@ -302,8 +302,8 @@ def test_a_view_hides_what_a_loop_touches():
 
 def test_limits_and_missing_primitives_are_plain_errors():
     sch = ex.Schedule(matmul_relu(sizes=FIXED))
-    with pytest.raises(ex.ScheduleError, match="no primitive `bind`"):
-        sch.bind(sch.get_loops("C")[0], "threadIdx.x")
+    with pytest.raises(ex.ScheduleError, match="no primitive `tensorize`"):
+        sch.tensorize(sch.get_loops("C")[0], "dot")
     with pytest.raises(ex.ScheduleError, match="nested more than"):
         for _ in range(100):
             sch.split(sch.get_loops("C")[0], [None, 1, 1, 1, 1])

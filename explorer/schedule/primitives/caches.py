@@ -6,6 +6,7 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import as_expr, literal
 from explorer.ir.empty_reductions import conjunction, conjuncts
+from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import (
     operands_of,
     rebuild,
@@ -70,6 +71,16 @@ def cache_read(
     top, alloc = tree.path(reader)[0], Alloc(cache, span=block.span)
     tree = tree.edit({top: [alloc, copy_nest, top]})
     return hoist_alloc(tree, alloc).noting(copy, alloc), copy
+
+
+def share_cache(tree: Tree, copy: Block, reader_id: NodeId) -> Tree:
+    """Lets another stage read the plain copy that `cache_read` has just made."""
+    reader, cache = tree.nodes.get(reader_id), Stage.of(copy)
+    if not isinstance(reader, Block) or tree.position(reader) < tree.position(copy):
+        raise ScheduleError(f"A consumer does not come after `{copy.name}` in its kernel.")
+    require_stage(tree, reader)
+    buffers = {cache.inputs[0]: cache.buffer}
+    return tree.edit({reader: [rebuild(rewritten(reader), buffers=buffers)]})
 
 
 def _packable_read(stage: Stage, source: Buffer, pack: Sequence[For]) -> Expr:

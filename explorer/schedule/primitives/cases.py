@@ -5,8 +5,7 @@
                                     else:
                                         for i in range(m): ...
 
-Each copy is scheduled as a kernel of its own, and is right for all sizes. The test only picks the
-faster one.
+Each copy is scheduled as a kernel of its own, and the first may rely on the test.
 """
 
 import math
@@ -60,7 +59,7 @@ def specialize(tree: Tree, function: str, loops: Sequence[For], at_most: int) ->
         caches=frozenset(new for new, old in sources.items() if old in tree.caches),
     )
     test = IfElse(binary("<=", index_expr(count, "int64"), at_most), (), span=loops[0].span)
-    return Case(function, test, copy, sources)
+    return Case(function, test, replace(copy, entry=copy.entry.assuming(test.condition)), sources)
 
 
 def joined(general: Kernel, case: Case, special: Kernel) -> Kernel:

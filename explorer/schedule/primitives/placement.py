@@ -8,6 +8,7 @@ from explorer.ir.empty_reductions import conjunction
 from explorer.ir.loop_walk import all_statements, rebuild
 from explorer.ir.loops import Alloc, Assert, Axis, Block, For, Let, Statement
 from explorer.ir.scalar import Expr
+from explorer.ir.threads import THREAD_TAGS, tag_of
 from explorer.schedule.accesses import Place, hull, index_expr, normalised
 from explorer.schedule.primitives.tiles import Tile, finished_tile
 from explorer.schedule.ranges import Ends, Ranges, mentions
@@ -46,7 +47,10 @@ def compute_at(tree: Tree, block: Block, loop: For, preserve_unit_loops: bool) -
 
     ranges = tree.inside(loop).ranges
     reads = list(tree.accesses(readers, stage.buffer))
-    needed = {axis.var: hull(reads, d, ranges.loops) for d, axis in stage.dimensions.items()}
+    # A shared cache covers what all the threads of a block read.
+    threads = [x.var for x in tree.path(loop) if isinstance(x, For) and tag_of(x) in THREAD_TAGS]
+    resting = [x for x in ranges.loops if stage.buffer.scope != "shared" or x not in threads]
+    needed = {axis.var: hull(reads, d, resting) for d, axis in stage.dimensions.items()}
     loops: list[For] = []
     axes: list[Axis] = []
     guards: list[Expr] = []

@@ -81,7 +81,7 @@ def rfactor(tree: Tree, loop: For, factor_axis: int) -> tuple[Tree, Block]:
     update = as_update(stage.store)
     assert update is not None
     op, element = update
-    neutral = _neutral(op, partial.dtype)
+    neutral = neutral_of(op, partial.dtype)
 
     # The partial block has an axis for each reduction loop. The factored one is now spatial.
     axes = {
@@ -151,7 +151,7 @@ def _copied(loops: Sequence[For], block: Block, suffix: str) -> tuple[Block, Sta
     return block, nest([replace(rebuild(x, fresh), id=new_id()) for x in loops], block)
 
 
-def _neutral(op: str, dtype: str) -> Expr:
+def neutral_of(op: str, dtype: str) -> Expr:
     """The value that leaves the other operand of `op` unchanged."""
     is_float = dtypes.is_float(dtype)
     low, high = (-math.inf, math.inf) if is_float else dtypes.integer_range(dtype)

@@ -68,12 +68,12 @@ class Contraction:
     @property
     def tiled_rows(self) -> list[Axis]:
         """The last rows that are neighbours in the result. A tile treats them as one axis."""
-        return _last_neighbours(self.rows, self.c)
+        return last_neighbours(self.rows, self.c)
 
     @property
     def tiled_columns(self) -> list[Axis]:
         """Likewise; but a vector of columns must also lie in one piece in `b`."""
-        return _last_neighbours(_last_neighbours(self.columns, self.c), self.b)
+        return last_neighbours(last_neighbours(self.columns, self.c), self.b)
 
 
 def count(axes: list[Axis]) -> float:
@@ -92,7 +92,7 @@ def is_sliding(load: Load) -> bool:
     return any(len(symbols_of(index)) > 1 for index in load.indices)
 
 
-def _last_neighbours(axes: list[Axis], element: Load) -> list[Axis]:
+def last_neighbours(axes: list[Axis], element: Load) -> list[Axis]:
     """The longest end of `axes` that are, in that order, whole dimensions of the buffer."""
     dimensions = list(zip(element.indices, element.buffer.shape, strict=True))
     for start in range(len(axes) - 1):

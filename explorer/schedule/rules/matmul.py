@@ -85,7 +85,7 @@ class TiledProduct:
         self._loop = dict(zip(stage.spatial + stage.reduced, sch.get_loops(block), strict=True))
 
         # The product goes to a cache, which will shrink to one tile.
-        self._epilogue = _epilogue(sch, block)
+        self._epilogue = epilogue_of(sch, block)
         self._output = self._epilogue or sch.cache_write(block, 0, "local")
         self._cut()
         self._pack()
@@ -240,7 +240,7 @@ def _prologues(sch: Schedule, copy: BlockHandle, operand: Load) -> Iterator[Deci
             yield Decision("inlined", node, PROLOGUE(operand=operand.buffer.name))
 
 
-def _epilogue(sch: Schedule, block: BlockHandle) -> BlockHandle | None:
+def epilogue_of(sch: Schedule, block: BlockHandle) -> BlockHandle | None:
     """The product's only reader, if it can take a tile at a time. The product is then a cache."""
     tree, stage = sch.tree, stage_of(sch, block)
     match sch.get_consumers(block):

@@ -33,7 +33,7 @@ LONG_ROW = 512  # elements; longer rows go one by one, which keeps memory busier
 
 def tile_rows(sch: Schedule, blocks: list[BlockHandle], target: Target) -> Iterator[Decision]:
     stages = [stage_of(sch, block) for block in blocks]
-    depths = _row_depths(sch.tree, stages)
+    depths = row_depths(sch.tree, stages)
     row, count = _row_loop(sch, blocks[-1], stages, min(depths.values())) if depths else (None, 0)
     rows = "one row" if count == 1 else f"{count} rows"
     readers = [
@@ -68,7 +68,7 @@ def _row_loop(
     return sch.split(loop, [None, ROWS], tail="shorten")[0], ROWS
 
 
-def _row_depths(tree: Tree, stages: list[Stage]) -> dict[NodeId, int]:
+def row_depths(tree: Tree, stages: list[Stage]) -> dict[NodeId, int]:
     """The stages that can join the last one, and how many of its outer loops each can share.
 
     A loop can be shared if each of its iterations needs its own part of the stage.
