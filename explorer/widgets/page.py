@@ -27,8 +27,8 @@ from explorer.widgets.packing import Parts, as_differences
 from explorer.widgets.requests import answer
 from explorer.widgets.saved import SAVED, Saver
 
-# What each part of `SAVED` may spend. The first, without which a step is blank, gets more.
-BYTES, SECONDS, FIRST_SHARE = 500_000, 5.0, 10
+# What each part of `SAVED` may spend. Those without which a step cannot be read get more.
+BYTES, SECONDS, MAIN_SHARE = 500_000, 5.0, 10
 SMALL_SHARE = 4  # of the time, for a program that is small enough to be saved whole
 
 _FAILED = "This view failed while the page was being saved. The notebook shows why."
@@ -111,9 +111,9 @@ class _Answers:
 def page_html(trace: Trace) -> str:
     rail, answers, left_out = rail_view(trace), _Answers(trace), []
     with progress("Saving the page", len(SAVED)) as begin:
-        for index, (part, save) in enumerate(SAVED.items()):
+        for part, save in SAVED.items():
             begin(part)
-            share = 1 if index else FIRST_SHARE
+            share = MAIN_SHARE if part in ("changes", "layers") else 1
             seconds = SECONDS * (share if rail["large"] else max(share, SMALL_SHARE))
             stop = answers.gather(save, len(rail["stops"]), share * BYTES, seconds)
             if stop is not None:
