@@ -55,6 +55,7 @@ def run_view(trace: Trace, step: Step, **choices: Any) -> Json:
         "verdict": trial.verdict,
         "remark": prose(trial.remark),
         "error": error_text(trial.max_error),
+        "place": step.executable.place,
         "seconds": trial.seconds,
         "reference_seconds": trial.reference_seconds,
         "printed": trial.printed[:10_000],

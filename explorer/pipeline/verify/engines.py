@@ -12,6 +12,7 @@ from explorer.ir.graph import Call
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import CallKernel, Kernel
 from explorer.ir.module import Module
+from explorer.ir.threads import has_launch
 from explorer.ir.walk import all_bindings
 from explorer.ops import TensorOperator
 from explorer.pipeline.step import Step
@@ -32,7 +33,9 @@ class Engine:
 
     @property
     def name(self) -> str:
-        return "compiled" if self.native else "interpreted"
+        if self.native:
+            return "compiled"
+        return "interpreted as GPU threads" if _has_threads(self.module) else "interpreted"
 
     def observer(self, reference: Reference, fuel: float = math.inf) -> Observer:
         return Observer(self.module, reference.effectful, reference.script, self.native, fuel)
@@ -73,6 +76,8 @@ def compiled_form(step: Step, work: float) -> Module | None:
     over; and the step that lowers them does test that.
     """
     module = step.after
+    if _has_threads(module):
+        return None  # only the interpreter sees races
     values = (b.value for graph in module.graphs.values() for b in all_bindings(graph.body))
     operators = sum(isinstance(v, Call) and isinstance(v.callee, TensorOperator) for v in values)
     if 0 < operators <= _FEW_OPERATORS and work < 1e8:
@@ -81,3 +86,7 @@ def compiled_form(step: Step, work: float) -> Module | None:
         except ExplorerError as error:
             raise NotCompiledError(error.message, error.span, hint=error.hint) from None
     return module if module.kernels else None
+
+
+def _has_threads(module: Module) -> bool:
+    return any(has_launch(kernel.body) for kernel in module.kernels.values())

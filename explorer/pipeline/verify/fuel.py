@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import RunError
-from explorer.interpreter.kernels import MAX_CALL_DEPTH, Frame, Returned
-from explorer.interpreter.scalars import numpy_type
-from explorer.interpreter.values import Sizes, match_types, to_value
+from explorer.interpreter.kernels import MAX_CALL_DEPTH, Frame, Returned, bound_arguments
+from explorer.interpreter.threads import Threads
 from explorer.ir import loops
 from explorer.ir.empty_reductions import with_empty_reductions
-from explorer.ir.inference import signature_of
 from explorer.ir.scalar import Buffer, Expr
-from explorer.symbolic import Symbol
 
 _LANES_PER_STATEMENT = 3000  # NumPy handles this many elements in the time of one statement
 
@@ -33,6 +30,14 @@ class Fuel:
         self.used += amount
         if self.left < 0:
             raise TooCostlyError
+
+
+class MeteredThreads(Threads):
+    fuel: Fuel
+
+    def execute(self, statement: loops.Statement, active: Any) -> None:
+        self.fuel.burn(1 + len(active) / _LANES_PER_STATEMENT)
+        super().execute(statement, active)
 
 
 class MeteredFrame(Frame):
@@ -60,6 +65,11 @@ class MeteredFrame(Frame):
     def body_of(self, kernel: loops.Kernel) -> loops.Statements:
         return with_empty_reductions(kernel).body
 
+    def threads(self, nest: loops.For, kind: Any) -> Any:
+        if threads := super().threads(nest, MeteredThreads):
+            threads.fuel = self.fuel
+        return threads
+
     def value(self, expr: Expr) -> Any:
         value = super().value(expr)
         self.fuel.left -= value.size / _LANES_PER_STATEMENT
@@ -73,19 +83,3 @@ class MeteredFrame(Frame):
             self.call(statement.callee, given)
         else:
             super().execute(statement)
-
-
-def bound_arguments(
-    name: str, kernel: loops.Kernel, args: Sequence[Any]
-) -> tuple[dict[Symbol, Any], dict[Buffer, Any]]:
-    """The values of a kernel's symbols and the arrays behind its buffers, for one call."""
-    types = signature_of(kernel).params or ()
-    if len(args) != len(types):
-        raise RunError(f"`{name}` takes {len(types)} arguments, but got {len(args)}.")
-    labels = [f"`{param.name}` of `{name}`" for param in kernel.params]
-    given = list(map(to_value, args, types, labels))
-    pairs = list(zip(kernel.params, given, strict=True))
-    sizes: Sizes = {p: value.item() for p, value in pairs if isinstance(p, Symbol)}
-    match_types(given, types, labels, sizes)
-    values = {symbol: numpy_type(symbol.dtype)(value) for symbol, value in sizes.items()}
-    return values, {param: value for param, value in pairs if isinstance(param, Buffer)}

@@ -9,11 +9,14 @@ import numpy as np
 
 from explorer.diagnostics import RunError, Span
 from explorer.interpreter.extents import count_stores, typical_extents
+from explorer.interpreter.kernels import bound_arguments
+from explorer.interpreter.races import RaceError
 from explorer.interpreter.scalars import evaluate
 from explorer.ir import loops
 from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, subexpressions
 from explorer.ir.scalar import Buffer, Expr, Literal, Load, Select
-from explorer.pipeline.verify.fuel import Fuel, MeteredFrame, TooCostlyError, bound_arguments
+from explorer.ir.threads import has_launch
+from explorer.pipeline.verify.fuel import Fuel, MeteredFrame, TooCostlyError
 from explorer.pipeline.verify.observe import copied
 from explorer.symbolic import Symbol
 
@@ -37,8 +40,8 @@ def hazard_in(
     if found := next(_mislabelled_axes(name, kernel), None):
         return found
     statements = list(all_statements(kernel.body))
-    if any(isinstance(s, loops.For) and s.kind == "thread_binding" for s in statements):
-        return None  # the interpreter runs a GPU's threads together, out of this frame's sight
+    if has_launch(kernel.body):
+        return _race_in(kernels, name, args)
     loaded = {x.buffer for s in statements if isinstance(s, loops.Store) for x in _loads(s.value)}
     has_scratch = any(isinstance(s, loops.Alloc | loops.View | loops.Let) for s in statements)
     reads_output = any(param in loaded for i, param in enumerate(kernel.params) if i in unwritten)
@@ -54,6 +57,19 @@ def hazard_in(
             frame.call(name, own)
     except HazardError as hazard:
         return hazard
+    return None
+
+
+def _race_in(
+    kernels: Mapping[str, loops.Kernel], name: str, args: Sequence[Any]
+) -> HazardError | None:
+    """The interpreter watches a GPU's threads by itself."""
+    try:
+        MeteredFrame(kernels, Fuel(8 * _STORES)).call(name, copied(tuple(args)))
+    except RaceError as race:
+        return HazardError(f"{race.message} {race.hint}", name, race.span)
+    except (RunError, TooCostlyError):
+        pass  # the ordinary runs report errors
     return None
 
 

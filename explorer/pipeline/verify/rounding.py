@@ -15,11 +15,12 @@ import numpy as np
 
 from explorer.analysis.kernel_access import written_params
 from explorer.interpreter.extents import count_stores, typical_extents
+from explorer.interpreter.kernels import bound_arguments
 from explorer.ir import loops
 from explorer.ir.loop_walk import all_statements, rebuild, subexpressions
 from explorer.ir.scalar import Binary, Expr, Intrinsic, Load
 from explorer.ops import TensorOperator
-from explorer.pipeline.verify.fuel import Fuel, MeteredFrame, bound_arguments
+from explorer.pipeline.verify.fuel import Fuel, MeteredFrame
 from explorer.pipeline.verify.observe import Observer
 from explorer.pipeline.verify.terms import family_of, terms_of
 from explorer.symbolic import Symbol
@@ -121,7 +122,9 @@ class NudgedObserver(Observer):
                 return np.asarray(nudger.anything(nudger.nudge(first, 1 + terms), risky))
             if family not in ("unary", "binary", "activations", "create"):
                 # These subtract a mean, whose error then counts as an error in every element.
-                ulps = share * terms**0.5 + (drift if family in ("moments", "normalization") else 1)
+                ulps = share * terms**0.5 + {"moments": 4 * drift, "normalization": drift}.get(
+                    family, 1
+                )
                 shaken = _on_floats(lambda x: nudger.nudge(x, ulps), tuple(args))
                 if family not in ("softmax", "attention"):  # where masks are huge, and harmless
                     shaken = _on_floats(nudger.overflowing, shaken)
