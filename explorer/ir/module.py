@@ -110,6 +110,10 @@ def as_module(program: object) -> Module:
         decorator = "@I.ir_module" if isinstance(program, type) else "@R.function or @T.prim_func"
         message = f"`{program.__name__}` is plain Python, not TVMScript."
         raise ExplorerError(message, hint=f"Write {decorator} above it.")
+    from explorer.tvm_bridge import module_in  # above us, so only once all else has failed
+
+    if (theirs := module_in(program)) is not None:
+        return theirs
     raise ExplorerError(
         f"Expected a module or a function, but got {type(program).__name__}.",
         hint="Read TVMScript text with explorer.parse(text), or a file with explorer.load(path).",

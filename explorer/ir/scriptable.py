@@ -1,4 +1,4 @@
-"""The conveniences that modules and functions share. They are the IR's only upward import."""
+"""The conveniences that modules and functions share. They import upward, on first use."""
 
 from collections.abc import Mapping
 from dataclasses import replace
