@@ -58,8 +58,8 @@ class Executable:
     @property
     def place(self) -> str:
         """Where the kernels run, in words."""
-        is_interpreted = any(map(self.library.is_interpreted, self.library))
-        return "the interpreter, which plays a GPU's threads" if is_interpreted else "the CPU"
+        is_native = not self.library.interprets
+        return "the CPU" if is_native else "the interpreter, which plays a GPU's threads"
 
     @property
     def llvm(self) -> str:

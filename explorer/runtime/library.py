@@ -45,6 +45,10 @@ class KernelLibrary:
                 self._functions[name] = self.launcher(name).function()
         return self._functions[name]
 
+    @property
+    def interprets(self) -> bool:
+        return any(map(self.is_interpreted, self))
+
     def is_interpreted(self, name: str) -> bool:
         """A CPU has no barriers or shared memory, so the interpreter plays a GPU's threads."""
         kernels = reachable(self.kernels, name).values() if name in self.kernels else ()

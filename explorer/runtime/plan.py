@@ -81,7 +81,7 @@ class _Unplannable(Exception):
 
 
 def plan_of(function: Function, library: KernelLibrary) -> Plan | None:
-    if any(map(library.is_interpreted, library)):
+    if library.interprets:
         return None
     try:
         return _Planner(library).follow(function)

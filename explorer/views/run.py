@@ -17,6 +17,7 @@ from explorer.pipeline.timing import work_of
 from explorer.pipeline.trace import Trace
 from explorer.pipeline.trial import Trial, run_trial, source_of
 from explorer.pipeline.verify import latest_report
+from explorer.pipeline.verify.engines import AS_THREADS
 from explorer.pipeline.verify.observe import labelled
 from explorer.pipeline.verify.signatures import effectful_functions, entries_of
 from explorer.views import Json
@@ -55,7 +56,7 @@ def run_view(trace: Trace, step: Step, **choices: Any) -> Json:
         "verdict": trial.verdict,
         "remark": prose(trial.remark),
         "error": error_text(trial.max_error),
-        "place": step.executable.place,
+        "engine": AS_THREADS if step.executable.library.interprets else "compiled",
         "seconds": trial.seconds,
         "reference_seconds": trial.reference_seconds,
         "printed": trial.printed[:10_000],

@@ -20,6 +20,7 @@ from explorer.pipeline.verify.observe import Kernels, Observer
 from explorer.pipeline.verify.reference import Reference
 
 _FEW_OPERATORS = 40
+AS_THREADS = "interpreted as GPU threads"
 
 
 class NotCompiledError(ExplorerError):
@@ -35,7 +36,7 @@ class Engine:
     def name(self) -> str:
         if self.native:
             return "compiled"
-        return "interpreted as GPU threads" if _has_threads(self.module) else "interpreted"
+        return AS_THREADS if _has_threads(self.module) else "interpreted"
 
     def observer(self, reference: Reference, fuel: float = math.inf) -> Observer:
         return Observer(self.module, reference.effectful, reference.script, self.native, fuel)

@@ -11,6 +11,7 @@ import numpy as np
 from explorer.analysis.effects import Effects
 from explorer.analysis.kernel_access import written_params
 from explorer.diagnostics import ExplorerError, RunError, did_you_mean
+from explorer.interpreter.races import RaceError
 from explorer.interpreter.values import Sizes, match_types, to_value
 from explorer.ir.graph import Binding, Call, Function, MatchCast, Var
 from explorer.ir.inference import signature_of
@@ -188,7 +189,7 @@ class Suite:
         if error := reference.seen.error:
             where = f" at {error.span.place}" if error.span else ""
             self.obstacle = self.obstacle or f"The source itself fails{where}: {error.message}"
-        if not reference.is_undefined:
+        if not reference.is_undefined or isinstance(error, RaceError):  # which is to be reported
             self.references.append(reference)
 
 

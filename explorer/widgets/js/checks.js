@@ -4,7 +4,7 @@ import { counted, dim, errorBox, fill, h, heading } from "./dom.js";
 import { tick, tokens } from "./listing.js";
 import { duration, firstFinding, passed, runStops, stopsWorthRunning, upheld, verifyTrace } from "./trials.js";
 
-const ENGINES = { interpreted: "NumPy", compiled: "LLVM" };
+const ENGINES = { interpreted: "NumPy", compiled: "LLVM", "interpreted as GPU threads": "NumPy, as threads" };
 
 export function verifyButton(app) {
   const button = h("button.xp-button.xp-verify-button.xp-needs-kernel", { onclick: () => verifyTrace(app), title: "Check every step on many inputs (C)" });
@@ -90,7 +90,7 @@ export function checksTable(app, current) {
       stop === current ? "tr.is-current" : "tr",
       { onclick: () => app.set({ step: stop }), title: verdict?.words },
       h("td", h("button", app.rail.stops[stop].label)),
-      h("td.xp-dim.xp-engines", byRun ? "LLVM" : verdict.engines.map((name) => ENGINES[name]).join(", ")),
+      h("td.xp-dim.xp-engines", byRun ? (ENGINES[trial.engine] ?? "") : verdict.engines.map((name) => ENGINES[name]).join(", ")),
       h(`td.is-${good ? "good" : good === false ? "bad" : "open"}`, good !== null && tick(good), status),
       h("td.xp-mono.is-number", good && (byRun ? trial.error : verdict.error)),
       trial?.running ? [h("td.is-number", h("span.xp-spinner")), h("td")] : timeCells(trial?.seconds),
