@@ -11,6 +11,7 @@ product (its epilogue) takes each tile straight from the registers.
                 epilogue
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -60,6 +61,7 @@ EPILOGUE = Reason("epilogue", "It takes each tile of `{product}` as soon as that
 PROLOGUE = Reason("prologue", "It is computed while `{operand}` is packed.")
 
 ROWS_PACKED = 16  # together; each is then read in one run, and each strip written in one
+FEW_PANELS, MANY_ROWS = 4, 128
 LONG = 32  # steps; a shorter reduction is not worth the code for two at a time
 WINDOW = 7  # the longest side of a convolution's window that is unrolled
 
@@ -94,8 +96,15 @@ class TiledProduct:
         """A panel of strips stays in cache while all the rows pass by."""
         sch, strip, home = self.sch, self._strip, self._outer[-1:]
         strips = strips_in_panel(self.tile, self.target)
-        if strips < size_of(sch.get(strip)):
+        panels = size_of(sch.get(strip)) / strips
+        if panels > 1:
             *home, strip = sch.split(strip, [None, strips], tail="shorten")
+        # Threads that share out panels pack their own. If a batch of 1 would leave too few of
+        # those, then all are packed first, and the threads can share the rows as well.
+        is_batched = any(size_of(sch.get(loop)) == math.inf for loop in self._outer)
+        is_tall = MANY_ROWS <= count(self.tile.shape.rows) < math.inf
+        if is_batched and is_tall and panels <= FEW_PANELS:
+            home = []
         if self._rows:
             sch.reorder(*self._rows, strip)
         self._finish(strip, home)

@@ -76,12 +76,14 @@ def _is_candidate(node: Statement, handles: Container[NodeId]) -> TypeGuard[For]
 def _band(tree: Tree, outer: For, handles: Container[NodeId]) -> list[For]:
     """`outer` and the loops directly inside it that are worth fusing with it, if independent."""
     band = [outer]
-    while not ENOUGH_PIECES**2 <= math.prod(map(size_of, band)) < math.inf:
+    while math.prod(n for n in map(size_of, band) if n < math.inf) < ENOUGH_PIECES**2:
         inner, *others = band[-1].body
         if others or not _is_candidate(inner, handles):
             break
         # Fusing costs a division in each iteration, so the loop must be long and its body too.
-        is_heavy = _work(inner) >= 16 * LEAST_WORK and sum(map(_work, inner.body)) >= 256
+        # An outer size that is not known is often a batch, which may be 1.
+        least = LEAST_WORK if size_of(outer) == math.inf else 16 * LEAST_WORK
+        is_heavy = _work(inner) >= least and sum(map(_work, inner.body)) >= 256
         if not is_heavy or symbols_of(inner.start, inner.extent) & {loop.var for loop in band}:
             break
         band.append(inner)
