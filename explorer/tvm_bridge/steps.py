@@ -90,7 +90,9 @@ class TvmPass:
 def source_of(program: Any) -> TvmStep:
     """A module or a function of TVM's, as the start of a trace."""
     stage = program if isinstance(program, Stage) else Stage(program, "TVM's module")
-    return TvmStep("Source", stage, stage, "The program as TVM holds it, before any pass.")
+    source = TvmStep("Source", stage, stage, "The program as TVM holds it, before any pass.")
+    vars(source)["parents"] = {}  # no pass has run, so no record is missing
+    return source
 
 
 def stage_of(module: Module) -> Stage:

@@ -1,8 +1,8 @@
 """Recording the passes that TVM runs by itself, through a pass instrument."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from unittest.mock import patch
@@ -49,6 +49,8 @@ class Recorder:
             pass  # an inner pass raised an error, which this one caught
         is_latest = self._latest is not None and self._latest.holds(module)
         run.after = self._latest if is_latest else stage_after(run.name, run.before, module)
+        if run.after and run.after is not run.before and maker_of(run.name):
+            run.after.name = f"TVM's module after {run.name}"  # and not after a pass inside it
         self._latest = run.after
 
 
@@ -104,40 +106,46 @@ def watch() -> Iterator[Trace]:
 
 
 def _instrument_for(recorder: Recorder) -> Any:
-    hooks = {
-        "run_before_pass": lambda _, module, info: recorder.run_before_pass(module, info),
-        "run_after_pass": lambda _, module, info: recorder.run_after_pass(module, info),
-    }
-    return pass_instrument(type("Watcher", (), hooks))()
+    thread = threading.get_ident()
+
+    def in_this_thread(hook: Callable[[Any, Any], None]) -> Callable[..., None]:
+        return lambda _, *args: hook(*args) if threading.get_ident() == thread else None
+
+    hooks = (recorder.run_before_pass, recorder.run_after_pass)
+    return pass_instrument(type("Watcher", (), {f.__name__: in_this_thread(f) for f in hooks}))()
 
 
 @contextmanager
 def _in_every_context(instrument: Any) -> Iterator[None]:
     """Instruments belong to a PassContext, and a pipeline may open its own, as for an opt_level.
 
-    So each context that this thread enters is swapped for a twin that has our instrument too.
+    So ours joins each context that is entered. TVM's own way, `override_instruments`, would
+    restart the instruments that are there, and a timer would lose its figures.
     """
-    enter, leave = PassContext.__enter__, PassContext.__exit__
-    thread, twins = threading.get_ident(), []
+    enter, override = PassContext.__enter__, PassContext.override_instruments
+    joined = set()
 
-    def enter_twin(context: Any) -> Any:
-        if threading.get_ident() != thread:
-            return enter(context)
-        others = [other for other in context.instruments if not other.same_as(instrument)]
-        twin = PassContext(
-            context.opt_level,
-            list(context.required_pass),
-            list(context.disabled_pass),
-            [*others, instrument],
-            dict(context.config),
-        )
-        twins.append(enter(twin))
-        return twin
+    def others(context: Any) -> list[Any]:
+        return [other for other in context.instruments if not other.same_as(instrument)]
 
-    def leave_twin(context: Any, *error: Any) -> None:
-        leave(twins.pop() if threading.get_ident() == thread else context, *error)
+    def join(context: Any) -> Any:
+        PassContext.instruments.set(context, [*others(context), instrument])
+        joined.add(context)
+        return context
 
-    with ExitStack() as stack:
-        stack.enter_context(patch.multiple(PassContext, __enter__=enter_twin, __exit__=leave_twin))
-        stack.enter_context(PassContext.current())
-        yield
+    def override_and_join(context: Any, instruments: Any) -> None:
+        override(context, instruments)
+        join(context)
+
+    def join_and_enter(context: Any) -> Any:
+        return enter(join(context))
+
+    try:
+        join(PassContext.current())
+        with patch.multiple(
+            PassContext, __enter__=join_and_enter, override_instruments=override_and_join
+        ):
+            yield
+    finally:
+        for context in joined:
+            PassContext.instruments.set(context, others(context))

@@ -137,6 +137,39 @@ def test_the_pipelines_own_context_is_kept_and_watched():
         assert not context.instruments
 
 
+def test_other_instruments_go_on_undisturbed():
+    timer = tvm.ir.instrument.PassTimingInstrument()
+    with tvm.transform.PassContext(instruments=[timer]) as context:
+        module = relax.transform.EliminateCommonSubexpr()(layer())
+        with ex.watch_tvm() as trace:
+            relax.transform.LegalizeOps()(module)
+        assert "EliminateCommonSubexpr" in timer.render() and "LegalizeOps" in timer.render()
+        assert len(context.instruments) == 1
+    assert [step.name for step in trace] == ["LegalizeOps"]
+
+
+def test_blocks_nest_and_outlast_a_change_of_instruments():
+    with ex.watch_tvm() as outer:
+        module = relax.transform.EliminateCommonSubexpr()(layer())
+        with ex.watch_tvm() as inner, tvm.transform.PassContext() as context:
+            context.override_instruments([])
+            module = relax.transform.LegalizeOps()(module)
+        relax.transform.DeadCodeElimination()(module)
+    assert [step.label[:5] for step in outer] == ["Elimi", "Legal", "DeadC"]
+    assert [step.name for step in inner] == ["LegalizeOps"]
+    assert not context.instruments and not tvm.transform.PassContext.current().instruments
+
+
+def test_a_lone_kernel_is_recorded_and_checked_until_its_buffers_are_flattened():
+    kernel = relax.transform.LegalizeOps()(layer())["relu"].with_attr("global_symbol", "relu")
+    with ex.watch_tvm() as trace:
+        tvm.compile(kernel, "llvm")
+    report = trace.verify()
+    assert report["LowerOpaqueBlock"].ok and report.first_wrong is None
+    assert "after tirx.FlattenBuffer" in report["FlattenBuffer"].reason
+    assert "RemoveNoOp" not in report["HoistIfThenElse"].reason
+
+
 def test_a_python_pass_that_edits_in_place_between_passes_is_seen():
     @tvm.transform.module_pass(opt_level=0)
     def mine(module, context):
