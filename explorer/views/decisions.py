@@ -13,7 +13,7 @@ from explorer.script.printer import Line, text_of
 from explorer.views import Json
 from explorer.views.diff import cell_of
 from explorer.views.keys import keys_of
-from explorer.views.listing import is_detail, lines_of
+from explorer.views.listing import is_detail, lines_of, without_weights
 from explorer.views.remarks import prose, remark_view
 from explorer.views.wording import one_line
 
@@ -135,7 +135,7 @@ def _key_text(key: object, event: Access | Entry) -> str:
 def _spelled(key: object) -> str:
     if isinstance(key, tuple):
         return f"({', '.join(map(_spelled, key[:20]))})"
-    return text_of(key, defaults=False) if isinstance(key, Value) else str(key)
+    return without_weights(text_of(key, defaults=False)) if isinstance(key, Value) else str(key)
 
 
 def _entry(step: Step, playback: Playback, entry: Entry) -> Json:

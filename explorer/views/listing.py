@@ -1,5 +1,6 @@
 """The printer's lines, cut into the tokens that the browser shows."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
@@ -16,6 +17,7 @@ ELLIPSIS = "···"
 TOKEN_LIMIT = 1500  # a tuple of 10,000 fields is one line
 
 _TYPES = ("R.Tensor", "R.Tuple", "R.Callable", "R.Shape")
+_VALUES = re.compile(r'(?<=R\.const\()\[[^"]*\](?=, ")')
 _TYPE_KEYWORDS = ("out_ty", "ty_args")
 
 
@@ -71,6 +73,11 @@ def tokens_of(line: Line, keys: Keys, types: bool = False) -> list[Token]:
     if len(tokens) > TOKEN_LIMIT:
         tokens[TOKEN_LIMIT:] = [_folded(token.text for token in tokens[TOKEN_LIMIT:])]
     return tokens
+
+
+def without_weights(text: str) -> str:
+    """Printed text less the values of its constants, but for those that a listing shows too."""
+    return _VALUES.sub(lambda values: "..." if values[0].count(",") >= 16 else values[0], text)
 
 
 def _token(token: Printed, keys: Keys) -> Token:

@@ -186,7 +186,7 @@ def test_passes_show_progress_under_their_cell_and_can_be_interrupted(lab, widge
     expect(lab.notebook.get_by_text("KeyboardInterrupt").first).to_be_attached(**SOON)
 
     go_to(widgets["slow"], "DCE", "Changes")
-    expect(widgets["slow"].locator(".xp-listing")).to_contain_text("call_packed")
+    expect(widgets["slow"].locator(".xp-listing")).to_contain_text("call_packed", **SOON)
 
 
 def test_a_widget_that_was_slow_to_load_still_hears_the_kernel(lab, widgets):

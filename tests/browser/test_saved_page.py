@@ -157,7 +157,7 @@ def test_layers_open_and_close(opened):
 def test_a_large_program_works_and_says_what_is_missing(opened, monkeypatch):
     monkeypatch.setattr(pages, "BYTES", 5_000)
     monkeypatch.setattr(pages, "SECONDS", 0.15)
-    widget = opened(ex.explore(chain(1200), [CSE, DCE]))
+    widget = opened(ex.explore(chain(2000), [CSE, DCE]))
     expect(widget.page.locator(".xp-left-out")).to_contain_text("whole listings")
     go_to(widget, "DCE")
     expect(widget.locator(".xp-row.is-removed").first).to_contain_text("v100 = v99")
