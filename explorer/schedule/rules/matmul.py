@@ -62,7 +62,8 @@ PROLOGUE = Reason("prologue", "It is computed while `{operand}` is packed.")
 
 ROWS_PACKED = 16  # together; each is then read in one run, and each strip written in one
 FEW_PANELS, MANY_ROWS = 4, 128
-LONG = 32  # steps; a shorter reduction is not worth the code for two at a time
+# Steps in the reduction, and multiply-adds in all. Less does not repay compiling two at a time.
+LONG, MUCH_WORK = 64, 2**25
 WINDOW = 7  # the longest side of a convolution's window that is unrolled
 
 
@@ -208,10 +209,11 @@ class TiledProduct:
     def _unroll_steps(self) -> None:
         """Counting costs less if a row of a window, or else a pair of steps, is written out."""
         *outer, step = self._depth
-        length = size_of(self.sch.get(step))
+        shape, length = self.tile.shape, size_of(self.sch.get(step))
+        work = count(shape.rows + shape.columns + shape.depth)
         if outer and 1 < length <= WINDOW:
             self.sch.unroll(step)
-        elif length >= LONG and length % 2 == 0:
+        elif length >= LONG and length % 2 == 0 and work >= MUCH_WORK:
             self.sch.unroll(self.sch.split(step, [None, 2])[1])
 
     def _copy_along_rows(self, copy: BlockHandle) -> None:
