@@ -7,6 +7,7 @@ from explorer.ir.graph import Binding, Call, Function, GetItem, If, MatchCast, O
 from explorer.ops import Operator
 from explorer.script.printer import text_of
 from explorer.views import Json
+from explorer.views.listing import without_weights
 from explorer.views.wording import one_line
 
 COLUMNS = ("operator", "arguments", "attributes", "effects")
@@ -26,9 +27,11 @@ def compare(earlier: Binding, later: Binding, replacements: Mapping[str, str]) -
     return {
         "columns": COLUMNS,
         "names": [earlier.var.name, later.var.name],
-        "rows": [[one_line(part, 60) for part in parts] for parts in (first, second)],
+        "rows": [
+            [one_line(without_weights(part), 60) for part in parts] for parts in (first, second)
+        ],
         "agrees": agrees,
-        "written": one_line(written, 60) if written != second[1] else None,
+        "written": one_line(without_weights(written), 60) if written != second[1] else None,
     }
 
 
