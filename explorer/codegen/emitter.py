@@ -109,6 +109,7 @@ class Emitter:
         self.apart: set[For] = set()  # loop nests that get a function each
         self.outputs: list[Buffer] = []  # the parameters that are written
         self.prefetch_rows = 0  # how far ahead of its vector loads the current block fetches
+        self.contracts_updates = False  # whether `total = total + a * b` may
         self.copies = 1  # how often unrolling repeats the current statement
 
     @contextmanager

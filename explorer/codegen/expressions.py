@@ -39,6 +39,18 @@ def evaluate(e: Emitter, expr: Expr) -> Value:
             return intrinsic(e.code, name, *(evaluate(e, operand) for operand in operands))
 
 
+def evaluate_update(e: Emitter, expr: Expr, total: Expr) -> Value:
+    """The new value of `total`. Adding a product to it may round just once.
+
+    Other sums keep both roundings. In `exp(a * b - peak)`, where the peak is the largest of the
+    rounded products, a single rounding would leave a remainder large enough to overflow.
+    """
+    match expr:
+        case Binary("+" | "-", left, right) if total in (left, right) and _has_product(expr):
+            return _multiply_add(e, expr)
+    return evaluate(e, expr)
+
+
 def evaluate_as(e: Emitter, expr: Expr, dtype: str) -> Value:
     return cast(e, evaluate(e, expr), dtype)
 

@@ -53,7 +53,7 @@ def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], N
     elif loop.kind == "parallel" and _may_fork(e, loop):
         in_parallel(e, loop, trips, iteration)
     elif loop.kind == "vectorized":
-        with e.scope(contracts=True):
+        with e.scope(contracts_updates=True):
             if not try_vectors(e, loop, trips, iteration):
                 repeat(e, loop, trips, iteration)
     elif not ("partial_totals" in loop.attrs and try_totals(e, loop, trips, iteration)):

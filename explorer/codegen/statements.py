@@ -7,12 +7,13 @@ from explorer.codegen.arithmetic import binary, cast, logical
 from explorer.codegen.calls import emit_call, with_values
 from explorer.codegen.control import choose, require, store_slot
 from explorer.codegen.emitter import Emitter, stated_count
-from explorer.codegen.expressions import evaluate, evaluate_as
+from explorer.codegen.expressions import evaluate, evaluate_as, evaluate_update
 from explorer.codegen.loops import emit_loop
 from explorer.codegen.values import constant
 from explorer.diagnostics import RunError, located
 from explorer.ir import dtypes, loops
 from explorer.ir.loop_walk import all_statements, subexpressions
+from explorer.ir.scalar import Load
 from explorer.ir.threads import synchronises, tag_of
 from explorer.symbolic import Symbol
 
@@ -45,7 +46,10 @@ def _emit(e: Emitter, statement: loops.Statement) -> None:
         case loops.Store() if e.in_place_of_store:
             e.in_place_of_store()
         case loops.Store(buffer, indices, value):
-            result = evaluate(e, value)
+            if e.contracts_updates:
+                result = evaluate_update(e, value, Load(buffer, indices))
+            else:
+                result = evaluate(e, value)
             memory.store(e, buffer, [evaluate(e, index) for index in indices], result)
         case loops.IfElse(condition, then, otherwise):
             second = (lambda: e.run(otherwise)) if otherwise else None

@@ -16,7 +16,7 @@ from explorer.codegen.arithmetic import binary
 from explorer.codegen.control import choose
 from explorer.codegen.counting import repeat
 from explorer.codegen.emitter import Emitter, NotVectorizable, stated_count
-from explorer.codegen.expressions import evaluate
+from explorer.codegen.expressions import evaluate, evaluate_update
 from explorer.codegen.integers import pick
 from explorer.codegen.values import Value, constant, llvm_type
 from explorer.codegen.vectors import Iteration, attempt, in_lanes, register_lanes
@@ -92,7 +92,7 @@ class _Totals:
             e.prover.learn(self.last - e.integers.exact(counter))  # it bounds a fused loop's parts
             self.iteration(counter)
 
-        with e.scope(in_place_of_store=self._update, contracts=True):
+        with e.scope(in_place_of_store=self._update):
             lanes = in_lanes(e, first, self.count, iteration, end, is_tail=end is not None)
         if e.memory_of(self.store.buffer).pointer in lanes.separators:
             raise NotVectorizable  # an element reads the total
@@ -103,7 +103,7 @@ class _Totals:
             raise NotVectorizable
         before = e.symbols[total] = self._held()
         if self.op == "+":  # as one expression, so that a product in it can be contracted
-            after = evaluate(e, Binary("+", total, self.element))
+            after = evaluate_update(e, Binary("+", total, self.element), total)
         else:
             after = self._combined(before, evaluate(e, self.element))
         e.code.write(f"store {pick(e.code, e.mask, after, before) if e.mask else after}, {self.at}")

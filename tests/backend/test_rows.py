@@ -158,3 +158,10 @@ def test_softmax_of_masked_and_infinite_scores(shape):
     with np.errstate(all="ignore"):
         assert_close(got := ex.compile(module)(a), ex.interpret(module, a))
     assert np.isnan(got[:2]).all() and (got[2:, ..., 1::2] == 0).all()
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+def test_a_product_is_rounded_alike_for_its_peak_and_for_its_gap_to_the_peak(name):
+    module = graph(f"a: {tensor(3, 40)}, b: {tensor(40)}", f"return R.nn.{name}(a * b)")
+    args = floats(3, 40) * 1e6, floats(40, seed=1) * 1e6
+    assert_close(ex.compile(module)(*args), ex.interpret(module, *args))

@@ -159,10 +159,10 @@ def test_own_functions_are_within_five_ulp_and_alike_in_vectors(name, spacing):
     ],
 )
 def test_a_multiply_add_rounds_once_only_where_asked(header, contracts):
-    library = library_of("X:float32[8]", f"{header}\n  X[i] = X[i] * X[i] - T.float32(1)")
+    library = library_of("X:float32[8]", f"{header}\n  X[i] = X[i] * X[i] - X[i]")
     assert ("llvm.fmuladd" in library.llvm) == contracts
     library["f"](x := np.full(8, 3, "float32"))
-    assert (x == 8).all()
+    assert (x == 6).all()
 
 
 def test_bfloat16_is_refused_by_name():
