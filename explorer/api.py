@@ -5,11 +5,11 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from explorer.diagnostics import ExplorerError, ParseError
 from explorer.diagnostics.cells import ends_cell_by_assignment
-from explorer.importers import load
+from explorer.importers import from_onnx, load
 from explorer.ir.module import Module, as_module
 from explorer.passes.default import check_target, default_pipeline
 from explorer.pipeline.step import Step
@@ -101,8 +101,8 @@ def _read(program: Any) -> Module:
             raise ParseError(f"{program[:200]!r} is neither a file nor a program.", hint=hint)
         case str() | os.PathLike():
             return load(program)
-        case _ if is_tvm(program, "IRModule", "BaseFunc"):
-            return cast(Module, _tvm().source_of(program).after)
+        case _ if type(program).__name__ == "ModelProto":  # onnx itself may not be installed
+            return from_onnx(program)
         case Schedule():
             return program.mod
         case Step() | Trace():

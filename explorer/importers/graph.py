@@ -184,7 +184,7 @@ class Graph:
             var.name = self._fresh(var.name)
         self._unnamed.clear()
 
-    def finish(self, results: Sequence[tuple[str, Tensor]]) -> Function:
+    def finish(self, results: Sequence[tuple[str, Tensor]], span: Span) -> Function:
         outputs = [self.operand(x) for _, x in results]
         if len(outputs) > 1:
             result = self._emit(Tuple(tuple(outputs)), "outputs")
@@ -196,7 +196,7 @@ class Graph:
         self._draft.end_dataflow([result])
         attrs = {"global_symbol": "main"}
         function = self._draft.function(
-            result, None, name="main", pure=True, attrs=attrs, span=self.span
+            result, None, name="main", pure=True, attrs=attrs, span=span
         )
         if not self._checks:
             return function

@@ -39,7 +39,8 @@ class Listing:
                 self._name(output, _short(output, node))
 
         inputs = [value for value in graph.input if value.name not in self._stored]
-        lines = [(f"{self.names[x.name]} = Input({_type_text(x)})", "") for x in inputs]
+        lines = [(f"main({', '.join(self.names[x.name] for x in inputs)})", "")]
+        lines += [(f"{self.names[x.name]} = Input({_type_text(x)})", "") for x in inputs]
         nodes = {}
         for position, node in enumerate(graph.node):
             name = printable(node.name)
@@ -49,7 +50,9 @@ class Listing:
         lines.append(("return " + ", ".join(self.names[x.name] for x in graph.output), ""))
 
         source = Source(title, "\n".join(map("".join, lines)), nodes)
-        spans = [Span(source, n, 0, n, len(code)) for n, (code, _) in enumerate(lines, 1)]
+        self.header, *spans = [
+            Span(source, n, 0, n, len(code)) for n, (code, _) in enumerate(lines, 1)
+        ]
         self.inputs = {value.name: span for value, span in zip(inputs, spans, strict=False)}
         self.nodes, self.result = spans[len(inputs) : -1], spans[-1]
 

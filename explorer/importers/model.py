@@ -37,7 +37,7 @@ def import_model(
     if not model.graph.output or not model.opset_import:
         lacks = "opset" if model.graph.output else "outputs"
         raise ParseError(f"{path or 'This'} is empty or not a whole ONNX model: it has no {lacks}.")
-    return Importer(model, path, str(path or title)).run(constants or {})
+    return Importer(model, path, path.name if path else title).run(constants or {})
 
 
 class Importer:
@@ -59,7 +59,7 @@ class Importer:
         self.graph.span = self.listing.result
         with located(self.listing.result):
             results = [(self.listing.names[x.name], self.value(x.name)) for x in self.proto.output]
-            return Module({"main": self.graph.finish(results)})
+            return Module({"main": self.graph.finish(results, self.listing.header)})
 
     def start(self, constants: Mapping[str, Any]) -> None:
         """An input that has an initializer is a weight, unless `constants` gives another value."""

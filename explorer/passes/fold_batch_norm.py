@@ -44,6 +44,7 @@ def FoldBatchNorm(rw: Rewriter) -> None:
             case GetItem(source, 0) if norm := producers.call(source, "nn.batch_norm"):
                 fold(binding, norm, producers, rw)
     if rw.module is not before:
+        rw.summary = f"{sum(remark.kind == 'folded' for remark in rw.remarks)} folded"
         remove_unused_bindings(rw)
 
 

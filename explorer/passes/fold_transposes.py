@@ -45,6 +45,7 @@ def FoldTransposes(rw: Rewriter) -> None:
         elif found := between_reshapes(binding, producers):
             rw.replace(binding, transposed(*composed(*found, producers)), RESHAPED, kind="folded")
     if rw.module is not before:
+        rw.summary = f"{sum(remark.kind == 'folded' for remark in rw.remarks)} folded"
         remove_unused_bindings(rw)
 
 

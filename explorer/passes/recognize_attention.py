@@ -56,6 +56,7 @@ def RecognizeAttention(rw: Rewriter) -> None:
             case Call(Matmul(None), (weights, value)) if found := match_weights(weights, producers):
                 rewrite(binding, found, value, producers, rw)
     if rw.module is not before:
+        rw.summary = f"{sum(remark.kind == 'recognised' for remark in rw.remarks)} recognised"
         remove_unused_bindings(rw)
 
 
@@ -125,8 +126,9 @@ def rewrite(
 
     with rw.derived_from(binding, *producers.made(*found.steps)):
         rank = len(shape)
-        key = rw.emit(call("permute_dims", key, [*range(rank - 2), rank - 1, rank - 2]))
-        q, k, v = (rw.emit(by_position(x, rank)) for x in (query, key, value))
+        key = rw.emit(call("permute_dims", key, [*range(rank - 2), rank - 1, rank - 2]), "key_rows")
+        named = {"query": query, "key": key, "value": value}
+        q, k, v = (rw.emit(by_position(x, rank), name) for name, x in named.items())
         bias = found.bias and as_bias(found.bias, rank, rw)
         result = rw.emit(call("nn.attention", q, k, v, bias, scale=found.scale), "attention")
         if found.zeroes_nan:
@@ -156,7 +158,7 @@ def as_bias(x: Operand, rank: int, rw: Rewriter) -> Operand:
     """With the four axes (batch, head, query, key)."""
     own_rank = len(shape_of(x) or ())
     missing = [1] if own_rank == rank == 3 else [*range(4 - own_rank)]
-    return rw.emit(call("expand_dims", x, missing)) if missing else x
+    return rw.emit(call("expand_dims", x, missing), "bias") if missing else x
 
 
 def call(operator: str, *operands: Any, **attributes: Any) -> Call:

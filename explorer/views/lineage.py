@@ -71,7 +71,9 @@ class _Table:
         ]
         call = next(iter(lineage.censuses[start].callers.get(thread.item.function, ())), None)
         origins = lineage.origins(start, ref, call if thread.item.kind == "statement" else None)
+        span = thread.item.span if thread.item.kind == "value" else None
         return {
+            **({"node": span.node.name} if span and span.node else {}),
             "from": start,
             "name": thread.item.name,
             "lines": lines_of_origins(lineage, origins)[:MOST_RELATIVES],

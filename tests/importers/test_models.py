@@ -202,6 +202,7 @@ def test_every_shape_of_minilm_is_resolved_and_its_limit_explained():
     proof = analysis.explain("is_at_most", length, 512)
     assert proof.verdict == "proved" and "min(sequence_length, 512)" in proof.steps[0].rule
     assert not analysis.is_at_most(length, 511)
+    assert str(limit.span) == "model.onnx, node /embeddings/Add_1"
     assert "(node /embeddings/Slice)" in str(analysis.explain("embeddings_slice", 1))
     with pytest.raises(ex.RunError, match=r"(?s)sequence_length = 513.*node /embeddings/Add_1"):
         ex.interpret(module, *models.sentences(1, 513))
@@ -284,7 +285,7 @@ def test_any_name_becomes_an_identifier():
     assert signature(module) == [f"input_1: float32({sizes})"]
     found = [binding.var.name for binding in module["main"].bindings]
     assert found == ["input_1_1", "class_", "R_2", "relu_7", "b_n_é", "layer0_b_relu", "main_1"]
-    assert len(module["main"].span.source.lines) == len(names) + 1
+    assert len(module["main"].span.source.lines) == len(names) + 2
     ex.assert_structural_equal(ex.parse(module.script()), module)
 
 
@@ -296,7 +297,7 @@ def test_node_names_stand_in_for_lines():
     assert str(remark).startswith("node /block/second: ")
     with pytest.raises(ex.ShapeError) as caught:
         ex.from_onnx(model_of(text % "y"))
-    assert "--> the model, node /head/Add\n 5 | z = Add(a, y)  # /head/Add" in str(caught.value)
+    assert "--> the model, node /head/Add\n 6 | z = Add(a, y)  # /head/Add" in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -353,6 +354,7 @@ def test_a_path_will_do_everywhere(tmp_path, capsys):
     x, y = floats(3, 2), floats(2)
     assert ex.structural_equal(ex.explore(str(path), []).source.after, ex.load(path))
     assert_same(ex.compile(path)["main"](x, y), [x + y])
+    assert_same(ex.compile(model_of(ADD))["main"](x, y), [x + y])
     assert signature(ex.load(path, constants={"y": y})) == ["x: float32(n, 2)"]
     assert main(["show", str(path), "--passes", "LegalizeOps"]) == 0
     assert "R.add(x, y)" in capsys.readouterr().out

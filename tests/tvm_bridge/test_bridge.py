@@ -49,6 +49,14 @@ def test_a_module_of_tvms_goes_through_our_pipeline_with_its_weights():
     np.testing.assert_allclose(ex.compile(layer()["main"])["main"](X), EXPECTED, atol=1e-4)
 
 
+def test_a_module_of_tvms_will_do_wherever_one_of_ours_does():
+    np.testing.assert_allclose(ex.interpret(layer(), X), EXPECTED, atol=1e-4)
+    assert ex.passes.EliminateCommonSubexpr()(layer()).script().count("R.matmul") == 1
+    assert str(ex.shapes.of(layer()).shape("y")) == "(n, 24)"
+    schedule = ex.Schedule(relax.transform.LegalizeOps()(layer())["matmul"])
+    assert len(schedule.get_loops(schedule.get_block("matmul"))) == 3
+
+
 @pytest.mark.parametrize(
     "value",
     [

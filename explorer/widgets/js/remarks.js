@@ -12,7 +12,7 @@ export async function remarksPanel(view) {
   const first = await view.ask("remarks");
   if (!first.total && first.recorded) return null;
   if (!first.total) {
-    const silent = "This pass did not use the rewriter, so it left no remarks. Lines are matched by name and text.";
+    const silent = "This pass keeps no record of its decisions, so it has no remarks. Lines are matched by name and text.";
     return h("section.xp-remarks", heading("Remarks"), h(".xp-remark-list", h("p.xp-note", silent)));
   }
 

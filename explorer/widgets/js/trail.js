@@ -40,7 +40,7 @@ export function trail(app) {
     const nameOf = (key) => (isStatement(key) ? `in ${key.replace(/#\d+$/, "")}` : key);
     const name = isStatement(picked) && thread ? thread.name : nameOf(picked);
     const parts = [
-      lines.length > 0 && `source ${lineNumbers(lines)}`,
+      thread?.node && lines.length === 1 ? `node ${thread.node}` : lines.length > 0 && `source ${lineNumbers(lines)}`,
       !(inCode && isStatement(picked)) && mono(name),
       !inCode && selection !== picked && [dim("now "), mono(nameOf(selection))],
       ...(inCode ? inCode.parts.map(mono) : [about("headline")]),
