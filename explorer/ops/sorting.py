@@ -31,7 +31,7 @@ class Sorter:
     def __init__(self, steps: te.Procedure, size: Dim) -> None:
         self._steps, self._size = steps, te.const(size)
         self.order = steps.tensor((size,), "int64", "order")
-        self._merged = steps.tensor((size,), "int64", "merged")
+        self._runs = steps.tensor((size,), "int64", "runs")
         self._next = steps.tensor((2,), "int64", "next")  # in the left run, and in the right
 
     def reset(self) -> None:
@@ -40,23 +40,23 @@ class Sorter:
 
     def sort(self, goes_first: Callable[[te.Scalar, te.Scalar], te.Scalar]) -> None:
         """Merge sorted runs in pairs, doubling their width until one is left."""
-        steps, size, order = self._steps, self._size, self.order
+        steps, size, runs = self._steps, self._size, self._runs
         left, right = self._next[0], self._next[1]
         with steps.loop(64 - te.intrinsic("clz", te.maximum(size - 1, 1)), "level") as level:
             width = steps.let("width", te.const(1) << level)
+            with steps.loop(size) as i:
+                steps.store(runs, i, self.order[i])
             with steps.loop((size + 2 * width - 1) // (2 * width), "pair") as pair:
                 start = steps.let("start", pair * 2 * width)
                 middle = steps.let("middle", te.minimum(start + width, size))
                 end = steps.let("end", te.minimum(middle + width, size))
-                steps.store(self._next, 0, start)
-                steps.store(self._next, 1, middle)
+                with steps.loop(2, "run") as run:
+                    steps.store(self._next, run, te.if_then_else(run == 0, start, middle))
                 with steps.loop(end - start, "k") as k:
-                    overtakes = (right < end) & goes_first(order[right], order[left])
+                    overtakes = (right < end) & goes_first(runs[right], runs[left])
                     side = steps.let("side", ((left == middle) | overtakes).astype("int64"))
-                    steps.store(self._merged, start + k, order[self._next[side]])
+                    steps.store(self.order, start + k, runs[self._next[side]])
                     steps.store(self._next, side, self._next[side] + 1)
-            with steps.loop(size) as i:
-                steps.store(order, i, self._merged[i])
 
 
 def sorted_positions(x: te.Tensor, axis: int, descending: bool = False) -> te.Tensor:
