@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test test-full lint bench
+.PHONY: lab test test-full lint bench gpu
 
 lab: .venv/.installed
 	$(BIN)/explorer lab $(ARGS)
@@ -12,7 +12,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest -m browser $(ARGS)
 	$(BIN)/pytest -m "not browser" -n auto --dist loadfile $(ARGS)
 
-test-full:
+test-full: .venv/.installed-bench
 	$(MAKE) test ARGS="--full $(ARGS)"
 
 lint: .venv/.installed-dev
@@ -23,6 +23,16 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.peers --write $(ARGS)
+
+gpu: .venv/.installed-dev
+	$(BIN)/python -m explorer.runtime.cuda
+	$(MAKE) .venv/.installed-gpu
+	$(BIN)/pytest tests/gpu --real-gpu --full $(ARGS)
+	$(BIN)/python -m benchmarks.gpu
+
+.venv/.installed-gpu: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable ".[dev,torch]"
+	touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -90,7 +90,7 @@ class Machine:
     def allocate(self, shape: Sequence[int], dtype: str) -> Array:
         return allocate(shape, dtype, poison=True)
 
-    def view(self, storage: Array, offset: int, shape: Sequence[int], dtype: str) -> Array:
+    def view(self, storage: Any, offset: int, shape: Sequence[int], dtype: str) -> Array:
         return builtins.view(storage, offset, shape, dtype)
 
     def fetched(self, value: Any) -> Any:

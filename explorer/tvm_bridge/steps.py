@@ -31,11 +31,11 @@ class TvmStep(Step):
         )
 
     @property
-    def before(self) -> Module:  # type: ignore[override]
+    def before(self) -> Module:
         return self.stages[0].ours
 
     @property
-    def after(self) -> Module:  # type: ignore[override]
+    def after(self) -> Module:
         return self.stages[1].ours
 
     @property

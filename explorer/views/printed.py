@@ -41,9 +41,9 @@ def _pairs(before: str, after: str) -> list[tuple[int | None, int | None] | None
     """The numbers of the lines that share each row."""
     if before == after:
         return [(line, line) for line in range(len(after.splitlines()))]
-    stripped = ([line.strip() for line in text.splitlines()] for text in (before, after))
+    old, new = ([line.strip() for line in text.splitlines()] for text in (before, after))
     pairs: list[tuple[int | None, int | None] | None] = []
-    for hunk in SequenceMatcher(None, *stripped).get_grouped_opcodes(CONTEXT):
+    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT):
         for _, *ends in hunk:
             pairs += zip_longest(range(*ends[:2]), range(*ends[2:]))
         pairs.append(None)
