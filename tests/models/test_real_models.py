@@ -32,6 +32,7 @@ def test_minilm_has_its_attention_recognised_and_its_projections_merged(minilm):
     before, after = operators(minilm.source), operators(minilm["MergeParallelMatmuls"])
     assert (before["matmul"], before["permute_dims"], before["nn.softmax"]) == (48, 24, 6)
     assert (after["matmul"], after["permute_dims"], after["nn.attention"]) == (24, 0, 6)
+    assert minilm["RecognizeAttention"].summary == "6 recognised"
 
 
 def test_minilm_refuses_a_sentence_longer_than_its_table_of_positions(minilm):
@@ -53,6 +54,23 @@ def test_the_steps_of_minilm_share_their_weights(minilm):
         return sum(array.nbytes for array in arrays.values())
 
     assert bytes_held([minilm.source, *minilm]) < 1.7 * bytes_held([minilm.source])
+
+
+@pytest.mark.full
+def test_resnet_comes_from_pytorch_with_its_batch_norms_and_loses_them_all():
+    import torch
+    import transformers
+
+    net = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50").eval()
+    trace = ex.explore(ex.from_torch(net, torch.zeros(2, 3, 224, 224), [{0: "batch"}]))
+    step = trace["FoldBatchNorm"]
+    assert (operators(trace.source)["nn.batch_norm"], operators(step)["nn.batch_norm"]) == (53, 0)
+    assert sum(remark.kind == "folded" for remark in step.remarks) == 53
+    for batch in (1, 3):
+        [images] = models.images(batch)
+        with torch.no_grad():
+            expected = net(torch.from_numpy(images)).logits.numpy()
+        assert models.error_of(trace[-1].run(images), expected) < 1e-4
 
 
 @pytest.mark.full
