@@ -12,6 +12,7 @@ import numpy as np
 
 from explorer.diagnostics import RunError
 from explorer.interpreter.machine import Frame, check_runnable
+from explorer.interpreter.values import Sizes
 from explorer.ir.graph import Binding, Call, GlobalVar, Var
 from explorer.ir.module import Module
 from explorer.pipeline.inputs import default_sizes
@@ -55,6 +56,7 @@ class Trial:
     entry: str
     inputs: Mapping[str, Any]
     values: Mapping[Binding, Any]
+    sizes: Sizes
     outputs: Mapping[str, Any]
     printed: str
     verdict: Literal["identical", "matches", "differs", "unchecked"]
@@ -132,7 +134,7 @@ def _beside(reference: Reference, step: Step, suite: Suite) -> Trial:
     keeper = _Keeper()
     seen, kernels = timed_run(keeper.keep)
     outputs = {k: v for k, v in seen.values.items() if reference.is_output(k) and "effect" not in k}
-    shown = case.entry, case.inputs, keeper.values, outputs, seen.printed
+    shown = case.entry, case.inputs, keeper.values, keeper.sizes, outputs, seen.printed
     found, error = reference.difference(seen), reference.error(seen)
     if seen.error:
         return Trial(*shown, "differs" if found else "unchecked", str(seen.error))
@@ -170,11 +172,13 @@ class _Keeper:
 
     def __init__(self) -> None:
         self.values: dict[Binding, Any] = {}
+        self.sizes: Sizes = {}
         self._empty: dict[Var, Binding] = {}
         self._bytes = 0
 
     def keep(self, binding: Binding, value: Any, frame: Frame) -> None:
         call = binding.value
+        self.sizes.update(frame.sizes)
         if isinstance(call, Call) and getattr(call.callee, "allocates", False):
             self._empty[binding.var] = binding  # it has its value once a kernel has filled it
             return

@@ -53,6 +53,15 @@ def heat_view(
     return view | {"cells": [[str(x) for x in row] for row in matrix]}
 
 
+def places_of(view: Json) -> list[tuple[int, ...]]:
+    """The index of the element in each of a view's cells, row by row."""
+    top, left = view.get("corner", (0, 0))
+    grid = np.ndindex(len(view["cells"]), len(view["cells"][0]))
+    spots = (view["places"][i][j] if "places" in view else (top + i, left + j) for i, j in grid)
+    unused = max(2 - len(view["shape"]), 0)
+    return [(*view["plane"], *spot)[unused:] for spot in spots]
+
+
 def _most_striking(matrix: Any, height: int, width: int) -> tuple[Any, Any]:
     """For each block, the row and column of its first NaN, or else of its largest magnitude."""
     padding = (0, -matrix.shape[0] % height), (0, -matrix.shape[1] % width)

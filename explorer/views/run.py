@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from explorer.diagnostics import ExplorerError
-from explorer.ir.graph import Constant, Function, GlobalVar, Var
+from explorer.ir.graph import Call, Constant, Function, GlobalVar, Var
 from explorer.ir.module import Module
 from explorer.ir.walk import leaves
 from explorer.pipeline.step import Step
@@ -21,8 +21,9 @@ from explorer.pipeline.verify.engines import AS_THREADS
 from explorer.pipeline.verify.observe import labelled
 from explorer.pipeline.verify.signatures import effectful_functions, entries_of
 from explorer.views import Json
-from explorer.views.heat import SMALL, heat_view
-from explorer.views.keys import keys_of
+from explorer.views.heat import SMALL, heat_view, places_of
+from explorer.views.keys import Keys, keys_of
+from explorer.views.moves import moving_call, origins_of
 from explorer.views.remarks import prose
 from explorer.views.shapes.sizes import run_sizes
 from explorer.views.verdicts import error_text
@@ -38,6 +39,7 @@ class _Shown:
     key: str | None
     role: str
     value: Any
+    move: tuple[Call, Keys] | None = None  # if it only moves data: how, and its operands' keys
 
 
 # The last run of each trace, in which the user is now looking around.
@@ -80,8 +82,16 @@ def tensor_view(
     zoom: Sequence[int] | None = None,
     **choices: Any,
 ) -> Json:
-    item = _run(trace, step, **choices)[1][index]
-    return _named(item, index) | heat_view(item.value, plane=plane, zoom=zoom)
+    trial, shown = _run(trace, step, **choices)
+    item = shown[index]
+    view = _named(item, index) | heat_view(item.value, plane=plane, zoom=zoom)
+    if item.move and "cells" in view:
+        call, keys = item.move
+        whole = {(other.key, other.name): other.value for other in shown}
+        names = ((var, (key, var.name)) for var, key in keys.variables.items())
+        values = {var: whole[name] for var, name in names if name in whole}
+        view["origins"] = origins_of(call, values, trial.sizes, item.value, places_of(view))
+    return view
 
 
 def save_run(ask: Any, trace: Trace, stop: int) -> None:
@@ -96,7 +106,8 @@ def save_run(ask: Any, trace: Trace, stop: int) -> None:
     is_wanted = stop in (0, len(trace)) or (steps[stop].changed and not is_large)
     if is_wanted and _is_quick_and_quiet(source) and (run := ask("run", seed=0)) and run["keys"]:
         small = [value for value in run["values"] if value["role"] != "weight"]
-        for index in {run["result"], *(v["index"] for v in small if "block" in v and not stop)}:
+        detailed = [v["index"] for v in small if ("block" in v or v["moved"]) and not stop]
+        for index in {run["result"], *detailed}:
             ask("tensor", index=index, seed=0)
 
 
@@ -123,8 +134,19 @@ def _run(
         with suppress(ExplorerError):  # a module of kernels alone has no one entry
             chosen = run_sizes(trace, step, chosen)
         trial = run_trial(trace, step, chosen, seed, given, entry)
-        last = _LAST[trace] = key, given, trial, [*_values(trial, step)]
+        modules = step.after, source_of(trace, step)[0]
+        keys = [keys_of(module, trial.entry) for module in modules]
+        shown = [_with_move(item, keys) for item in _values(trial, step)]
+        last = _LAST[trace] = key, given, trial, shown
     return last[2], last[3]
+
+
+def _with_move(item: _Shown, programs: Sequence[Keys]) -> _Shown:
+    """Once an operator has become a kernel, the source still says what it does."""
+    for keys in programs:
+        if call := moving_call(keys.parts.get(item.key or "")):
+            return replace(item, move=(call, keys))
+    return item
 
 
 def _values(trial: Trial, step: Step) -> Iterator[_Shown]:
@@ -177,4 +199,5 @@ def _page(shown: list[_Shown], start: int) -> list[Json]:
 
 
 def _named(item: _Shown, index: int) -> Json:
-    return {"index": index, "name": item.name, "key": item.key, "role": item.role}
+    named = {"index": index, "name": item.name, "key": item.key, "role": item.role}
+    return named | {"moved": item.move is not None}

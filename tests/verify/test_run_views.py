@@ -36,6 +36,33 @@ def test_every_value_is_shown_even_where_its_memory_is_used_again(passes):
     assert sum(kernel["calls"] for kernel in run["kernels"]) == 4
 
 
+@pytest.mark.parametrize(
+    ("call", "cell", "origin"),
+    [
+        ("R.reshape(x, (-1, 2))", 5, "x[1, 1]"),
+        ("R.permute_dims(x)", 1, "x[1, 0]"),
+        ("R.concat([x, w], axis=0)", 14, "w[0, 2]"),
+        ("R.strided_slice(x, [0], [1], [n])", 3, "x[1, 3]"),
+        ("R.take(x, R.const([3, 0], 'int64'), axis=1)", 2, "x[1, 3]"),
+        ("R.flatten(x)", 6, "x[1, 2]"),
+        ("R.tile(x, [1, 100])", 0, "x[0, 3]"),  # the largest of its block
+    ],
+)
+def test_a_moved_element_says_where_it_came_from(call, cell, origin):
+    lines = "n = T.int64()", f"y = {call}", "return y"
+    trace = ex.explore(graph(f"x: {tensor('n', 4)}, w: {tensor(1, 4)}", *lines), [p.LegalizeOps()])
+    given = {"x": np.arange(12, dtype="float32").reshape(3, 4), "w": floats(1, 4)}
+    for stop in (0, 1):
+        assert ask(trace, "tensor", stop, index=2, given=given)["origins"][cell] == origin
+
+
+def test_no_origin_is_claimed_for_an_element_that_a_pass_got_wrong():
+    program = graph(f"x: {tensor(3)}", "y = R.flip(x, 0)", "return y")
+    trace = ex.explore(program, [editing("R.flip(x, axis=0)", "R.abs(x)")])
+    view = ask(trace, "tensor", 1, index=1, given={"x": np.float32([1, 2, 3])})
+    assert view["origins"] == [None, "x[1]", None]
+
+
 def test_a_long_run_comes_in_pages():
     trace = ex.explore(chain(60), [])
     run = ask(trace, "run", 0)

@@ -34,7 +34,15 @@ export function largeHeatMap(value, look, cursor) {
     [row, column] = [Math.min(Math.max(i, 0), rows - 1), Math.min(Math.max(j, 0), columns - 1)];
     grid.querySelector(".is-pointed")?.classList.remove("is-pointed");
     grid.children[row * columns + column].classList.add("is-pointed");
-    fill(readout, `${elementName(value, row, column)} = `, h("b", value.cells[row][column]));
+    const origin = value.origins?.[row * columns + column];
+    fill(readout, `${elementName(value, row, column)} = `, h("b", value.cells[row][column]), origin && dim(` from ${origin}`));
+    markOrigin(origin);
+  }
+
+  function markOrigin(origin) {
+    const gallery = grid.closest(".xp-result")?.querySelector(".xp-gallery");
+    gallery?.querySelector(".is-origin")?.classList.remove("is-origin");
+    if (origin) gallery?.querySelector(`[title^="${CSS.escape(`${origin} =`)}"]`)?.classList.add("is-origin");
   }
   const zoom = () => look?.({ plane: value.plane, zoom: value.corner ? null : placeOf(value, row, column) });
   const canZoom = look && (value.block || value.corner);

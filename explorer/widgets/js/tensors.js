@@ -42,7 +42,7 @@ export function tensorGallery(app, stop, trial) {
     const mine = ++asked;
     const small = known.get((shown = index));
     bringIntoView(index);
-    const isWhole = small && small.role !== "weight" && !small.block && !part.plane;
+    const isWhole = small && small.role !== "weight" && !small.block && !small.moved && !part.plane;
     const value = isWhole ? small : await ask("tensor", { index, ...part }).catch((error) => (error.absent && small) || error);
     if (mine !== asked) return;
     const focused = closeUp.contains(document.activeElement) && document.activeElement.ariaLabel;
