@@ -17,8 +17,8 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError, Span
 from explorer.ir.arithmetic import as_expr, binary
 from explorer.ir.empty_reductions import conjunction, conjuncts
-from explorer.ir.loop_walk import all_statements, rebuild
-from explorer.ir.loops import Alloc, Barrier, Block, For, IfElse, Statement, Store
+from explorer.ir.loop_walk import all_statements, expressions_in, rebuild
+from explorer.ir.loops import Alloc, Barrier, Block, For, Let, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Expr, Intrinsic, Literal, Load
 from explorer.ir.threads import THREAD_TAGS, WARP, awaits_barriers, tag_of
 from explorer.rewrite import Reason, Rewriter, builtin_pass
@@ -28,7 +28,7 @@ from explorer.schedule.launches import bound_loops, reduction_threads, thread_lo
 from explorer.schedule.ownership import in_registers
 from explorer.schedule.primitives.reductions import neutral_of
 from explorer.schedule.stages import as_update
-from explorer.schedule.tree import Tree, nest, new_loop, origins, rewritten, symbols_of
+from explorer.schedule.tree import Tree, loads_in, nest, new_loop, origins, rewritten, symbols_of
 
 SHUFFLED = Reason(
     "shuffles", "{threads} threads of a warp combine their totals in {steps} shuffles."
@@ -118,18 +118,7 @@ class _Team:
         self.counts = _block_shape(bound_loops(tree, block)[0])
         self.tags = [tag for tag in THREAD_TAGS[::-1] if tag in map(tag_of, loops)]
         self.others = {x.thread: x for x in thread_loops(tree, loops[0])}
-        threads = {loop.var for loop in self.others.values()}
-        for holder in tree.path(loops[0])[:-1]:
-            tag = tag_of(holder)
-            is_short = (
-                tag in self.counts
-                and isinstance(holder, For)
-                and Place().dim(holder.extent) != self.counts[tag]
-            )
-            is_test = isinstance(holder, IfElse) and symbols_of(holder.condition) & threads
-            if is_short or is_test:
-                message = f"Only some of a block's threads reach the reduction of `{block.name}`."
-                raise ScheduleError(message, holder.span, hint="Use T.where, and equal extents.")
+        _require_whole_block(tree, block, loops[0], self.counts)
 
     def combined(self, is_synced_later: bool) -> tuple[list[Statement], Why]:
         width, counts = self._shuffle_width(), dict(self.counts)
@@ -173,6 +162,24 @@ class _Team:
 
     def _adding(self, value: Expr) -> Store:
         return Store(self.own.buffer, ZERO, Binary(self.op, self.own, value), span=self.span)
+
+
+def _require_whole_block(tree: Tree, block: Block, outermost: For, counts: dict[str, int]) -> None:
+    """All the threads combine, and then store the result, just after the `outermost` loop."""
+    launch = bound_loops(tree, block)[0]
+    varying = {s.var for s in all_statements((launch,)) if isinstance(s, Let)}
+    varying |= {loop.var for loop in thread_loops(tree, outermost)}
+    for holder in tree.path(block)[len(tree.path(launch)) - 1 : -1]:
+        exprs = list(expressions_in(holder))
+        if holder.id == outermost.id or tree.is_under(holder, outermost):
+            is_partial = not isinstance(holder, For)
+        elif isinstance(holder, For) and holder.thread in counts:
+            is_partial = Place().dim(holder.extent) != counts[holder.thread]
+        else:
+            is_partial = bool(symbols_of(*exprs) & varying or loads_in(*exprs))
+        if is_partial:
+            message = f"Only some of a block's threads reach the reduction of `{block.name}`."
+            raise ScheduleError(message, holder.span, hint="Use T.where, and equal extents.")
 
 
 def _block_shape(launch: For) -> dict[str, int]:

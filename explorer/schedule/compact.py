@@ -35,7 +35,7 @@ def compact(tree: Tree) -> Kernel:
     if launches(tree):
         for alloc in caches:
             tree = with_owner(tree, alloc.id, sharing[alloc])
-        shared = [block for block in tree.blocks if reduction_threads(tree, block)]
+        shared = [x for x in tree.blocks if _uses_loops(tree, x) and reduction_threads(tree, x)]
         tree = tree.edit({block: [with_loop_axes(tree, block)] for block in shared})
     for block in [block for block in tree.blocks if _uses_loops(tree, block) and block.init]:
         tree = replace(tree, kernel=with_empty_reductions(tree.kernel, only=block))

@@ -200,7 +200,7 @@ def test_barriers_go_only_where_they_are_needed(lines, barriers, expected):
 
 
 def test_a_barrier_that_not_all_threads_would_reach_is_refused():
-    with pytest.raises(ex.ScheduleError, match="not all of a block's threads"):
+    with pytest.raises(ex.PassError, match="not all of a block's threads"):
         ThreadSync()(by_hand("for k in range(t):", "    S[t] = A[t]", "    B[t] = S[63 - t]"))
 
 
@@ -239,7 +239,7 @@ def test_whatever_is_accepted_is_right(seed):
     assert_same_results(module, sch.mod, cases, compiled=False)
     try:
         lowered = lower(sch.mod)
-    except ex.ScheduleError as error:
+    except ex.PassError as error:
         assert "a block's threads" in error.message
     else:
         assert_same_results(module, lowered, cases, compiled=False)

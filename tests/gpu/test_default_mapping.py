@@ -96,9 +96,7 @@ def test_products_at_the_edges_of_their_tiles(name, sizes):
     check(name, tuned(name), **dict(zip("mnk", sizes, strict=True)))
 
 
-@pytest.mark.parametrize(
-    "sizes", [(8, 31, 5), (65, 63, 9), *full((33, 64, 8), (32, 32, 16))]
-)
+@pytest.mark.parametrize("sizes", [(8, 31, 5), (65, 63, 9), *full((33, 64, 8), (32, 32, 16))])
 def test_small_constant_products_get_small_tiles(sizes):
     m, n, k = sizes
     for name in ("matmul", "linear"):

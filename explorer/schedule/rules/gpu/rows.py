@@ -13,6 +13,7 @@ from explorer.ir.loops import Axis
 from explorer.ir.scalar import Buffer, Literal
 from explorer.ir.threads import WARP
 from explorer.rewrite.remarks import Reason
+from explorer.schedule.accesses import Place
 from explorer.schedule.rules.base import (
     Decision,
     Target,
@@ -30,7 +31,7 @@ from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import loads_in
-from explorer.symbolic import Symbol
+from explorer.symbolic import Symbol, terms_of
 
 IN_REGISTERS = Reason(
     "row in registers",
@@ -81,6 +82,14 @@ def _length(stage: Stage) -> float:
     return 0 if 0 in sizes else math.prod(sizes)
 
 
+def _is_along_rows(stage: Stage) -> bool:
+    """The rows may also be chunks of a longer one, as in `x[chunk * 16384 + r]`."""
+    lasts = [Place().dim(i) for load in loads_in(stage.store.value) for i in load.indices[-1:]]
+    steps = [terms_of(index) for index in lasts if index is not None]
+    is_chunked = any(x.get((stage.reduced[-1].var,)) == 1 and CHUNK in x.values() for x in steps)
+    return is_chunked or runs_along_rows(stage)
+
+
 def _rows_ending_at(sch: Schedule, last: BlockHandle) -> Rows | None:
     tree = sch.tree
     if not is_untouched(tree, sch.get(last)):
@@ -92,7 +101,7 @@ def _rows_ending_at(sch: Schedule, last: BlockHandle) -> Rows | None:
         depths[last.id] = len(stages[-1].spatial)
     members = [stage for stage in stages if stage.block.id in depths or stage is stages[-1]]
     totals = [stage for stage in members if stage.reduced]
-    if not totals or not all(runs_along_rows(x) and _length(x) >= SHORTEST for x in totals):
+    if not totals or not all(_is_along_rows(x) and _length(x) >= SHORTEST for x in totals):
         return None
     # Each total must be a single number for each row.
     moving = [d for x in totals for d, axis in x.dimensions.items() if size_of(axis) != 1]
