@@ -8,6 +8,7 @@ Tile chose the layout, and left the copy at the top of the kernel. Here NumPy ma
 each call passes it in place of the weight. So layers that shared a kernel still share it.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -25,12 +26,15 @@ from explorer.ops.calls import CallTIR
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.schedule.stages import Stage, extent_of, read_kernel
 from explorer.schedule.tree import Tree, symbols_of
+from explorer.symbolic import bounds
 
 TAKES_COPY = Reason(
     "constant operand",
     "Every call passes a constant for `{weight}`, so the kernel now takes `{copy}` ready made.",
 )
 PACKED = Reason("packed", "Its constant of shape {before} is now stored with shape {after}.")
+
+MOST_GROWTH = 64  # a copy may be padded, but one that is larger still is better made when needed
 
 
 @builtin_pass("Weight packing", label="Pack", level="loops")
@@ -115,6 +119,8 @@ def _only_copies(tree: Tree, stage: Stage) -> bool:
         return False
     if stage.buffer not in tree.allocs or not all(isinstance(n, int) and n > 0 for n in shape):
         return False
+    if bounds(math.prod(shape) - MOST_GROWTH * math.prod(value.buffer.shape)).high > 0:
+        return False
     read = next(tree.accesses([stage.store], value.buffer))
     proves, sizes = read.place.ranges.proves, zip(read.indices, value.buffer.shape, strict=True)
     return (
@@ -137,7 +143,7 @@ def taking_copies(tree: Tree, copies: dict[int, Stage]) -> Kernel:
 def packed(copy: Stage, weight: Constant) -> Constant:
     """Each axis stands for all its values at once, so this is one indexing of a NumPy array."""
     axes = copy.dimensions.values()
-    shape = [int(axis.extent) for axis in axes]
+    shape = [size for size in copy.buffer.shape if isinstance(size, int)]
     grids = zip(axes, np.indices(shape, sparse=True), strict=True)
     values = {axis.var: grid.astype(axis.var.dtype) for axis, grid in grids}
     elements = evaluate(copy.store.value, values, {copy.inputs[0]: weight.array}, np.True_)

@@ -160,8 +160,8 @@ def hull(accesses: Iterable[Access], dimension: int, resting: Collection[Symbol]
         if not safe.issuperset(atom for end in ends for atom in divisions(end)):
             return None
         found.append(ends)
-    if not found:
-        return None
+    if len(set(found)) < 2:
+        return found[0] if found else None
     return minimum(*(low for low, _ in found)), maximum(*(high for _, high in found))
 
 
@@ -196,5 +196,5 @@ def digits_of(index: Dim, sizes: Sequence[Dim]) -> list[Dim]:
 
 def normalised(expr: Expr) -> Expr:
     """An index in normal form, if it has one."""
-    dim = Place().dim(expr)
+    dim = None if isinstance(expr, Symbol | Literal | Load) else Place().dim(expr)
     return expr if dim is None else index_expr(dim, expr.dtype)

@@ -226,12 +226,12 @@ def _require_inside_of(loop: For, others: Sequence[For], verb: str) -> None:
             raise ScheduleError(message, loop.span)
 
 
-def substituted(body: Statements, values: Mapping[Symbol, Expr]) -> Statements:
+def substituted(body: Statements, values: Mapping[Symbol, Expr], tidy: bool = True) -> Statements:
     for node in all_statements(body):
         if isinstance(node, Alloc) and any(mentions(d, values) for d in node.buffer.shape):
             message = f"The shape of `{node.buffer.name}` depends on the loop."
             raise ScheduleError(message, node.span)
-    return _tidied(rebuild(body, values))
+    return _tidied(rebuild(body, values)) if tidy else rebuild(body, values)
 
 
 def _tidied(body: Statements) -> Statements:

@@ -34,7 +34,7 @@ def merge(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
             message = "A statement between the loops cannot be moved ahead of them."
             raise ScheduleError(message, statement.span)
 
-    bodies = [substituted(loop.body, {loop.var: first.var}) for loop in others]
+    bodies = [substituted(loop.body, {loop.var: first.var}, tidy=False) for loop in others]
     merged = replace(first, body=sum(bodies, first.body))
     tree = tree.edit({**dict.fromkeys(span, ()), first: (*between, merged)})
     for buffer in dict.fromkeys(b for pair in combinations(loops, 2) for b in _shared(*pair)):

@@ -27,7 +27,8 @@ def peel(tree: Tree, loop: For) -> Tree:
         message = f"`{loop.var}` does not start at zero, or its extent may be negative."
         raise ScheduleError(message, loop.span)
     for statement in inside:
-        if not isinstance(statement, For | Block | Store) or getattr(statement, "init", ()):
+        has_init = isinstance(statement, Block) and statement.init
+        if has_init or not isinstance(statement, For | Block | Store):
             message = f"`{loop.var}` holds more than loops and plain blocks."
             raise ScheduleError(message, statement.span, hint="Call decompose_reduction first.")
 

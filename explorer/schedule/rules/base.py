@@ -9,14 +9,14 @@ from explorer.codegen.host import host
 from explorer.diagnostics import ScheduleError
 from explorer.ir.dtypes import bits
 from explorer.ir.loops import Axis, Block, For
-from explorer.ir.scalar import Buffer
+from explorer.ir.scalar import Buffer, Literal
 from explorer.rewrite.remarks import Why
 from explorer.schedule.accesses import Place
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import Tree, symbols_of
-from explorer.symbolic import Symbol, bounds
+from explorer.symbolic import bounds
 
 CONSTANTS = "layout_free_buffers"  # TVM's attribute for the positions of a kernel's weights
 
@@ -54,12 +54,12 @@ class Decision:
 Rule: TypeAlias = Callable[[Schedule, Target], Iterator[Decision]]
 
 
-def constants_of(sch: Schedule) -> list[Buffer | Symbol]:
+def constants_of(sch: Schedule) -> list[Buffer]:
     """The parameters that are the same in every run, so that their layout is ours to choose."""
     kernel = sch.tree.kernel
     listed = kernel.attrs.get(CONSTANTS)
     positions = [getattr(x, "value", x) for x in listed] if isinstance(listed, tuple | list) else []
-    return [param for position, param in enumerate(kernel.params) if position in positions]
+    return [x for at, x in enumerate(kernel.params) if at in positions and isinstance(x, Buffer)]
 
 
 def stage_of(sch: Schedule, block: BlockHandle) -> Stage:
@@ -89,6 +89,8 @@ def own_loops(sch: Schedule, block: BlockHandle) -> tuple[list[LoopHandle], list
 
 def size_of(part: Axis | For) -> float:
     """The most that an extent can be. A size that is not known yet is taken to be large."""
+    if isinstance(part.extent, Literal):
+        return int(part.extent)
     extent = Place().dim(part.extent)
     return math.inf if extent is None else bounds(extent).high
 

@@ -14,6 +14,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from explorer.ir.loops import Axis
+from explorer.ir.scalar import Expr
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, constants_of, is_untouched, stage_of
 from explorer.schedule.rules.contraction import Contraction
@@ -65,7 +66,7 @@ def _axes_at(
     reader: Stage, indices: Indices, source: Stage, axes: list[Axis]
 ) -> tuple[Axis, ...] | None:
     """The reader's own axes, with which it indexes these axes of the source."""
-    own = {axis.var: axis for axis in reader.spatial}
+    own: dict[Expr, Axis] = {axis.var: axis for axis in reader.spatial}
     found = [own.pop(indices[source.store.indices.index(axis.var)], None) for axis in axes]
     same = [x for x, axis in zip(found, axes, strict=True) if x and extent_of(x) == extent_of(axis)]
     return tuple(same) if len(same) == len(axes) else None

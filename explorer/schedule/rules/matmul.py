@@ -64,6 +64,7 @@ ROWS_PACKED = 16  # together; each is then read in one run, and each strip writt
 FEW_PANELS, MANY_ROWS = 4, 128
 # Steps in the reduction, and multiply-adds in all. Less does not repay compiling two at a time.
 LONG, MUCH_WORK = 64, 2**25
+SHORT_STEP = 16  # multiply-adds; more hide a loop's counting, and would spill if unrolled
 WINDOW = 7  # the longest side of a convolution's window that is unrolled
 
 
@@ -197,8 +198,9 @@ class TiledProduct:
             why = DOT_TILE(**sizes, lanes=lanes)
         else:
             sch.decompose_reduction(block, self._depth[0])
-            self._unroll_steps()
             used = tile.height * tile.width // lanes
+            if used <= SHORT_STEP:
+                self._unroll_steps()
             why = REGISTER_TILE(**sizes, used=used, of=target.vector_registers, target=target.name)
         summary = f"{tile.height} × {tile.width}"
         self.decisions.append(Decision("tiled", self._stage.block, why, summary))
