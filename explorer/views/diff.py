@@ -10,11 +10,12 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from explorer.ir.graph import Function
+from explorer.ir.fingerprint import structural_equal
+from explorer.ir.graph import Function, GlobalVar
 from explorer.ir.identity import NodeId
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
-from explorer.ir.walk import all_bindings
+from explorer.ir.walk import all_bindings, leaves
 from explorer.pipeline.step import Step
 from explorer.script.printer import Line
 from explorer.views import Json
@@ -37,12 +38,21 @@ class Section:
     name: str
     types: bool
 
-    @property
+    @cached_property
     def status(self) -> str:
         before, after = (m.functions.get(self.name) for m in (self.step.before, self.step.after))
         if before is None or after is None:
             return "added" if before is None else "removed"
-        return "same" if before is after else "changed"
+        if before is after:
+            return "same"
+        if self.step.parents is not None:
+            return "changed"
+        # A pass without the rewriter, such as TVM's, may hand back a copy of what it left alone.
+        old, new = (
+            [line.text for line in lines_of(module, self.name)]
+            for module in (self.step.before, self.step.after)
+        )
+        return "same" if old == new and structural_equal(before, after) else "changed"
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -151,12 +161,35 @@ class Section:
 
 def cell_of(module: Module, function: str, line: Line, types: bool = False) -> Json:
     keys = keys_of(module, function)
+    has_place = is_main(line) and not _serves_several_lines(module, function)
     return {
         "key": key_of(line, keys),
-        "line": line.span.line if line.span and is_main(line) else None,
+        "line": line.span.line if line.span and has_place else None,
         "indent": line.indent,
         "tokens": tokens_of(line, keys, types),
     }
+
+
+@lru_cache(maxsize=256)
+def _serves_several_lines(module: Module, name: str) -> bool:
+    """Whether this is a generated kernel that calls share. Its spans are only the first one's."""
+    kernel = module.kernels.get(name)
+    if kernel is None or kernel.span is None:
+        return False
+    places = _call_places(module).get(name, set())
+    statements = (x for x in lines_of(module, name) if is_main(x) and x.node != kernel.id)
+    return len(places) > 1 and any(x.span == kernel.span for x in statements)
+
+
+@lru_cache(maxsize=32)
+def _call_places(module: Module) -> dict[str, set[int]]:
+    """The source lines that name each member."""
+    places: dict[str, set[int]] = {}
+    for binding in (b for graph in module.graphs.values() for b in all_bindings(graph.body)):
+        for leaf in leaves(binding.value):
+            if isinstance(leaf, GlobalVar) and binding.span:
+                places.setdefault(leaf.name, set()).add(binding.span.line)
+    return places
 
 
 @lru_cache(maxsize=256)

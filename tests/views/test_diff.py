@@ -195,3 +195,29 @@ def test_the_opening_of_a_very_long_function_is_the_start_of_the_whole(dataflow,
     first = diff_view(step)["sections"][0]
     assert first["provisional"] and first["rows"] == rows_view(step, "main", False)["rows"]
     assert graph_view(step) == graph_view(step, "main")
+
+
+def test_a_kernel_that_several_lines_share_is_numbered_for_none_of_them():
+    text = """
+@I.ir_module
+class Shared:
+    @T.prim_func
+    def own(A: T.Buffer((4,), "float32"), B: T.Buffer((4,), "float32")):
+        for i in range(4):
+            B[i] = A[i]
+
+    @R.function
+    def main(x: R.Tensor((4,), "float32")):
+        a = R.exp(x)
+        b = R.exp(a)
+        c = R.tanh(b)
+        d = R.call_tir(Shared.own, (c,), R.Tensor((4,), "float32"))
+        e = R.call_tir(Shared.own, (d,), R.Tensor((4,), "float32"))
+        return e
+"""
+    step = ex.explore(text, [ex.passes.LegalizeOps()])[0]
+
+    def numbers(name):
+        return {row["after"]["line"] for row in rows_view(step, name, False)["rows"]} - {None}
+
+    assert [*map(numbers, ("exp", "tanh", "own"))] == [set(), {13}, {5, 6, 7}]
