@@ -88,7 +88,8 @@ def test_a_step_that_cannot_be_read():
         "not checked",
         "It uses T.ptx_mma.",
     )
-    assert not report.ok and report.headline == "1 of 2 steps could not be checked."
+    assert not report.ok and report.first_wrong is None
+    assert report.headline == "No fault was found, but 1 of 2 steps could not be checked."
 
 
 @pytest.mark.parametrize(

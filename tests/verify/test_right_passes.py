@@ -39,6 +39,13 @@ def test_the_traps(path):
     assert report.ok, str(report)
 
 
+def test_a_dense_layer_is_checked_at_every_step():
+    lines = "a = R.matmul(x, w)", "b = R.matmul(x, w)", "return R.nn.softmax(R.add(a, b))"
+    program = graph(f"x: {tensor('n', 784)}, w: {tensor(784, 128)}", *lines)
+    report = ex.explore(program, [p.EliminateCommonSubexpr(), at_once]).verify()
+    assert report.ok, str(report)
+
+
 @pytest.mark.parametrize("part", sweep(40, sample=(11,)))
 def test_each_operator_passes_for_its_own_kernel(part):
     for case in [*{case.name: case for case in examples()[::-1]}.values()][part::40]:

@@ -125,8 +125,10 @@ class Report:
             number = [verdict.step for verdict in self].index(self.first_wrong) + 1
             return f"{self.first_wrong.name} (step {number}) is wrong."
         if not self.ok:
+            if not counts["not checked"]:
+                return "No fault was found, but the source could not be checked."
             unchecked = f"{counts['not checked']} of {_count(len(self), 'step')}"
-            return f"{unchecked if len(self) else 'The source'} could not be checked."
+            return f"No fault was found, but {unchecked} could not be checked."
         return f"Every step agrees with the reference, on {_count(len(self.cases), 'input')}."
 
     def __bool__(self) -> bool:
