@@ -10,7 +10,7 @@ from explorer.codegen.values import Value, constant, is_number, llvm_type, overl
 from explorer.codegen.writer import Writer
 from explorer.ir import dtypes
 from explorer.ir.scalar import COMPARISONS
-from explorer.symbolic import Dim
+from explorer.symbolic import Dim, terms_of
 
 _WRAPPING = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
 _FLOATING = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
@@ -34,7 +34,10 @@ def binary(e: Emitter, op: str, a: Value, b: Value) -> Value:
     dim = e.integers.combine(op, a, b)
     if isinstance(dim, int):
         return constant(dim, a.dtype)
-    if divides:
+    if divides and e.code.is_gpu and dim is not None and a.lanes == b.lanes == 1:
+        # Dividing is slow there. In this form a guard shares its quotient with the address.
+        result = resize(e.code, e.integers.emit(dim), a.dtype)
+    elif divides:
         natural = all(e.prover.proves(e.integers.exact(x)) for x in (a, b))
         result = divide(e.code, op, a, b, natural)
     elif op in ("min", "max"):
@@ -66,6 +69,8 @@ def _floating(code: Writer, op: str, a: Value, b: Value) -> Value:
     if op in COMPARISONS:
         return instruction(code, f"fcmp {'u' if op == '!=' else 'o'}{_RELATIONS[op]}", a, b)
     if op in ("min", "max"):
+        if code.is_gpu:  # which has an instruction that keeps NaN
+            return code.intrinsic(f"{op}imum", a, b)
         if is_number(b):  # then only `a` can be NaN
             return pick(
                 code, instruction(code, f"fcmp u{'lt' if op == 'min' else 'gt'}", a, b), a, b
@@ -99,11 +104,27 @@ def _compare(e: Emitter, op: str, a: Value, b: Value) -> Value:
     low, high = e.prover.bounds(margin)
     if low >= 0 or high < 0:
         return constant(low >= 0, "bool")
+    if e.code.is_gpu and (coarse := _in_multiples(e, margin)):
+        return replace(coarse, if_true=(margin,), if_false=(-1 - margin,))
     result = instruction(e.code, name, a, b)
     every = at_both_ends(e, name, x, y) if result.lanes > 1 else None
     if result.lanes > 1:
         result = _lanes_within(e, margin) or result
     return replace(result, if_true=(margin,), if_false=(-1 - margin,), every=every)
+
+
+def _in_multiples(e: Emitter, margin: Dim) -> Value | None:
+    """`4 * i + j < 4 * n` is one test for all `j` below 4, be they lanes or unrolled copies."""
+    first, step = e.as_ramp(margin) or (0, 0)
+    terms = terms_of(first)
+    fixed, unit = terms.pop((), 0), math.gcd(*terms.values())
+    if e.mask or unit < 2 or not isinstance(step, int) or abs(fixed) > 2**32:
+        return None
+    last = fixed + step * (e.lanes.count - 1 if e.lanes else 0)
+    if last // unit != fixed // unit or not e.integers.fits(first - fixed, "int64"):
+        return None
+    least = constant(-(fixed // unit * unit))
+    return instruction(e.code, "icmp sge", e.integers.emit(first - fixed), least)
 
 
 def _lanes_within(e: Emitter, margin: Dim) -> Value | None:

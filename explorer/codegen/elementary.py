@@ -116,7 +116,7 @@ def _in_pairs(x: Number, coefficients: Sequence[float]) -> Number:
 
 
 def _at_most(x: Number, limit: float) -> Number:
-    return x.unless(x > limit, limit)
+    return x.call("minimum", limit) if x.code.is_gpu else x.unless(x > limit, limit)
 
 
 def exp(x: Number) -> Number:

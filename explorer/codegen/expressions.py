@@ -78,7 +78,7 @@ def _multiply_add(e: Emitter, expr: Binary) -> Value:
     return e.code.intrinsic("fmuladd", a, b, c)
 
 
-def _can_fail(expr: Expr) -> bool:
+def _can_fail(e: Emitter, expr: Expr) -> bool:
     """If not, then evaluating it needlessly is cheaper than a branch."""
     for part in subexpressions(expr):
         match part:
@@ -87,9 +87,18 @@ def _can_fail(expr: Expr) -> bool:
             case Binary("/" | "//" | "%" | "truncmod", _, divisor) if not dtypes.is_float(
                 part.dtype
             ):
-                if not (isinstance(divisor, Literal) and divisor.value):
+                if not _is_nonzero(e, divisor):
                     return True
     return False
+
+
+def _is_nonzero(e: Emitter, divisor: Expr) -> bool:
+    """A GPU's guards divide a block's number by sizes, and a branch there would lose facts."""
+    if isinstance(divisor, Literal):
+        return bool(divisor.value)
+    if not e.code.is_gpu or divisor.dtype == "bool" or _can_fail(e, divisor):
+        return False
+    return e.prover.proves(e.integers.exact(evaluate(e, divisor)) - 1)
 
 
 def _lanes_of(e: Emitter, test: Value, *exprs: Expr) -> int:
@@ -99,7 +108,7 @@ def _lanes_of(e: Emitter, test: Value, *exprs: Expr) -> int:
 
 def _select(e: Emitter, test: Value, expr: Select) -> Value:
     sides = (expr.then, expr.otherwise)
-    if not (expr.lazy and any(map(_can_fail, sides))):
+    if not (expr.lazy and any(_can_fail(e, side) for side in sides)):
         a, b = (evaluate_as(e, side, expr.dtype) for side in sides)
         if test.ref in ("true", "false"):
             return a if test.ref == "true" else b
@@ -117,7 +126,7 @@ def _select(e: Emitter, test: Value, expr: Select) -> Value:
 
 
 def _short_circuit(e: Emitter, op: str, left: Value, right: Expr) -> Value:
-    if not _can_fail(right):
+    if not _can_fail(e, right):
         return logical(e, op, left, evaluate(e, right))
     lanes, second = _lanes_of(e, left, right), left
 

@@ -99,7 +99,9 @@ def _generate(piece: Piece, name: str, has_even_rows: bool, reasons: bool) -> De
     for buffer in (*piece.buffers, *piece.spilled):
         llvm_type(buffer.dtype)
         pointers[buffer] = code.fresh(buffer.name, "ptr")
-        code.function.params.append(f"ptr noalias align 16 {pointers[buffer]}")
+        is_input = buffer not in piece.written  # which lets loads use the read-only cache
+        promises = f"noalias {'readonly ' * is_input}align 16"
+        code.function.params.append(f"ptr {promises} {pointers[buffer]}")
     sizes = _take_scalars(e, piece, has_even_rows)
     counts = _read_indices(e, piece, statements.indices)
     for buffer in piece.buffers:

@@ -14,7 +14,7 @@ from explorer.diagnostics import located
 from explorer.ir import loops
 from explorer.ir.threads import THREAD_TAGS, Launch, synchronises, tag_of
 
-_MOST_COPIES = 256
+_MOST_COPIES = 512
 
 
 @dataclass

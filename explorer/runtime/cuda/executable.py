@@ -83,6 +83,10 @@ class CudaExecutable(Executable):
             session = Session(space)
             try:
                 return replay.run(session, args)
+            except RunError as error:
+                if session.binding:
+                    self._machine.blame(error, session.binding)
+                raise
             finally:
                 session.check()
 

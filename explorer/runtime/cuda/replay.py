@@ -45,6 +45,7 @@ class Replay:
     def run(self, session: Session, args: Sequence[Any]) -> Any:
         slots: dict[int, DeviceArray] = {}
         for step in self.steps:
+            session.binding = step.queued.binding
             for slot in step.filled:
                 if isinstance(source := self.sources[slot], tuple):
                     slots[slot] = session.space.allocate(*source)
@@ -111,18 +112,18 @@ class Recorder(Session):
 
     def replay(self, returned: Any) -> Replay | None:
         last_uses = {slot: step for step in self._steps for slot, _ in step.places}
-
-        def outline(value: Any) -> Any:
-            if type(value) is tuple:
-                return tuple(map(outline, value))
-            if isinstance(value, DeviceArray) and (whole := value.whole or value) in self._slots:
-                last_uses.pop(self._slots[whole], None)
-                part = value.address - whole.address, value.shape, value.element
-                return _Result(self._slots[whole], part if value.whole else None)
-            self.is_repeatable &= isinstance(value, Shape | np.generic)
-            return value
-
-        result = outline(returned)
+        result = self._outline(returned, last_uses)
         for slot, step in last_uses.items():
             step.emptied.append(slot)
         return Replay(self._sources, self._steps, result) if self.is_repeatable else None
+
+    def _outline(self, value: Any, last_uses: dict[int, _Step]) -> Any:
+        """A result's slot is never emptied."""
+        if type(value) is tuple:
+            return tuple(self._outline(part, last_uses) for part in value)
+        if isinstance(value, DeviceArray) and (whole := value.whole or value) in self._slots:
+            last_uses.pop(self._slots[whole], None)
+            part = value.address - whole.address, value.shape, value.element
+            return _Result(self._slots[whole], part if value.whole else None)
+        self.is_repeatable &= isinstance(value, Shape | np.generic)
+        return value

@@ -16,7 +16,7 @@ from tests.support.cuda.memory import Violation
 
 _EXITED = 2**31
 _UNDEFINED = 0x7FF5_7FF5_7FF5_7FF5  # NaN in every float type, and no address
-_MOST_STEPS = 20_000_000
+_MOST_STEPS = 1_000_000
 _U32, _U64 = TYPES["u32"], TYPES["u64"]
 _VARIABLE = (
     r"\.(shared|local|global) \.align \d+ \.[bu](\d+)\s+([\w$]+)(?:\[(\d+)\])?(?: = (.*?))?;"
