@@ -38,9 +38,10 @@ def rail_view(trace: Trace) -> Json:
     )
     stops = stops_of(trace)
     for kind, label, title, purpose in _NATIVE:
-        stop = {"kind": kind, "name": label, "label": label, "title": title, "level": "native"}
+        stop: Json = {"kind": kind, "name": label, "label": label, "title": title}
         summary = "IR" if kind == "llvm" else machine.split()[-1]
-        stops.append(stop | {"purpose": prose(purpose), "summary": summary, "changed": True})
+        stop |= {"level": "native", "summary": summary, "changed": True}
+        stops.append(stop | {"purpose": prose(purpose), "readable": trace.last.readable})
     about = f"{counted(len(trace), 'step')} · {machine}"
     large = sum(len(function.bindings) for function in module.graphs.values()) > LARGE
     return {

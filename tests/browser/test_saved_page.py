@@ -49,6 +49,22 @@ def network(tmp_path_factory):
     return path.read_bytes()
 
 
+def test_a_stage_of_tvms_that_we_cannot_read_says_so_from_any_tab(opened):
+    import tvm
+
+    passes = [tvm.relax.transform.LegalizeOps(), tvm.s_tir.transform.ConvertBlocksToOpaque()]
+    passes += [tvm.s_tir.transform.LowerOpaqueBlock(), tvm.tirx.transform.FlattenBuffer()]
+    source = """@R.function
+def main(x: R.Tensor((2, 3), "float32")):
+    return R.exp(x)"""
+    widget = opened(ex.explore(source, passes))
+    go_to(widget, "Source", "Shapes & run")
+    for stop, words in [("FlattenBuffer", "Text only."), ("LLVM", "No native code.")]:
+        go_to(widget, stop)
+        expect(widget.locator(".xp-tvm-text-why")).to_contain_text(words)
+        expect(widget.locator(".xp-error")).to_have_count(0)
+
+
 def test_a_small_program_is_whole_in_under_a_megabyte(opened, network):
     assert len(network) < 1_000_000
     widget = opened(network)

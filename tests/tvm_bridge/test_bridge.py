@@ -10,6 +10,7 @@ import tvm
 from tvm import relax
 
 import explorer as ex
+from explorer.views.diff import sections_of
 from tests.support.oracle import tvm_parse
 
 TRAP = Path(__file__).parents[1] / "programs/traps/cse-merges-overwritten-value.py"
@@ -114,6 +115,12 @@ def test_a_whole_compile_is_recorded_pass_by_pass(compiled):
     assert not {"sequential", "_pipeline", "FuseTIRInner"} & set(names)
     np.testing.assert_allclose(compiled["FuseTIR"].run(X), EXPECTED, atol=1e-4)
     assert compiled["ConvertBlocksToOpaque"].after.kernels
+
+
+def test_the_diff_sets_aside_the_functions_that_a_pass_left_alone(compiled):
+    sections = sections_of(compiled["LowerInitBlock"])
+    statuses = {("matmul" in section.name, section.status) for section in sections}
+    assert statuses == {(True, "changed"), (False, "same")}
 
 
 def test_stages_share_their_weights(compiled):

@@ -4,6 +4,10 @@ import { counted, h, heading, moreButton } from "./dom.js";
 import { line, tokens } from "./listing.js";
 
 export async function printedPanel(view) {
+  if (view.app.rail.stops[view.stop].level === "native") {
+    const why = "These stops show what explorer's own back end makes of the last step, and explorer cannot read that step.";
+    return h("section.xp-tvm-text", h("p.xp-tvm-text-why", h("b", "No native code. "), why));
+  }
   const first = await view.ask("printed");
 
   function drawPrintedRow(row) {

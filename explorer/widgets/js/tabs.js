@@ -26,7 +26,6 @@ async function changesTab(view, withGraph = true) {
 
 /** The step that plans memory has a chart above, in place of the graph. */
 async function stepTab(view) {
-  if (view.app.rail.stops[view.stop].readable === false) return printedPanel(view);
   if (!view.app.rail.stops[view.stop].plans_memory) return changesTab(view);
   return h("div", await Promise.all([memoryPanel(view), changesTab(view, false)]));
 }
@@ -57,7 +56,13 @@ export const PANES = {
   code: nativePanel,
 };
 
-export const offeredTabs = (app) => TABS.filter((tab) => tab.offered(app.rail.stops[app.state.step], app));
+/** The only tab of a stop whose program we cannot read. */
+const TEXT_TAB = { id: "changes", label: "Changes", render: printedPanel };
+
+export function offeredTabs(app) {
+  const stop = app.rail.stops[app.state.step];
+  return stop.readable === false ? [TEXT_TAB] : TABS.filter((tab) => tab.offered(stop, app));
+}
 
 export function currentTab(app) {
   const tabs = offeredTabs(app);
