@@ -4,6 +4,7 @@ import gc
 import math
 import multiprocessing
 import re
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -127,6 +128,7 @@ def _to_first_result(text, arrays):
 
 
 def _to_tvm_executable(text, _):
+    sys.modules.setdefault("torch", None)  # TVM would import it, only because it is installed
     import tvm
     import tvm.relax
 
