@@ -95,7 +95,7 @@ def _lowered(tree: Tree, block: Block, loops: list[For], is_synced_later: bool) 
     axes = tuple(replace(a, kind="opaque") if a.kind == "reduce" else a for a in block.axes)
     tree = tree.edit({block: [rewritten(block, axes=axes, init=(), body=(adding,))]})
     outermost = tree.loop(loops[0].id)
-    start = [Alloc(partial, span=span), Store(partial, ZERO, neutral, span=span)]
+    start: list[Statement] = [Alloc(partial, span=span), Store(partial, ZERO, neutral, span=span)]
     steps: list[Statement] = [*start, outermost, *combining, finish]
     if not bound_loops(tree, outermost):  # it all has to be one launch
         steps = [nest([_bound("block", 1, "blockIdx.x", block)], *steps)]

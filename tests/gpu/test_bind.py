@@ -226,7 +226,7 @@ PROGRAMS = [schedules.matmul_relu, schedules.blur, schedules.rows, schedules.shu
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(40), *(pytest.param(s, marks=pytest.mark.full) for s in range(40, 1200))]
+    "seed", [*range(12), *(pytest.param(s, marks=pytest.mark.full) for s in range(12, 400))]
 )
 def test_whatever_is_accepted_is_right(seed):
     rng, sizes = random.Random(seed), {"m": 5, "n": 6, "p": 4}

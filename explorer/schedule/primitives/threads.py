@@ -11,7 +11,7 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError
 from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Alloc, Block, For, Statement, Store
+from explorer.ir.loops import Alloc, Block, For, Store
 from explorer.ir.scalar import Buffer
 from explorer.ir.threads import BLOCK_TAGS, THREAD_TAGS, launch_of, tag_of
 from explorer.schedule.accesses import Place
@@ -38,8 +38,8 @@ def bind(tree: Tree, loop: For, tag: str) -> Tree:
         is_reduction = _is_reduction(tree, dependence, loop)
         if not (is_reduction and tag in THREAD_TAGS):
             message = f"The iterations of `{loop.var}` cannot run at once: {dependence.words}."
-            hint = "Only the threads of one block can combine a total." if is_reduction else None
-            raise ScheduleError(message, dependence.statement.span, hint=hint)
+            advice = "Only the threads of one block can combine a total." if is_reduction else None
+            raise ScheduleError(message, dependence.statement.span, hint=advice)
     if tag in THREAD_TAGS:
         tree = tree.noting(*_scratch_to_place(tree, loop))
     return tree.edit({loop: [replace(loop, kind="thread_binding", thread=tag)]})
@@ -68,15 +68,25 @@ def _scratch_to_place(tree: Tree, loop: For) -> list[Alloc]:
 
 
 def require_still_launchable(before: Tree, after: Tree, as_written: Tree) -> None:
-    """Launches that were bound by hand answer for themselves, until they get other threads."""
+    """A launch that was written by hand, beyond what can be proved, answers for itself."""
     for nest in launches(after):
-        is_new = before.nodes.get(nest.id) is not nest
-        if is_new and _binding(nest) != _binding(as_written.nodes.get(nest.id)):
-            require_launchable(after, nest)
+        if before.nodes.get(nest.id) is not nest:
+            written = as_written.nodes.get(nest.id)
+            is_by_hand = isinstance(written, For) and _binding(nest) == _binding(written)
+            if not is_by_hand or _is_launchable(as_written, as_written.loop(nest.id)):
+                require_launchable(after, nest)
 
 
-def _binding(nest: Statement | None) -> list[tuple[NodeId, str]]:
-    return [(s.id, tag) for s in all_statements((nest,) if nest else ()) if (tag := tag_of(s))]
+def _is_launchable(tree: Tree, nest: For) -> bool:
+    try:
+        require_launchable(tree, nest)
+    except ScheduleError:
+        return False
+    return True
+
+
+def _binding(nest: For) -> list[tuple[NodeId, str]]:
+    return [(s.id, tag) for s in all_statements((nest,)) if (tag := tag_of(s))]
 
 
 def require_launchable(tree: Tree, nest: For) -> None:

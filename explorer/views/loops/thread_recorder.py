@@ -38,6 +38,7 @@ class Site:
     shape: tuple[int, ...]
     is_shared: bool
     instants: list[Instant] = field(default_factory=list)
+    latest: tuple[tuple[str, int], ...] | None = None  # the turns of its last run
 
 
 class BlockRecorder(Threads):
@@ -67,6 +68,9 @@ class BlockRecorder(Threads):
         elements = np.full(len(active), -1)
         elements[active] = self.elements(access.buffer, index, active)
         turns = tuple((loop.var.name, step) for loop, step in self.around)
+        if turns == site.latest:
+            return  # the statement reads this element again
+        site.latest = turns
         if self._continues_vector(site, turns, elements, array.dtype.itemsize):
             site.instants[-1].lanes += 1
         elif len(site.instants) < TURNS:
