@@ -287,7 +287,8 @@ _ANALYSES: WeakKeyDictionary[Program, dict[str, Analysis]] = WeakKeyDictionary()
 
 def of(program: Program, entry: str | None = None) -> Analysis:
     """The one analysis of this function, or of this module's entry function."""
-    name = as_module(program).entry(entry)
+    name = (module := as_module(program)).entry(entry)
+    program = program if isinstance(program, Program) else module  # TVM's can change in place
     analyses = _ANALYSES.setdefault(program, {})
     if name not in analyses:
         analyses[name] = Analysis(program, name)
