@@ -9,7 +9,7 @@ import explorer as ex
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Alloc, Barrier, For
 from explorer.ir.threads import tag_of
-from explorer.passes import default_pipeline
+from explorer.passes import BindSymbolicVars, default_pipeline
 from explorer.schedule.tree import Tree
 from explorer.views.threads import threads_view
 from tests.support import models
@@ -227,9 +227,16 @@ def test_random_graphs(seed):
 
 
 @pytest.mark.full
-def test_minilm():
-    trace, causes = remarks_of(ex.from_onnx(models.minilm()))
+def test_minilm_goes_through_every_rule():
+    _, causes = remarks_of(ex.from_onnx(models.minilm()))
+    assert {("tiled", "shared tile"), ("bound", "row in registers")} <= causes
     assert not causes & {("kept", "rule refused"), ("kept", "not legal")}
-    inputs = models.sentences(1, 3)
+
+
+@pytest.mark.full
+def test_minilm_matches_on_a_short_sentence():
+    """With so few rows the products are not tiled, which would take the interpreter minutes."""
+    sizes = BindSymbolicVars({"batch_size": 1, "sequence_length": 3})
+    module, inputs = lowered(sizes(ex.from_onnx(models.minilm()))), models.sentences(1, 3)
     expected = models.runtime_of(models.minilm())(*inputs)
-    assert models.error_of(ex.interpret(trace[-1].after, *inputs), expected) < 1e-4
+    assert models.error_of(ex.interpret(module, *inputs), expected) < 1e-4
