@@ -109,18 +109,26 @@ def _generate(piece: Piece, name: str, has_even_rows: bool, reasons: bool) -> De
         e.buffers[buffer] = buffers.dense(e, pointers[buffer], shape, buffer not in piece.written)
     for buffer, owner in piece.launch.owners.items():
         if buffer in pointers:
-            tags = [t for t in counts if owner == "thread" or t in BLOCK_TAGS]
-            copy = reduce(lambda at, t: at * counts[t] + statements.indices[t].dim, tags, 0)
+            copy: Dim = 0
+            for tag in (tag for tag in counts if owner == "thread" or tag in BLOCK_TAGS):
+                copy = copy * counts[tag] + e.integers.exact(statements.indices[tag])
             e.buffers[buffer] = _spilled(e, buffer, pointers[buffer], copy)
         else:
             e.buffers[buffer] = _shared(e, buffer) if owner == "block" else _local(e, buffer)
 
     e.run((nest,))
-    threads = [counts.get(tag, 1) for tag in THREAD_TAGS]
-    if all(isinstance(count, int) for count in threads):  # so that `ptxas` can budget registers
-        code.function.attributes += f' "nvvm.maxntid"="{",".join(map(str, threads))}"'
+    code.function.attributes += _budget(piece, [counts.get(tag, 1) for tag in THREAD_TAGS])
     assumed = [(w, [sizes[ref] for ref in refs]) for w, refs in e.integers.assumptions()]
     return DeviceFunction(code.function, [*program.declarations], program.faults, assumed)
+
+
+def _budget(piece: Piece, threads: list[Dim]) -> str:
+    """Left alone, `ptxas` may spill to fit more blocks, or take so many registers that one fits."""
+    fixed = [max(count, 1) for count in threads if isinstance(count, int)]
+    if len(fixed) < len(threads):
+        return ""
+    has_tile = "thread" in piece.launch.owners.values() and math.prod(fixed) <= 256
+    return f' "nvvm.maxntid"="{",".join(map(str, fixed))}"' + ' "nvvm.minctasm"="2"' * has_tile
 
 
 def _take_scalars(e: Emitter, piece: Piece, has_even_rows: bool) -> dict[str, Symbol]:
@@ -165,7 +173,8 @@ def _read_indices(e: Emitter, piece: Piece, indices: dict[str, Value]) -> dict[s
         narrow = e.code.define("i32", e.code.call("i32", register), tag)
         index = e.code.compute("int64", 1, f"zext nneg i32 {narrow} to i64", tag)
         counts[tag], indices[tag] = count, e.integers.counter(index, count, most=LIMITS[tag])
-    threads = math.prod(count for tag in THREAD_TAGS if isinstance(count := counts.get(tag), int))
+    fixed: list[int] = [n for tag in THREAD_TAGS if isinstance(n := counts.get(tag), int)]
+    threads = math.prod(fixed)
     if threads > MOST_THREADS:
         hint = "Split the loop, and bind its outer part to blockIdx."
         raise RunError(f"A block has {threads:,} threads, but the limit is 1,024.", hint=hint)

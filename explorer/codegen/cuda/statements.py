@@ -76,7 +76,7 @@ class ThreadStatements:
                 iteration(e.integers.counter(index, count))
 
         def vectors() -> None:
-            with e.scope(contracts=True):
+            with e.scope(contracts_updates=True):
                 is_short = isinstance(count, int) and count <= 16
                 if not (is_short and try_vectors(e, loop, trips, iteration)):
                     repeat()

@@ -54,7 +54,8 @@ class DeviceArray(RemoteTensor):
 def _dtype(name: str) -> np.dtype[Any]:
     if name not in dtypes.DTYPES:
         raise RunError(f"Tensors of {name} are not supported.", hint="Use float32.")
-    return np.dtype(numpy_type(name))
+    dtype: np.dtype[Any] = np.dtype(numpy_type(name))
+    return dtype
 
 
 class Space:

@@ -96,6 +96,8 @@ class HostFrame(Frame):
                 self.run(kernel.body)
         except Returned as returned:
             return returned.args[0] if kernel.return_dtype else None
+        finally:
+            self.arrays.clear()  # or the device's memory would wait for the garbage collector
         return None
 
     def define(self, buffer: Buffer, array: Any) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tests.support.cuda.arithmetic import TYPES, meaning
-from tests.support.cuda.memory import Violation
+from tests.support.cuda.memory import SPACING, Violation
 
 _EXITED = 2**31
 _UNDEFINED = 0x7FF5_7FF5_7FF5_7FF5  # NaN in every float type, and no address
@@ -225,6 +225,12 @@ class Grid:
         registers = operands[name == "st"]
         registers = registers if type(registers) is list else [registers]
         addresses = self.read(base, _U64) + np.uint64(int(offset or 0) % 2**64)
+        if (apart := addresses >> SPACING != addresses[0] >> SPACING).any():
+            threads = self.threads[self.active]  # which reach more than one allocation
+            for chosen in (threads[apart], threads[~apart]):
+                self.select(np.isin(self.threads, chosen))
+                self.access(name, words, operands)
+            return self.select(np.isin(self.threads, threads))
         owners = {"shared": self.blocks[self.active], "local": self.threads[self.active]}
         data, index = self.memory.locate(
             space, addresses, dtype, len(registers), lambda space: owners.get(space, 0)
