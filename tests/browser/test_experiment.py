@@ -32,7 +32,7 @@ trace = ex.explore(main, passes)
 widget = trace.widget()
 widget
 """.strip()
-LONG = f"ex.explore({chain(1000)!r}, [ex.passes.InferShapes(), passes[0], *[lambda m: m] * 98])"
+LONG = f"ex.explore({chain(1000)!r}, [ex.passes.InferShapes(), passes[0], *[lambda m: m] * 198])"
 COMPARED = "ex.compare(trace, ex.explore(main, passes[1:]))"
 BROKEN = """
 @ex.graph_pass
@@ -200,7 +200,7 @@ def test_search_reaches_lines_that_are_not_loaded(lab, notebook):
     expect(selected).to_contain_text("v877 = ")
 
 
-def test_a_hundred_steps_make_one_row_that_follows_the_keys(lab, notebook):
+def test_two_hundred_steps_make_one_row_that_follows_the_keys(lab, notebook):
     widget = notebook[1]
     assert widget.locator(".xp-rails").bounding_box()["height"] < 130
     widget.locator(".xp-pip").nth(70).click()

@@ -26,17 +26,40 @@ def TimesZero(module):
 x = np.arange(1200, dtype="float32").reshape(2, 3, 200)
 x[1, 2, 150], x[1, 0, 0] = np.nan, np.inf
 '''
+RESHAPE = """
+@R.function
+def main(x: R.Tensor((2, 3), "float32")):
+    y = R.reshape(x, (3, 2))
+    return y
+"""
+SLOW = '''
+import time
+dawdling = True
+@ex.register_func("dawdle")
+def dawdle(x):
+    while dawdling:
+        time.sleep(0.01)
+    return x
+ex.explore("""
+@R.function(pure=False)
+def main(x: R.Tensor((2,), "float32")):
+    y = R.call_packed("dawdle", x, ty_args=R.Tensor((2,), "float32"))
+    return y
+""", [ex.passes.DeadCodeElimination()])
+'''
 CELLS = (
     "right = ex.explore(program, [ex.passes.LegalizeOps()])\n"
     "given = right.widget(inputs=[x])\ngiven",
     "ex.explore(program, [ex.passes.InferShapes(), TimesZero, ex.passes.LegalizeOps()])",
+    f"ex.explore({RESHAPE!r}, [])",
+    SLOW,
 )
 
 
 @pytest.fixture(scope="module")
 def widgets(lab):
     lab.run("verify.ipynb", SETUP, *CELLS)
-    return lab.explorer(0), lab.explorer(1)
+    return [lab.explorer(index) for index in range(len(CELLS))]
 
 
 def test_the_tensors_of_a_run_on_given_inputs_are_read_by_keyboard(lab, widgets):
@@ -104,6 +127,8 @@ def test_verify_marks_the_rail_and_leads_to_the_binding_and_the_input(widgets):
     for stop in ("TimesZero", "Legalize"):
         expect(widget.locator(f'[data-stop="{stop}"] .xp-tick.is-bad')).to_be_visible()
     expect(widget.locator('[data-stop="Source"] .xp-tick.is-bad')).to_have_count(0)
+    culprits = widget.locator(".xp-stop:not(.is-inheriting):has(.xp-tick.is-bad) .xp-stop-label")
+    expect(culprits).to_have_text(["TimesZero"])
     expect(banner.locator("pre")).to_contain_text(re.compile("all ones, but (nan|-?inf) at"))
 
     banner.get_by_role("button", name="b, line 5").press("Enter")
@@ -113,3 +138,35 @@ def test_verify_marks_the_rail_and_leads_to_the_binding_and_the_input(widgets):
     banner.get_by_role("button", name="Run on this input").press("Enter")
     expect(widget.locator(".xp-verdict")).to_contain_text("should be nan")
     expect(widget.locator(".is-large figcaption")).to_contain_text("b2 × 1 × 200")
+
+
+def test_the_wrong_pass_is_switched_off_and_the_rest_verified_by_keyboard(lab, widgets):
+    widget = widgets[1]
+    widget.press("p")
+    expect(widget.locator('[data-pass="InferShapes"]').get_by_role("checkbox")).to_be_focused()
+    for key in ("ArrowDown", "Space"):
+        lab.page.keyboard.press(key)
+    expect(widget.locator('[data-stop="TimesZero"]')).to_have_count(0)
+    expect(widget.locator(".xp-banner")).to_be_hidden()
+    lab.page.keyboard.press("c")
+    expect(widget.locator(".xp-banner")).to_contain_text("Every step agrees")
+
+
+def test_a_moved_element_points_at_its_origin(lab, widgets):
+    widget = widgets[2]
+    widget.press("r")
+    widget.locator(".is-large .xp-cells > i").nth(5).hover()
+    expect(widget.locator(".xp-readout")).to_have_text(re.compile(r"y\[2, 1\] = .* from x\[1, 2\]"))
+    expect(widget.locator(".is-origin")).to_have_attribute("title", re.compile(r"^x\[1, 2\] = "))
+
+
+def test_verify_is_stopped_without_a_verdict_and_starts_again(lab, widgets):
+    widget = widgets[3]
+    widget.press("c")
+    widget.locator(".xp-progress").get_by_role("button", name="Stop").press("Enter")
+    expect(widget.locator(".xp-verify-button")).to_have_text("Verify")
+    expect(widget.locator(".xp-banner")).to_be_hidden()
+
+    lab.evaluate("dawdling = False")
+    lab.page.keyboard.press("c")
+    expect(widget.locator(".xp-banner")).to_contain_text("Every step agrees")

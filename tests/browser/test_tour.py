@@ -116,6 +116,20 @@ def test_the_rail_fits_or_scrolls_over_a_strip_of_all_its_stops(lab, tour, width
     assert tour.evaluate("root => root.scrollWidth <= root.clientWidth")
 
 
+def test_a_run_of_unchanged_steps_shares_one_place_and_names_the_current_one(lab, tour):
+    lab.page.set_viewport_size({"width": 1400, "height": 1200})
+    go_to(tour, "Source", "Changes")
+    bunch = tour.locator(".xp-bunch").first
+    expect(bunch).to_contain_text(re.compile(r"\d passes"))
+    go_to(tour, "BatchNorm")
+    expect(bunch).to_contain_text("BatchNorm")
+    lab.page.keyboard.press("ArrowRight")
+    expect(bunch).to_contain_text("Attention")
+    lab.page.keyboard.press("h")
+    expect(tour.locator(".xp-bunch")).to_have_count(0)
+    lab.page.keyboard.press("h")
+
+
 def test_the_colours_follow_the_theme(lab, tour):
     expect(tour).to_have_css("background-color", "rgb(255, 255, 255)")
     lab.command("apputils:change-theme", theme="JupyterLab Dark")

@@ -32,7 +32,7 @@ export function createApp(model, root, signal, earlier) {
       sizes: {}, // those that the user has set
       seed: 0,
       trials: {}, // by stop: a run's view, or {running: true}, or {failure: message}
-      marks: {}, // by stop: {good, running, title}, which the rail shows in place of a trial's
+      marks: {}, // by stop: {good, running, inherited, title}, which the rail shows in place of a trial's
       editing: false,
       hideUnchanged: false,
       showKeys: false,

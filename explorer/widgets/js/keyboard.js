@@ -70,7 +70,7 @@ export function installKeyboard(app) {
       root.closest(".jp-Cell")?.focus({ preventScroll: true });
     } else if (event.ctrlKey || event.metaKey || event.altKey) {
       return;
-    } else if (event.target.matches("input, select, textarea") || !Object.hasOwn(actions, event.key)) {
+    } else if (event.target.matches("input:not([type=checkbox]), select, textarea") || !Object.hasOwn(actions, event.key)) {
       return event.stopPropagation(); // the notebook would cancel a slider's arrow keys
     } else {
       actions[event.key]();

@@ -1,11 +1,13 @@
-// The rail of steps. Stops that do not fit in one row share two evenly. If there are more still,
-// they make one row that scrolls, over a strip that shows them all.
+// The rail of steps. If the stops do not fit in one row, each run of unchanged ones bunches into one
+// cell. Next they share two rows evenly. If there are more still, they make one row that scrolls,
+// over a strip that shows them all.
 
 import { fill, h, scrollWithin } from "./dom.js";
 import { tick } from "./listing.js";
 import { passed, runnableStop } from "./trials.js";
 
 const LEVELS = { graph: "Relax graph", loops: "TIR loops", native: "Native code" };
+const [SMALLEST_BUNCH, LARGEST_BUNCH] = [3, 8];
 
 /** `field` names the part of the state that holds a rail's position: a comparison has two. */
 const railData = (app, field) => app.pipelines?.[field] ?? app.rail;
@@ -40,25 +42,27 @@ export function railOf(app, field = "step") {
   const overview = h(".xp-overview", { "aria-hidden": "true" }, pips);
   const frame = h(".xp-rails", rail, overview);
   let shown = [];
+  let arranged = "";
+  let captions = [];
 
   function arrange() {
     if (!rail.clientWidth) return;
-    for (const title of rail.querySelectorAll(".xp-level")) title.remove(); // the buttons stay, and so keep the focus
-    const cells = shown.map((index) => ({ element: buttons[index], level: stops[index].level }));
-    const lastPass = cells.findLastIndex(({ level }) => level !== "native");
-    if (halt) cells.splice(lastPass + 1, 0, { element: halt, level: cells[lastPass].level });
-    let columns;
+    const left = rail.scrollLeft;
+    let cells, columns;
     function fitsIn(rows) {
       columns = Math.ceil(cells.length / rows);
       rail.style.setProperty("--columns", columns);
-      cells.forEach(({ element }, i) => {
-        element.style.gridArea = `${2 * Math.floor(i / columns) + 2} / ${(i % columns) + 1}`;
-        element.classList.toggle("is-last", i === cells.length - 1);
+      cells.forEach(({ elements }, i) => {
+        for (const element of elements) {
+          element.style.gridArea = `${2 * Math.floor(i / columns) + 2} / ${(i % columns) + 1}`;
+          element.classList.toggle("is-last", i === cells.length - 1);
+        }
       });
       return rail.scrollWidth <= rail.clientWidth;
     }
-    const left = rail.scrollLeft;
     frame.classList.remove("is-scrolling");
+    cells = cellsFor(shown.map((index) => [index]));
+    if (!timed && !fitsIn(1)) cells = cellsFor(bunches(shown, (index) => !didChange(app, stops[index], index)));
     const scrolls = !(timed ? [1, 2, 3] : app.pipelines ? [1] : [1, 2]).some(fitsIn);
     frame.classList.toggle("is-scrolling", scrolls);
     if (scrolls) fitsIn(1);
@@ -67,7 +71,34 @@ export function railOf(app, field = "step") {
     reveal();
   }
 
+  /** A cell for each group of stops. The buttons stay on the rail, and so keep the focus. */
+  function cellsFor(groups) {
+    for (const old of rail.querySelectorAll(".xp-level, .xp-bunch")) old.remove();
+    captions = [];
+    const cells = groups.map((group) => {
+      const caption = group.length > 1 && h("span.xp-bunch", { style: `--among: ${group.length}`, "aria-hidden": "true" });
+      group.forEach((index, place) => {
+        buttons[index].classList.toggle("is-bunched", Boolean(caption));
+        buttons[index].style.cssText = `--among: ${group.length}; --place: ${place}`;
+      });
+      if (caption) captions.push([rail.appendChild(caption), group]);
+      return { elements: [...group.map((index) => buttons[index]), caption].filter(Boolean), level: stops[group[0]].level };
+    });
+    const lastPass = cells.findLastIndex(({ level }) => level !== "native");
+    if (halt) cells.splice(lastPass + 1, 0, { elements: [halt], level: cells[lastPass].level });
+    return cells;
+  }
+
+  function nameBunches() {
+    for (const [caption, group] of captions) {
+      const current = group.includes(app.state[field]) && stops[app.state[field]];
+      fill(caption, h("span.xp-stop-label", current ? current.label : `${group.length} passes`), h("span.xp-stop-summary", "no change"));
+      caption.classList.toggle("is-current", Boolean(current));
+    }
+  }
+
   function reveal() {
+    nameBunches();
     scrollWithin(rail, buttons[app.state[field]], rail.clientWidth / 3);
     markViewport();
   }
@@ -79,20 +110,23 @@ export function railOf(app, field = "step") {
   }
 
   function update() {
-    const [before, hadFocus] = [shown.join(), buttons.includes(document.activeElement)];
+    const hadFocus = buttons.includes(document.activeElement);
     shown = shownStops(app, field);
     stops.forEach((stop, index) => {
-      const { good, running, title } = markOf(app, index);
+      const { good, running, inherited, title } = markOf(app, index);
       for (const element of [buttons[index], pips[index]]) {
         element.hidden = !shown.includes(index);
         element.setAttribute("aria-current", index === app.state[field] ? "step" : "false");
         element.classList.toggle("is-unchanged", !didChange(app, stop, index));
+        element.classList.toggle("is-inheriting", Boolean(inherited));
       }
       fill(pips[index], good === false ? tick(false) : h("i"));
       fill(buttons[index].querySelector(".xp-stop-check"), running ? h("span.xp-spinner") : good != null && tick(good)).title = title ?? "";
     });
     if (hadFocus) buttons[app.state[field]].focus({ preventScroll: true });
-    if (before !== shown.join()) arrange();
+    const wanted = `${shown} ${app.state.changedAt}`;
+    if (wanted !== arranged) arrange();
+    arranged = wanted;
   }
 
   let width = 0;
@@ -108,6 +142,17 @@ export function railOf(app, field = "step") {
   app.watch([field], reveal);
   update();
   return frame;
+}
+
+/** The positions in groups: one to each, but for the runs of those that are idle. */
+function bunches(positions, isIdle) {
+  const runs = [];
+  for (const index of positions) {
+    const run = runs.at(-1);
+    if (run && run.length < LARGEST_BUNCH && isIdle(run[0]) && isIdle(index)) run.push(index);
+    else runs.push([index]);
+  }
+  return runs.flatMap((run) => (run.length < SMALLEST_BUNCH ? run.map((index) => [index]) : [run]));
 }
 
 /** What is known of a stop's correctness: a mark that was set for it, or else its last run. */

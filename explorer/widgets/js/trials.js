@@ -50,7 +50,10 @@ function marksOf(app) {
     const [trial, verdicts] = [app.state.trials[run], app.state.report.verdicts];
     const verdict = stop > run ? verdicts.findLast(({ status }) => status !== "unchanged") : verdicts[stop];
     if (!verdict || trial?.running || passed(trial) === false || ["reference", "unchanged"].includes(verdict.status)) continue;
-    marks[stop] = { good: upheld(verdict), title: [verdict.status, verdict.words].filter(Boolean).join(": ") };
+    // The culprit must stand out from the steps that only inherit its fault.
+    const inherited = verdict.status === "still wrong";
+    if (inherited && !app.rail.stops[stop].changed) continue;
+    marks[stop] = { good: upheld(verdict), inherited: inherited || (stop > run && verdict.status === "wrong"), title: [verdict.status, verdict.words].filter(Boolean).join(": ") };
   }
   return marks;
 }
