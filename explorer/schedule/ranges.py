@@ -18,6 +18,7 @@ from explorer.symbolic import (
     Dim,
     Interval,
     Symbol,
+    TooComplexError,
     bounds,
     terms_of,
 )
@@ -173,7 +174,10 @@ class Ranges:
         if isinstance(goal, int):
             return goal >= 0
         if goal not in self._verdicts:
-            self._verdicts[goal] = self._proves(goal, self.facts, iter(range(_PROOF_STEPS)))
+            try:
+                self._verdicts[goal] = self._proves(goal, self.facts, iter(range(_PROOF_STEPS)))
+            except TooComplexError:  # a proof that outgrows the algebra has only failed
+                self._verdicts[goal] = False
         return self._verdicts[goal]
 
     @cached_property
