@@ -167,8 +167,9 @@ def test_a_large_scheduled_kernel_is_abridged_but_reaches_every_buffer(program):
 
     total, left, packed = accesses(view, view["opening"])
     assert total[2] == "stays in place"
-    assert left[2:] == ("+4 bytes, contiguous", "broadcast")
-    assert packed[2:] == (f"+{4 * len(packed[1])} bytes, contiguous", f"{len(packed[1])} lanes")
+    # The loop around the tile takes two steps of the reduction at a time.
+    assert left[2:] == ("+8 bytes", "broadcast")
+    assert packed[2:] == (f"+{8 * len(packed[1])} bytes, 2 rows on", f"{len(packed[1])} lanes")
 
 
 def test_a_kernel_that_steers_itself_skips_no_iteration():
