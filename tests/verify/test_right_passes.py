@@ -53,6 +53,31 @@ def test_each_operator_passes_for_its_own_kernel(part):
         assert report.ok, f"{case}\n{report}"
 
 
+def test_products_that_overflow_may_be_contracted_in_a_chain_of_sums():
+    lines = ["y = R.subtract(x, R.sum(x))", "z = R.subtract(y, R.mean(y))"]
+    lines += ["a = R.subtract(z, R.sum(z))", "b = R.matmul(a, w)", "c = R.subtract(a, b)"]
+    program = graph(f"x: {tensor(2)}, w: {tensor(2, 2)}", *lines, "return R.matmul(c, w)")
+    wide = "R.astype(R.matmul(R.astype(a, 'float64'), R.astype(w, 'float64')), 'float32')"
+    trace = ex.explore(program, [editing("R.matmul(a, w, out_dtype=None)", wide)])
+    report = trace.verify(np.float32([3e38, -3e38]), np.float32([[1, 2], [3, 4]]))
+    assert report.first_wrong is None, str(report)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "R.nn.softmax(R.multiply(x, y))",
+        "R.nn.log_softmax(R.add(R.multiply(x, y), y))",
+        "R.nn.attention(x, y, y, scale=0.3)",
+    ],
+)
+def test_huge_scores_stay_finite_through_every_pass(call):
+    shape = 1, 19, 2, 16
+    program = graph(f"x: {tensor(*shape)}, y: {tensor(*shape)}", f"return {call}")
+    x, y = np.random.default_rng(0).uniform(1e5, 1e6, (2, *shape)).astype("float32")
+    assert np.isfinite(ex.compile(program)["main"](x, y)).all()
+
+
 BACKWARDS = "R.sum(x, ", "R.sum(R.flip(x, 1), "
 LONG = np.full((1, 300_000), 0.1, "float32")
 HARD_SUMS = {

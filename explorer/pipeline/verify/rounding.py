@@ -42,10 +42,15 @@ _FUNCTION_ULPS = 4
 
 
 class Nudger:
-    """The first two samples push every magnitude up and down. The others are random."""
+    """The first two samples push every magnitude up and down. The others are random.
+
+    In the second, nothing overflows that need not. By chance alone, a chain of sums of huge terms
+    would hardly ever escape NaN.
+    """
 
     def __init__(self, sample: int) -> None:
         self._rng, self._sample = np.random.default_rng(sample), sample
+        self._is_tame = sample == 1
 
     def nudge(self, x: Any, ulps: float = 1, slack: Any = 0.0) -> Any:
         """`x`, moved by about `ulps` units in the last place, and by `slack` besides."""
@@ -69,7 +74,10 @@ class Nudger:
     def unrounded(self, product: Any, overflowed: Any, slack: Any = 0.0) -> Any:
         """A contracted multiply-add never rounds its product, so that cannot overflow."""
         largest = np.copysign(np.finfo(product.dtype).max, product)
-        return self.either(self.nudge(product, 1, slack), overflowed, largest)
+        nudged = self.nudge(product, 1, slack)
+        if self._is_tame:
+            return np.where(overflowed, largest, nudged)
+        return self.either(nudged, overflowed, largest)
 
     def overflowing(self, x: Any) -> Any:
         """Among terms this large, whether a sum overflows depends on its order."""
@@ -80,6 +88,8 @@ class Nudger:
     def anything(self, x: Any, where: Any) -> Any:
         if not where.any():
             return x
+        if self._is_tame:
+            return np.where(where, np.zeros_like(x), x)
         wild = self._rng.choice(np.array([np.nan, np.inf, -np.inf, 0], x.dtype), x.shape)
         return np.where(where, wild, x)
 
