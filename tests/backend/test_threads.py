@@ -48,14 +48,14 @@ import os, warnings
 import numpy as np
 from tests.support.native import library_of
 
-def count_threads():
-    return len(os.listdir("/proc/self/task"))
+def thread_ids():
+    return set(os.listdir("/proc/self/task"))
 
 def new_threads(rows):
-    before, y = count_threads(), np.zeros(rows, "int64")
+    before, y = thread_ids(), np.zeros(rows, "int64")
     function(np.ones((rows, 500), "int64"), y)
     assert (y == 1000).all()
-    return count_threads() - before
+    return len(thread_ids() - before)  # the thread that compiled may end meanwhile
 
 function = library_of("X:int64[n,m] Y:int64[n]", {ROW_SUMS!r}, threads=3)["f"]
 print(new_threads(4), new_threads(4000), new_threads(4000), flush=True)
