@@ -7,10 +7,11 @@ BIN := .venv/bin
 lab: .venv/.installed
 	$(BIN)/explorer lab $(ARGS)
 
-# The browser tests run alone, because a page that is starved of time drops its widgets.
+# The browser tests mostly wait, so the others run meanwhile, at a priority that never starves a page.
 test: .venv/.installed-dev
-	$(BIN)/pytest -m browser $(ARGS)
-	$(BIN)/pytest -m "not browser" -n auto --dist loadfile $(ARGS)
+	$(BIN)/pytest -m browser -p no:cacheprovider $(ARGS) > .venv/browser.log 2>&1 & browser=$$!; \
+	nice -n 12 $(BIN)/pytest -m "not browser" -n auto --dist loadfile $(ARGS); others=$$?; \
+	wait $$browser; status=$$?; cat .venv/browser.log; exit $$((status | others))
 
 test-full: .venv/.installed-bench
 	$(MAKE) test ARGS="--full $(ARGS)"

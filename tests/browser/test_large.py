@@ -175,9 +175,7 @@ def test_a_long_request_shows_progress_and_stops_and_the_widget_goes_on(lab, wid
 
 
 def test_passes_show_progress_under_their_cell_and_can_be_interrupted(lab, widgets):
-    lab.command("notebook:insert-cell-below")
-    lab.command("notebook:replace-selection", text=SLOW_PASS)
-    lab.page.evaluate("() => { jupyterapp.commands.execute('notebook:run-cell') }")
+    lab.start_cell(SLOW_PASS)
     progress = lab.notebook.locator(".xp-cell-progress")
     expect(progress).to_contain_text("Running passes: slow", **SOON)
     expect(progress.locator("progress")).to_have_attribute("value", "1")
@@ -192,14 +190,12 @@ def test_passes_show_progress_under_their_cell_and_can_be_interrupted(lab, widge
 def test_a_widget_that_was_slow_to_load_still_hears_the_kernel(lab, widgets):
     impatient = """() => {
         window.patient = AbortSignal.timeout;
-        AbortSignal.timeout = () => patient.call(AbortSignal, 0);
+        AbortSignal.timeout = () => ({addEventListener: (_, expire) => expire()});
     }"""
     lab.page.evaluate(impatient)
     try:
-        lab.command("notebook:insert-cell-below")
-        lab.command("notebook:replace-selection", text=LATE)
         with lab.page.expect_event("pageerror", lambda error: SLOW_LOAD in error.message):
-            lab.command("notebook:run-cell")
+            lab.start_cell(LATE)
         widget = lab.explorer(len(CELLS))
     finally:
         lab.page.evaluate("() => { AbortSignal.timeout = patient }")

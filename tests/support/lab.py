@@ -112,6 +112,19 @@ class Lab:
         self.command("notebook:run-all-cells")
         assert self.notebook.locator("[data-mime-type$=stderr]").all_inner_texts() == []
 
+    def start_cell(self, source):
+        """Add a last cell and run it, without waiting for it to end."""
+        self.page.evaluate(
+            """source => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                notebook.model.sharedModel.addCell({cell_type: 'code', source});
+                notebook.activeCellIndex = notebook.widgets.length - 1;
+                notebook.deselectAll();
+                jupyterapp.commands.execute('notebook:run-cell');
+            }""",
+            source,
+        )
+
     def evaluate(self, code):
         """What `code` prints in the current notebook's kernel."""
         return self.page.evaluate(
