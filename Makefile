@@ -10,6 +10,7 @@ lab: .venv/.installed
 # The browser tests mostly wait, so the others run meanwhile, at a priority that never starves a page.
 test: .venv/.installed-dev
 	$(BIN)/pytest -m browser -p no:cacheprovider $(ARGS) > .venv/browser.log 2>&1 & browser=$$!; \
+	trap "kill $$browser" INT TERM; \
 	nice -n 12 $(BIN)/pytest -m "not browser" -n auto --dist loadfile $(ARGS); others=$$?; \
 	wait $$browser; status=$$?; cat .venv/browser.log; exit $$((status | others))
 

@@ -41,6 +41,8 @@ def test_a_replacement_lights_up_in_text_and_graph_and_the_step_runs(lab, tour):
     expect(tour.locator(f'.xp-shape-table .xp-line[data-key="{key}"]')).to_have_class(SELECTED)
 
     # The network ends in a softmax, so the values on show add up to one in each row.
+    tour.locator('button.xp-heat[data-key="main.y"]').click()
+    expect(tour.locator(".is-large figcaption b")).to_have_text("y")
     rows, columns = map(
         int, re.findall(r"\d+", tour.locator(".is-large figcaption").inner_text())[:2]
     )

@@ -28,6 +28,8 @@ SETTINGS = {
 
 # anywidget logs this if any widget's script takes over 2 s to load, from which hearing.js recovers.
 SLOW_LOAD = "[anywidget] Failed to initialize model."
+# JupyterLab logs this for any widget in a saved notebook whose kernel is gone.
+NO_MODEL = "widget model not found"
 
 
 @contextmanager
@@ -68,7 +70,7 @@ def watch(page, home):
             faults.append(f"a request for {request.url}")
 
     def logged(text):
-        if SLOW_LOAD not in text:
+        if SLOW_LOAD not in text and NO_MODEL not in text:
             faults.append(text)
 
     page.on("request", requested)

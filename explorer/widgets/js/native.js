@@ -49,7 +49,6 @@ export async function nativePanel(view) {
   const panel = h(".xp-follow");
   const grid = h(`.xp-levels${withAssembly ? ".has-assembly" : ""}`);
   let data, call, source, page, used, bands = [];
-  let steered = null; // the thread that last chose the kernel; after that the user may choose another
   const ribbons = ribbonsOver(grid, () => bands);
   const all = (selector) => [...grid.querySelectorAll(selector)];
 
@@ -58,8 +57,9 @@ export async function nativePanel(view) {
   async function load() {
     const { thread } = app.state;
     const isHere = data && (thread?.code?.kernel === data.kernel || (thread && isShown(app.picked.key)));
-    if (thread !== steered && thread?.code && !isHere) app.state.kernel = thread.code.kernel;
-    steered = thread;
+    // A selection chooses the kernel once. After that the user's choice stands, at other stops too.
+    if (thread !== app.steeredBy && thread?.code && !isHere) app.state.kernel = thread.code.kernel;
+    app.steeredBy = thread;
     const wanted = thread?.code?.call ?? call?.key;
     const fresh = await askForCode(app, wanted);
     if (!fresh.kernels.length) return fill(panel, h("p.xp-note", "This program has no kernels, so it has no native code."));
