@@ -44,6 +44,7 @@ export function railOf(app, field = "step") {
   let shown = [];
   let arranged = "";
   let captions = [];
+  const drawnMarks = [];
 
   function arrange() {
     if (!rail.clientWidth) return;
@@ -99,6 +100,7 @@ export function railOf(app, field = "step") {
 
   function reveal() {
     nameBunches();
+    if (!frame.classList.contains("is-scrolling")) return; // measuring would lay the page out twice
     scrollWithin(rail, buttons[app.state[field]], rail.clientWidth / 3);
     markViewport();
   }
@@ -120,6 +122,9 @@ export function railOf(app, field = "step") {
         element.classList.toggle("is-unchanged", !didChange(app, stop, index));
         element.classList.toggle("is-inheriting", Boolean(inherited));
       }
+      const mark = JSON.stringify([good, running, title]);
+      if (drawnMarks[index] === mark) return;
+      drawnMarks[index] = mark;
       fill(pips[index], good === false ? tick(false) : h("i"));
       fill(buttons[index].querySelector(".xp-stop-check"), running ? h("span.xp-spinner") : good != null && tick(good)).title = title ?? "";
     });
