@@ -40,7 +40,10 @@ NEXT_TURN = Reason(
     "In the next iteration of `{loop}`, a thread may {second} an element of `{buffer}` that "
     "another still {first}s.",
 )
-NONE_NEEDED = Reason("no clash", "No two of its threads meet at an element, so none has to wait.")
+NONE_NEEDED = Reason(
+    "no clash",
+    "None of its threads has to wait, if those of a bound loop keep to their own global elements.",
+)
 HAS_OWN = Reason("own barriers", "Its barriers have been placed already.")
 
 _APART = "Threads must wait for each other in here, but not all of a block's threads get here."

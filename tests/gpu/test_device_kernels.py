@@ -211,3 +211,9 @@ def test_arguments_are_checked():
     ]:
         with pytest.raises(ex.RunError, match=message):
             run(*args)
+
+
+def test_an_output_may_not_overlap_another_of_numpys_arguments():
+    a = normal(65, 64)
+    with pytest.raises(ex.RunError, match="the output `B` overlaps `A`"):
+        compiled(transpose(33))(a[:-1], a[1:])
