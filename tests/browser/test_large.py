@@ -183,6 +183,7 @@ def test_passes_show_progress_under_their_cell_and_can_be_interrupted(lab, widge
     expect(progress).to_have_count(0, **SOON)
     expect(lab.notebook.get_by_text("KeyboardInterrupt").first).to_be_attached(**SOON)
 
+    lab.evaluate("dawdling = False")  # the Run tab is open, and runs the step that it comes to
     go_to(widgets["slow"], "DCE", "Changes")
     expect(widgets["slow"].locator(".xp-listing")).to_contain_text("call_packed", **SOON)
 
