@@ -76,6 +76,7 @@ def test_every_step_matches_tvm_and_numpy(trace, theirs):
             assert_close(result, from_tvm)
 
 
+@pytest.mark.full
 def test_tvm_parses_and_runs_what_we_print_at_every_step(trace):
     arrays = inputs(7)
     for step in trace:

@@ -188,6 +188,7 @@ def test_passes_show_progress_under_their_cell_and_can_be_interrupted(lab, widge
     expect(widgets["slow"].locator(".xp-listing")).to_contain_text("call_packed", **SOON)
 
 
+@pytest.mark.full
 def test_a_widget_that_was_slow_to_load_still_hears_the_kernel(lab, widgets):
     impatient = """() => {
         window.patient = AbortSignal.timeout;

@@ -170,6 +170,7 @@ def test_layers_open_and_close(opened):
     expect(widget.locator(".xp-node.is-selected")).to_have_attribute("data-key", key)
 
 
+@pytest.mark.full
 def test_a_large_program_works_and_says_what_is_missing(opened, monkeypatch):
     monkeypatch.setattr(pages, "BYTES", 5_000)
     monkeypatch.setattr(pages, "SECONDS", 0.15)

@@ -65,6 +65,7 @@ def test_panes_sit_side_by_side_and_follow_their_links(lab, widgets):
 
 
 @pytest.mark.parametrize("name", PANES)
+@pytest.mark.full
 def test_a_pane_displays_alone(widgets, name):
     expect(widgets[name].locator(PANES[name]).first).to_be_visible()
     expect(widgets[name].locator(".xp-rail, .xp-error")).to_have_count(0)

@@ -54,6 +54,7 @@ def test_a_replacement_lights_up_in_text_and_graph_and_the_step_runs(lab, tour):
     assert sum(values) == pytest.approx(rows, abs=0.01)
 
 
+@pytest.mark.full
 def test_every_stop_draws_in_both_tabs(tour):
     for tab in ("Changes", "Shapes & run"):
         go_to(tour, "Source", tab)

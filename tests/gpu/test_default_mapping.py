@@ -216,7 +216,7 @@ def test_each_step_says_why_and_keeps_the_result(name, expected):
             ex.assert_structural_equal(ex.parse(step.after.script()), step.after)
 
 
-@pytest.mark.parametrize("seed", [1, 2, *full(0, *range(3, 20))])
+@pytest.mark.parametrize("seed", [1, *full(0, *range(2, 20))])
 def test_random_graphs(seed):
     graph = RandomGraph(seed)
     source = ex.parse(graph.text)

@@ -76,7 +76,7 @@ def with_sizes_restored(theirs):
     return tvm_parse(re.sub(r': R.Tensor\(dtype="float32", ndim=2\) = ', " = ", text))
 
 
-@pytest.mark.parametrize("seed", seeds(2, 20))
+@pytest.mark.parametrize("seed", seeds(1, 20))
 @pytest.mark.parametrize("transform", SHARED, ids=repr)
 def test_passes_agree_with_tvm(transform, seed):
     text = random_program(seed, ["inplace", "impure_closures"], size=6).text
@@ -88,7 +88,7 @@ def test_passes_agree_with_tvm(transform, seed):
     compare(ours, theirs)
 
 
-@pytest.mark.parametrize("seed", seeds(10, 150))
+@pytest.mark.parametrize("seed", seeds(3, 150))
 def test_parsing_printing_and_analyses_agree_with_tvm(seed):
     from tvm.relax import analysis
 

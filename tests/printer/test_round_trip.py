@@ -37,7 +37,7 @@ def function(params, bindings, result):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(1, 11), pytest.param(range(11, 50), marks=pytest.mark.full)]
+    "seeds", [range(1, 5), pytest.param(range(5, 50), marks=pytest.mark.full)]
 )
 def test_random_graphs(seeds):
     for seed in seeds:
