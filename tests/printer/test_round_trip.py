@@ -36,9 +36,7 @@ def function(params, bindings, result):
     return ex.Module({"main": main})
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(1, 5), pytest.param(range(5, 50), marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("seeds", [range(1, 5), pytest.param(range(5, 50), marks=pytest.mark.full)])
 def test_random_graphs(seeds):
     for seed in seeds:
         assert_agrees_with_tvm(RandomGraph(random.Random(seed)).text())
