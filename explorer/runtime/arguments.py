@@ -34,13 +34,25 @@ def adapt(name: str, kernel: Kernel, written: Collection[int], args: Sequence[An
         except Unfit as why:
             raise RunError(f"`{name}`: `{param.name}` {why}.", kernel.span) from None
 
-    for position in written:
-        for other, param in enumerate(params):
-            is_other_array = other != position and isinstance(param, Buffer)
-            if is_other_array and np.shares_memory(args[position], args[other]):
-                clash = f"the output `{params[position].name}` overlaps `{param.name}`"
-                raise RunError(f"`{name}`: {clash}.", kernel.span, hint="Pass a copy of one.")
+    refuse_overlaps(name, kernel, written, args)
     return adapted
+
+
+def refuse_overlaps(
+    name: str, kernel: Kernel, written: Collection[int], args: Sequence[Any]
+) -> None:
+    """No NumPy array that the kernel writes may share memory with another of its buffers."""
+    params = kernel.params
+    arrays = {
+        position: arg
+        for position, (param, arg) in enumerate(zip(params, args, strict=False))
+        if isinstance(param, Buffer) and isinstance(arg, np.ndarray)
+    }
+    for position in filter(arrays.__contains__, written):
+        for other, array in arrays.items():
+            if other != position and np.shares_memory(arrays[position], array):
+                clash = f"the output `{params[position].name}` overlaps `{params[other].name}`"
+                raise RunError(f"`{name}`: {clash}.", kernel.span, hint="Pass a copy of one.")
 
 
 class Unfit(Exception):

@@ -13,6 +13,7 @@ from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
 from explorer.ir.types import AnyType, TensorType, Type
 from explorer.ops import Operator
+from explorer.runtime.arguments import refuse_overlaps
 from explorer.runtime.cuda import driver
 from explorer.runtime.cuda.arrays import Borrowed, DeviceArray, lender_of
 from explorer.runtime.cuda.kernels import HostFrame
@@ -86,13 +87,7 @@ class CudaMachine(NativeMachine):
         written = [arg for at, arg in enumerate(args) if at in positions]
         if any(isinstance(arg, np.ndarray) and not arg.flags.writeable for arg in written):
             raise RunError(f"`{name}` writes to an array that is read-only.")
-        on_host = {at: arg for at, arg in enumerate(args) if isinstance(arg, np.ndarray)}
-        for at in positions & on_host.keys():  # their copies on the device would hide this
-            for other, array in on_host.items():
-                if other != at and np.shares_memory(on_host[at], array):
-                    output, second = (self.kernels[name].params[n].name for n in (at, other))
-                    clash = f"`{name}`: the output `{output}` overlaps `{second}`."
-                    raise RunError(clash, hint="Pass a copy of one.")
+        refuse_overlaps(name, self.kernels[name], positions, args)  # copies would hide them
         sent = [self._on_device(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
         returned = HostFrame(self.executable.on_device, self.session).call(name, sent)
         for position in positions:
