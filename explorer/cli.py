@@ -109,7 +109,7 @@ def show(file: Path, names: str | None, output: Path | None = None) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from explorer.pipeline.one_call import run_once
+    from explorer.pipeline.running.one_call import run_once
     from explorer.views.results import results_text
 
     trace = _explored(args.file, args.passes)
@@ -121,7 +121,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def check(args: argparse.Namespace) -> int:
-    from explorer.pipeline.one_call import arguments_for
+    from explorer.pipeline.running.one_call import arguments_for
 
     trace, sizes, arrays = _explored(args.file, args.passes), _sizes(args), _arrays(args)
     if arrays:

@@ -12,9 +12,9 @@ from collections.abc import Hashable, Iterator
 from enum import Enum
 
 from explorer.analysis.call_graph import call_graph, reachable
-from explorer.analysis.graph_rules import FORCE_PURE
 from explorer.analysis.kernel_access import written_params
 from explorer.analysis.purity import executed_bindings, executed_values, is_impure_call
+from explorer.analysis.well_formed.graph_rules import FORCE_PURE
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module

@@ -1,27 +1,27 @@
 """The order in which passes run, unless you choose another."""
 
 from explorer.diagnostics import ExplorerError
-from explorer.passes.annotate_tir_op_pattern import AnnotateTIROpPattern
-from explorer.passes.canonicalize_bindings import CanonicalizeBindings
-from explorer.passes.common_index_elimination import CommonSubexprElim
-from explorer.passes.dead_code_elimination import DeadCodeElimination
-from explorer.passes.default_schedules import InlineStages, Parallelize, Tile, Vectorize
-from explorer.passes.eliminate_common_subexpr import EliminateCommonSubexpr
-from explorer.passes.fold_batch_norm import FoldBatchNorm
-from explorer.passes.fold_transposes import FoldTransposes
-from explorer.passes.fuse_ops import FuseOps
-from explorer.passes.fuse_tir import FuseTIR
-from explorer.passes.gpu_schedules import BindThreads, MapRows, TileForThreads
-from explorer.passes.hoist_loop_invariants import HoistLoopInvariants
-from explorer.passes.infer_shapes import InferShapes
-from explorer.passes.inject_software_pipeline import InjectSoftwarePipeline
-from explorer.passes.legalize_ops import LegalizeOps
-from explorer.passes.lower_cross_thread_reduction import LowerCrossThreadReduction
-from explorer.passes.merge_parallel_matmuls import MergeParallelMatmuls
-from explorer.passes.pack_weights import PackWeights
-from explorer.passes.recognize_attention import RecognizeAttention
-from explorer.passes.static_plan_block_memory import StaticPlanBlockMemory
-from explorer.passes.thread_sync import ThreadSync
+from explorer.passes.fusion.annotate_tir_op_pattern import AnnotateTIROpPattern
+from explorer.passes.fusion.fuse_ops import FuseOps
+from explorer.passes.fusion.fuse_tir import FuseTIR
+from explorer.passes.gpu.inject_software_pipeline import InjectSoftwarePipeline
+from explorer.passes.gpu.lower_cross_thread_reduction import LowerCrossThreadReduction
+from explorer.passes.gpu.schedules import BindThreads, MapRows, TileForThreads
+from explorer.passes.gpu.thread_sync import ThreadSync
+from explorer.passes.loops.common_index_elimination import CommonSubexprElim
+from explorer.passes.loops.default_schedules import InlineStages, Parallelize, Tile, Vectorize
+from explorer.passes.loops.hoist_loop_invariants import HoistLoopInvariants
+from explorer.passes.loops.pack_weights import PackWeights
+from explorer.passes.lowering.infer_shapes import InferShapes
+from explorer.passes.lowering.legalize_ops import LegalizeOps
+from explorer.passes.memory.static_plan_block_memory import StaticPlanBlockMemory
+from explorer.passes.models.fold_batch_norm import FoldBatchNorm
+from explorer.passes.models.fold_transposes import FoldTransposes
+from explorer.passes.models.merge_parallel_matmuls import MergeParallelMatmuls
+from explorer.passes.models.recognize_attention import RecognizeAttention
+from explorer.passes.simplify.canonicalize_bindings import CanonicalizeBindings
+from explorer.passes.simplify.dead_code_elimination import DeadCodeElimination
+from explorer.passes.simplify.eliminate_common_subexpr import EliminateCommonSubexpr
 from explorer.rewrite import Pass
 
 

@@ -10,8 +10,8 @@ from explorer.ir.graph import Binding, Call, Function, Operand, Value, Var
 from explorer.ir.module import Module, as_module
 from explorer.ir.normal_form import flatten, map_operands
 from explorer.ir.walk import all_bindings, names_in
-from explorer.passes.canonicalize_bindings import canonicalize
-from explorer.passes.dead_code_elimination import remove_unused_bindings
+from explorer.passes.simplify.canonicalize_bindings import canonicalize
+from explorer.passes.simplify.dead_code_elimination import remove_unused_bindings
 from explorer.patterns.matching import Matches, Pattern, as_pattern
 from explorer.rewrite import Pass, Reason, Rewriter, graph_pass
 from explorer.rewrite.passes import purpose_of

@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from explorer.diagnostics import ExplorerError
 from explorer.ir.graph import Constant
-from explorer.pipeline.draft import FILENAME
-from explorer.pipeline.experiment import Experiment
-from explorer.pipeline.recipes import Recipe
+from explorer.pipeline.editing.draft import FILENAME
+from explorer.pipeline.editing.experiment import Experiment
+from explorer.pipeline.editing.recipes import Recipe
 from explorer.views import Json
 from explorer.views.remarks import prose
 from explorer.views.wording import one_line

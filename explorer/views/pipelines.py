@@ -10,8 +10,8 @@ from explorer.ir.walk import all_bindings
 from explorer.passes.default import required_passes
 from explorer.pipeline.comparison import Comparison, are_alike, between
 from explorer.pipeline.inputs import default_sizes
+from explorer.pipeline.running.timing import best_time, timing_sizes
 from explorer.pipeline.step import Step, source_step
-from explorer.pipeline.timing import best_time, timing_sizes
 from explorer.pipeline.trace import Trace, record
 from explorer.views import Json
 from explorer.views.memory import memory_view

@@ -12,10 +12,10 @@ from explorer.diagnostics import ExplorerError
 from explorer.ir.graph import Call, Constant, Function, GlobalVar, Var
 from explorer.ir.module import Module
 from explorer.ir.walk import leaves
+from explorer.pipeline.running.timing import work_of
+from explorer.pipeline.running.trial import Trial, run_trial, source_of
 from explorer.pipeline.step import Step
-from explorer.pipeline.timing import work_of
 from explorer.pipeline.trace import Trace
-from explorer.pipeline.trial import Trial, run_trial, source_of
 from explorer.pipeline.verify import latest_report
 from explorer.pipeline.verify.engines import AS_THREADS
 from explorer.pipeline.verify.observe import labelled

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from explorer.pipeline.running.timing import best_time, timing_sizes, work_of
 from explorer.pipeline.step import Step
-from explorer.pipeline.timing import best_time, timing_sizes, work_of
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
 

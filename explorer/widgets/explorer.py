@@ -5,8 +5,8 @@ from typing import Any
 import traitlets
 
 from explorer.diagnostics import ExplorerError
-from explorer.pipeline.experiment import Experiment, Row, notebook_names
-from explorer.pipeline.python_code import python_of
+from explorer.pipeline.editing.experiment import Experiment, Row, notebook_names
+from explorer.pipeline.editing.python_code import python_of
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
 from explorer.views.bench import bench_view, outcome_view

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import explorer as ex
-from explorer.pipeline import draft, python_code
+from explorer.pipeline.editing import draft, python_code
 from explorer.schedule.rules.base import Target
 from tests.support.random_programs import random_program
 

@@ -7,7 +7,7 @@ import pytest
 
 import explorer as ex
 from explorer import passes
-from explorer.passes.fusion_groups import MAX_GROUP_SIZE
+from explorer.passes.fusion.groups import MAX_GROUP_SIZE
 from tests.support.compare import assert_close
 from tests.support.oracle import tvm_parse, tvm_run
 from tests.support.programs import floats, graph, tensor

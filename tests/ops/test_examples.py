@@ -10,7 +10,7 @@ import explorer as ex
 from explorer.ir.dtypes import DTYPES
 from explorer.ir.types import TupleType
 from explorer.ops.elementwise import Elementwise
-from explorer.passes.legalize_ops import LegalizeOps
+from explorer.passes.lowering.legalize_ops import LegalizeOps
 from explorer.pipeline.build import build
 from explorer.symbolic import evaluate
 from tests.support.compare import assert_close

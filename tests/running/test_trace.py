@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import explorer as ex
-from explorer.pipeline.trial import default_sizes, run_trial
+from explorer.pipeline.running.trial import default_sizes, run_trial
 from tests.support.programs import ROOT, graph, tensor
 
 PROGRAM = graph(f"x: {tensor('n', 4)}", "a = R.exp(x)", "b = R.exp(x)", "return a - b * x")

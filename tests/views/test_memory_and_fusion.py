@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 import explorer as ex
-from explorer.pipeline import timing
+from explorer.pipeline.running import timing
 from explorer.views.graph import graph_view
 from explorer.views.memory import DRAWN, memory_view
 from explorer.views.timing import time_view, timing_plan_view

@@ -6,9 +6,9 @@ from itertools import islice
 from explorer.analysis.shapes import summarize
 from explorer.diagnostics import ExplorerError
 from explorer.ir.module import Module
+from explorer.pipeline.running.trial import default_sizes
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
-from explorer.pipeline.trial import default_sizes
 from explorer.views import Json
 from explorer.views.keys import keys_of
 from explorer.views.shapes.table import CONSTRAINT_LIMIT, PAGE, letter, shown_function

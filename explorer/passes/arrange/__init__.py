@@ -1,0 +1,1 @@
+"""The same bindings in another form: named, sorted, and in or out of dataflow blocks."""

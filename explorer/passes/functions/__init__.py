@@ -1,0 +1,1 @@
+"""Moving functions, and changing what they take and return."""

@@ -1,0 +1,1 @@
+"""Several kernels become one, in three steps: label them, group them, merge each group."""

@@ -1,0 +1,1 @@
+"""From operators to kernels: settle every shape, then write the loops."""

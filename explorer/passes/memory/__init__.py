@@ -1,0 +1,1 @@
+"""Where tensors live: allocations written out, and storage shared."""
