@@ -42,6 +42,7 @@ def verify(
     seed: int = 0,
     sizes: Mapping[str, int] | None = None,
     effort: float = 1,
+    compiles: bool = True,
 ) -> Report:
     if not isinstance(seed, Integral) or seed < 0:
         raise ExplorerError(f"`seed` must be an integer from 0 up, but is {seed!r}.")
@@ -50,7 +51,8 @@ def verify(
     if sizes and trace.source.readable:
         source = trace.source.after
         check_sizes(source, [source.entry(entry)] if entry else entries_of(source), sizes)
-    report = _LATEST[trace] = Verifier(trace, arrays, entry, seed, sizes or {}, effort).report()
+    verifier = Verifier(trace, arrays, entry, seed, sizes or {}, effort, compiles)
+    report = _LATEST[trace] = verifier.report()
     for watcher in [*watchers]:
         watcher.on_verified(trace)
     return report

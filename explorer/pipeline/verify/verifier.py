@@ -41,6 +41,7 @@ class Verifier:
     seed: int
     sizes: Mapping[str, int]
     effort: float
+    compiles: bool = True  # if not, the steps are only interpreted, which is quicker for tiny ones
 
     def __post_init__(self) -> None:
         self._compiler = Compiler()
@@ -144,7 +145,7 @@ class Verifier:
         self._suites = [self._narrowed(suite, step) for suite in self._suites]
         check_runnable(step.after)
         try:
-            return self._run(step, culprit, compiles=True)
+            return self._run(step, culprit, self.compiles)
         except NotCompiledError as error:
             self._notes[f"Some steps were only interpreted. {error.message}"] = None
             return self._run(step, culprit, compiles=False)
