@@ -13,7 +13,7 @@ from explorer.codegen.control import thread_field
 from explorer.codegen.emitter import Emitter, Sweep
 from explorer.codegen.integers import instruction
 from explorer.codegen.values import Value, constant
-from explorer.ir.loop_walk import all_statements, bodies_in, expressions_in, subexpressions
+from explorer.ir.loop_walk import all_statements, bodies_in, parts_in
 from explorer.ir.loops import CallKernel, For, Return, Statement, Statements
 from explorer.ir.scalar import Binary, Cast, Expr, Intrinsic, Literal
 from explorer.symbolic import Dim, Symbol
@@ -37,7 +37,7 @@ def most_trips(extent: Expr) -> int | None:
 @lru_cache(maxsize=512)
 def parts_of(statement: Statement) -> tuple[Expr, ...]:
     """Every expression that `statement` evaluates itself. Each loop around it asks again."""
-    return tuple(part for expr in expressions_in(statement) for part in subexpressions(expr))
+    return tuple(parts_in(statement))
 
 
 def returns(loop: For) -> bool:

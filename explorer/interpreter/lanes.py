@@ -7,7 +7,7 @@ indices. The other loops still run in order, so every element sees the same arit
 
 from dataclasses import dataclass
 
-from explorer.ir.loop_walk import expressions_in, subexpressions, substitute_expr
+from explorer.ir.loop_walk import parts_in, subexpressions, substitute_expr
 from explorer.ir.loops import Block, For, Statement, Store
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.symbolic import Symbol
@@ -39,7 +39,7 @@ def independent_nest(outermost: For) -> Nest | None:
         return None
 
     target = Load(stores[0].buffer, stores[0].indices)
-    reads = [part for s in stores for expr in expressions_in(s) for part in subexpressions(expr)]
+    reads = parts_in(*stores)
     loads = [part for part in reads if isinstance(part, Load)]
     accesses = loads + [Load(store.buffer, store.indices) for store in stores]
     if any(load != target for load in accesses if load.buffer is target.buffer):

@@ -1,5 +1,7 @@
 """Element types. They are plain strings, with NumPy's names."""
 
+import math
+
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
 FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -26,3 +28,8 @@ def integer_range(dtype: str) -> tuple[int, int]:
     if dtype in UNSIGNED:
         return 0, 2 ** bits(dtype) - 1
     return -(2 ** (bits(dtype) - 1)), 2 ** (bits(dtype) - 1) - 1
+
+
+def limits(dtype: str) -> tuple[float, float]:
+    """The lowest and highest values of any type."""
+    return (-math.inf, math.inf) if is_float(dtype) else integer_range(dtype)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from explorer.ir.arithmetic import as_expr, cast
-from explorer.ir.loop_walk import all_statements, rebuild
-from explorer.ir.loops import Alloc, Block, CallKernel, For, Kernel, Let, Return, Statements, View
+from explorer.ir.loop_walk import all_statements, defined_by, rebuild
+from explorer.ir.loops import Alloc, CallKernel, Kernel, Return, Statements, View
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.symbolic import Dim, Symbol, substitute
 
@@ -35,9 +35,8 @@ def inlined_body(
             (elements if isinstance(param, Buffer) else values)[param] = arg  # type: ignore[index]
 
     for statement in all_statements(kernel.body):
-        defined = [statement.var] if isinstance(statement, For | Let) else []
-        defined += [axis.var for axis in statement.axes] if isinstance(statement, Block) else []
-        values.update({old: Symbol(old.name, old.dtype, signed=old.signed) for old in defined})
+        for old in defined_by(statement):
+            values[old] = Symbol(old.name, old.dtype, signed=old.signed)
         if isinstance(statement, Alloc):
             known = {s: value for s, value in values.items() if isinstance(value, Symbol)}
             shape = tuple(substitute(dim, {**known, **sizes}) for dim in statement.buffer.shape)

@@ -139,6 +139,31 @@ def expressions_in(statement: Statement) -> Iterator[Expr]:
     return (part for part in parts if isinstance(part, Expr))
 
 
+def parts_in(*statements: Statement) -> list[Expr]:
+    """`expressions_in` each of the statements, and everything inside those."""
+    return [x for s in statements for expr in expressions_in(s) for x in subexpressions(expr)]
+
+
+def defined_by(statement: Statement) -> list[Symbol]:
+    """What the statement defines: for its bodies if it has any, else for what follows."""
+    if isinstance(statement, Block):
+        return [axis.var for axis in statement.axes]
+    return [statement.var] if isinstance(statement, For | Let) else []
+
+
+def map_bodies(statement: Statement, change: Callable[[Statements], Statements]) -> Statement:
+    """The statement with `change` applied to each of its bodies."""
+    match statement:
+        case For() | Attribute():
+            return replace(statement, body=change(statement.body))
+        case Block():
+            return replace(statement, init=change(statement.init), body=change(statement.body))
+        case IfElse():
+            then, otherwise = change(statement.then), change(statement.otherwise)
+            return replace(statement, then=then, otherwise=otherwise)
+    return statement
+
+
 def rebuild(
     node: T,
     values: Mapping[Symbol, Expr] | None = None,

@@ -12,9 +12,9 @@ from explorer.ir.arithmetic import as_expr
 from explorer.ir.loop_walk import (
     all_statements,
     bodies_in,
-    expressions_in,
     operands_of,
     owned_allocs,
+    parts_in,
     subexpressions,
     substitute_expr,
 )
@@ -87,8 +87,7 @@ def _whole_buffers(block: Block) -> Regions:
     reads: list[Buffer] = []
     writes: list[Buffer] = []
     for statement in all_statements((*block.init, *block.body)):
-        parts = (part for expr in expressions_in(statement) for part in subexpressions(expr))
-        reads += (part.buffer for part in parts if isinstance(part, Load))
+        reads += (part.buffer for part in parts_in(statement) if isinstance(part, Load))
         shared: list[Buffer] = []
         match statement:
             case Store(buffer):

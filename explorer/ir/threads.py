@@ -12,7 +12,7 @@ A "shared" buffer exists once for each block, and a "local" one once for each th
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from explorer.ir.loop_walk import all_statements, bodies_in, expressions_in, subexpressions
+from explorer.ir.loop_walk import all_statements, bodies_in, parts_in, subexpressions
 from explorer.ir.loops import (
     Alloc,
     Barrier,
@@ -99,7 +99,9 @@ def synchronises(statement: Statement) -> bool:
 
 
 def has_shuffle(statement: Statement) -> bool:
-    return any(isinstance(part, Intrinsic) and part.name in SHUFFLES for part in _parts(statement))
+    return any(
+        isinstance(part, Intrinsic) and part.name in SHUFFLES for part in parts_in(statement)
+    )
 
 
 def awaits_barriers(kernel: Kernel) -> bool:
@@ -110,7 +112,7 @@ def awaits_barriers(kernel: Kernel) -> bool:
 
 def buffers_used(statement: Statement) -> list[Buffer]:
     """What the statement itself loads or stores, outside its bodies."""
-    loaded = [part.buffer for part in _parts(statement) if isinstance(part, Load)]
+    loaded = [part.buffer for part in parts_in(statement) if isinstance(part, Load)]
     return [*loaded, statement.buffer] if isinstance(statement, Store) else loaded
 
 
@@ -144,7 +146,3 @@ def _owner_by_scope(buffer: Buffer) -> Owner | None:
     if buffer.scope.startswith("shared"):
         return "block"
     return "thread" if buffer.scope == "local" else None
-
-
-def _parts(statement: Statement) -> list[Expr]:
-    return [part for expr in expressions_in(statement) for part in subexpressions(expr)]

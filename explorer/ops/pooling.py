@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from explorer import te
+from explorer.ir.dtypes import limits
 from explorer.ir.types import TensorType
 from explorer.ops import binary, whole
 from explorer.ops.base import Example, TensorOperator, operator
 from explorer.ops.check import ShapeCheck
 from explorer.ops.moments import averaging_dtype, mean_of
-from explorer.ops.precision import limits
 from explorer.ops.sizes import require_rank
 from explorer.ops.values import Array
 from explorer.ops.windows import (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from explorer import te
-from explorer.ir.dtypes import integer_range, is_float
+from explorer.ir.dtypes import integer_range
 from explorer.ops.values import Array
 
 
@@ -18,11 +18,6 @@ def widen(x: te.Scalar) -> te.Scalar:
 
 def widened(x: Array) -> Array:
     return x.astype(working_dtype(x.dtype.name), copy=False)
-
-
-def limits(dtype: str) -> tuple[float, float]:
-    """The lowest and the highest value."""
-    return (-np.inf, np.inf) if is_float(dtype) else integer_range(dtype)
 
 
 def converted(values: Array | np.generic, dtype: str | np.dtype[np.generic]) -> Array:

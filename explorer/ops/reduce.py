@@ -7,13 +7,13 @@ from typing import ClassVar
 import numpy as np
 
 from explorer import te
-from explorer.ir.dtypes import is_float
+from explorer.ir.dtypes import is_float, limits
 from explorer.ir.graph import Operand, Var
 from explorer.ir.types import ShapeType, TensorType
 from explorer.ops import whole
 from explorer.ops.base import Example, TensorOperator, operator
 from explorer.ops.check import ShapeCheck
-from explorer.ops.precision import limits, widen, widened
+from explorer.ops.precision import widen, widened
 from explorer.ops.sizes import require_broadcast
 from explorer.ops.values import Array
 from explorer.symbolic import Dim

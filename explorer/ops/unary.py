@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer import te
-from explorer.ir.dtypes import is_float
+from explorer.ir.dtypes import is_float, limits
 from explorer.ir.scalar import Expr
 from explorer.ir.types import TensorType
 from explorer.ops import binary, whole
@@ -15,7 +15,7 @@ from explorer.ops.attributes import DType
 from explorer.ops.base import Example, ShapePreserving, operator
 from explorer.ops.check import ShapeCheck
 from explorer.ops.elementwise import FloatUnary, OfIntegers, Predicate, Unary, row
-from explorer.ops.precision import converted, limits
+from explorer.ops.precision import converted
 from explorer.ops.values import Array
 
 OnElements = Callable[[te.Scalar], te.Scalar]

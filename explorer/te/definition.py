@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from explorer.diagnostics import ExplorerError, ShapeError
+from explorer.diagnostics.wording import counted
 from explorer.ir.loop_walk import subexpressions
 from explorer.ir.types import shape_text
 from explorer.symbolic import Dim, bounds
@@ -61,7 +62,7 @@ def _axis_names(fcompute: Callable[..., Any], rank: int, name: str) -> tuple[lis
     if own and (len(own) > rank or (len(own) < rank and not takes_any)):
         raise ShapeError(
             f"The function of `{name}` has {len(own)} {'index' if len(own) == 1 else 'indices'} "
-            f"for {rank} dimension{'s' * (rank != 1)}.",
+            f"for {counted(rank, 'dimension')}.",
             hint="Take one index for each dimension, or *indices, or none.",
         )
     count = len(_AXIS_LETTERS)

@@ -6,19 +6,8 @@ from dataclasses import replace
 from explorer.diagnostics import ExplorerError, Span
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.identity import Names
-from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, subexpressions
-from explorer.ir.loops import (
-    Alloc,
-    Axis,
-    Block,
-    For,
-    IfElse,
-    Kernel,
-    Let,
-    Statement,
-    Statements,
-    Store,
-)
+from explorer.ir.loop_walk import all_statements, defined_by, parts_in, rebuild, subexpressions
+from explorer.ir.loops import Alloc, Axis, Block, For, IfElse, Kernel, Statement, Statements, Store
 from explorer.ir.scalar import Binary, Buffer, Expr, Load
 from explorer.symbolic import Symbol, symbols_in
 from explorer.te.definition import compute
@@ -81,10 +70,8 @@ def _check_sizes(kernel: Kernel, sizes: list[Symbol]) -> None:
     known = {dim for p in kernel.params for dim in (p.shape if isinstance(p, Buffer) else [p])}
     used = list(sizes)
     for statement in all_statements(kernel.body):
-        known.update([statement.var] if isinstance(statement, For | Let) else [])
-        known.update([axis.var for axis in statement.axes] if isinstance(statement, Block) else [])
-        parts = (part for expr in expressions_in(statement) for part in subexpressions(expr))
-        used += (part for part in parts if isinstance(part, Symbol))
+        known.update(defined_by(statement))
+        used += (part for part in parts_in(statement) if isinstance(part, Symbol))
     for symbol in used:
         if symbol not in known:
             message = f"`{symbol}` is used, but no parameter has it as a dimension."

@@ -1,7 +1,6 @@
 """Reductions: combining an element over one or more axes."""
 
 import builtins
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -85,12 +84,16 @@ def prod(expr: ScalarLike, axis: Axes, init: ScalarLike | None = None) -> Reduct
 
 def max(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = None) -> Any:
     """The greatest `expr` over `axis`; or, as in TVM, the greater of two elements."""
-    return _reduce_or_pair("max", expr, axis, _limits(expr)[0] if init is None else init)
+    return _reduce_or_pair(
+        "max", expr, axis, dtypes.limits(const(expr).dtype)[0] if init is None else init
+    )
 
 
 def min(expr: ScalarLike, axis: Axes | ScalarLike, init: ScalarLike | None = None) -> Any:
     """The least `expr` over `axis`; or, as in TVM, the lesser of two elements."""
-    return _reduce_or_pair("min", expr, axis, _limits(expr)[1] if init is None else init)
+    return _reduce_or_pair(
+        "min", expr, axis, dtypes.limits(const(expr).dtype)[1] if init is None else init
+    )
 
 
 def all(expr: ScalarLike, axis: Any, *more: ScalarLike, init: ScalarLike | None = None) -> Any:
@@ -138,8 +141,3 @@ def _reduce(op: str, expr: ScalarLike, axis: Axes, init: ScalarLike) -> Reductio
         hint = "Convert the elements with .astype, or start from an integer."
         raise ShapeError(f"`init` is a float, but the elements are {element.dtype}.", hint=hint)
     return Reduction(op, element.expr, axes, const(init, element.dtype).expr)
-
-
-def _limits(expr: ScalarLike) -> tuple[float, float]:
-    dtype = const(expr).dtype
-    return (-math.inf, math.inf) if dtypes.is_float(dtype) else dtypes.integer_range(dtype)

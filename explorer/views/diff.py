@@ -10,6 +10,7 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import islice
 
+from explorer.diagnostics.wording import counted
 from explorer.ir.fingerprint import structural_equal
 from explorer.ir.graph import Function, GlobalVar
 from explorer.ir.identity import NodeId
@@ -24,7 +25,6 @@ from explorer.views.keys import keys_of
 from explorer.views.listing import Token, is_detail, is_main, key_of, lines_of, tokens_of
 from explorer.views.opening import opening_of
 from explorer.views.remarks import Badge, badges_of
-from explorer.views.wording import counted
 
 PAGE = 100  # rows in one reply
 WHOLE = 80  # a section this short is shown whole

@@ -7,6 +7,7 @@ from itertools import accumulate
 from explorer.analysis.lifetimes import Lifetime, lifetimes
 from explorer.analysis.shapes import summarize
 from explorer.diagnostics import ShapeError
+from explorer.diagnostics.wording import counted
 from explorer.ir import dtypes
 from explorer.ir.graph import Call, DTypeValue, Function, ShapeValue, Var
 from explorer.ir.identity import NodeId
@@ -19,7 +20,6 @@ from explorer.views import Json
 from explorer.views.graph import graph_functions
 from explorer.views.keys import keys_of
 from explorer.views.shapes.sizes import run_sizes
-from explorer.views.wording import counted
 
 DRAWN = 40  # tensors; the peaks count them all
 _TERMS = 50

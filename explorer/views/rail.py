@@ -1,5 +1,6 @@
 """The stops on the rail: the source, each pass, and then the native code."""
 
+from explorer.diagnostics.wording import counted
 from explorer.ir.module import Module
 from explorer.pipeline.step import Step, name_of
 from explorer.pipeline.trace import Trace
@@ -8,7 +9,6 @@ from explorer.views import Json
 from explorer.views.diff import size_of
 from explorer.views.remarks import prose
 from explorer.views.threads import has_threads
-from explorer.views.wording import counted
 
 LARGE = 500  # bindings; beyond this a step is made only when it is asked for
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from explorer.analysis.shapes import satisfying_sizes
+from explorer.diagnostics.wording import counted
 from explorer.interpreter.extents import size_values
 from explorer.ir import dtypes
 from explorer.ir.loops import Kernel
@@ -15,14 +16,8 @@ from explorer.pipeline.step import Step
 from explorer.script.printer import text_of
 from explorer.views import Json
 from explorer.views.keys import keys_of
-from explorer.views.loops.thread_recorder import (
-    BlockRecorder,
-    Instant,
-    Site,
-    record_threads,
-)
+from explorer.views.loops.thread_recorder import BlockRecorder, Instant, Site, record_threads
 from explorer.views.loops.warps import bank_conflict, sectors
-from explorer.views.wording import counted
 
 USUAL_SIZE = 256  # enough to fill a block
 SITES = 60

@@ -1,8 +1,4 @@
-"""Small pieces of English that several views need."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+"""Users' text, made fit for a label."""
 
 
 def one_line(text: str, width: int) -> str:

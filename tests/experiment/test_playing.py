@@ -1,22 +1,14 @@
 """Working tables are replayed as the pass had them. Searching and filtering see everything."""
 
-import json
-
 import pytest
 
 import explorer as ex
 from explorer.pipeline.playback import Playback
-from explorer.widgets.requests import answer
+from tests.support.asking import ask
 from tests.support.random_programs import random_program
 from tests.support.widget_programs import CONTROL, chain
 
 CSE, DCE = ex.passes.EliminateCommonSubexpr(), ex.passes.DeadCodeElimination()
-
-
-def ask(trace, op, stop=1, **arguments):
-    reply = answer(trace, op, stop, arguments)
-    assert "error" not in reply, reply["error"]
-    return json.loads(json.dumps(reply["result"]))
 
 
 def tables(step):
@@ -57,7 +49,7 @@ def main(x: R.Tensor((2,), "float32")):
         DCE,
     )
     assert tables(trace[0]) == ["y", "y a", "y a", "y a x"]
-    moments = ask(trace, "play")["moments"]
+    moments = ask(trace, "play", 1)["moments"]
     assert [m["key"] for m in moments] == ["main.return", "main.y", "main.dead", "main.a"]
     assert [m["remark"] and m["remark"]["verdict"] for m in moments] == [
         None,
@@ -103,7 +95,7 @@ def test_every_pass_plays_each_of_its_remarks_once_on_a_line(seed):
 def test_the_journal_is_linear_and_a_late_page_is_small():
     trace = ex.explore(chain(1000), CSE)
     assert len(trace[0].journal) < 2.1 * 1000
-    page = ask(trace, "play", start=800)
+    page = ask(trace, "play", 1, start=800)
     assert len(page["entries"]) < 300 and page["moments"][-1]["sizes"] == [1000]
     last = page["moments"][-1]
     assert [page["entries"][str(number)]["name"] for number in last["found"]] == ["v999"]
@@ -111,12 +103,12 @@ def test_the_journal_is_linear_and_a_late_page_is_small():
 
 def test_search_and_the_index_of_remarks_cover_what_is_not_loaded():
     trace = ex.explore(chain(1000), CSE)
-    (listing,) = ask(trace, "search")
+    (listing,) = ask(trace, "search", 1)
     assert [text for key, text in listing["lines"] if key == "main.v900"] == [
         "v900 = R.add(v898, v0)",
         "v900 = v899",
     ]
-    index = ask(trace, "remark_index")
+    index = ask(trace, "remark_index", 1)
     assert [entry["key"] for entry in index] == [f"main.v{i}" for i in range(100, 1001, 100)]
 
 

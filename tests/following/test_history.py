@@ -11,6 +11,7 @@ from tests.support.following import GATE, LAYERS, ask, followed, stop_of
 from tests.support.programs import graph, tensor
 from tests.support.random_graphs import RandomGraph
 from tests.support.random_programs import random_program
+from tests.support.sweeps import seeds
 from tests.support.widget_programs import chain
 
 
@@ -192,10 +193,6 @@ def check_provenance(program):
     for item in written.values():
         if item.kind == "value":
             assert "no reason" not in repr(trace.history(f"{item.function}.{item.name}"))
-
-
-def seeds(quick, whole):
-    return [*range(quick), *(pytest.param(s, marks=pytest.mark.full) for s in range(quick, whole))]
 
 
 @pytest.mark.parametrize("seed", seeds(6, 60))

@@ -5,10 +5,7 @@ import pytest
 import explorer as ex
 from tests.support.compare import assert_close
 from tests.support.random_graphs import RandomGraph
-
-
-def seeds(quick, full):
-    return [*range(quick), *(pytest.param(s, marks=pytest.mark.full) for s in range(quick, full))]
+from tests.support.sweeps import seeds
 
 
 @pytest.mark.parametrize("seed", seeds(4, 60))

@@ -13,6 +13,7 @@ from explorer.ir.threads import BLOCK_TAGS, THREAD_TAGS
 from explorer.passes import InjectSoftwarePipeline, LowerCrossThreadReduction, ThreadSync
 from tests.support import schedules
 from tests.support.schedules import assert_same_results, kernel, stage
+from tests.support.sweeps import seeds
 
 
 def lower(module):
@@ -225,9 +226,7 @@ def random_gpu_step(sch, rng):
 PROGRAMS = [schedules.matmul_relu, schedules.blur, schedules.rows, schedules.shuffles]
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(s, marks=pytest.mark.full) for s in range(12, 400))]
-)
+@pytest.mark.parametrize("seed", seeds(12, 400))
 def test_whatever_is_accepted_is_right(seed):
     rng, sizes = random.Random(seed), {"m": 5, "n": 6, "p": 4}
     module = PROGRAMS[seed % 4](**({} if seed % 3 == 0 else {"sizes": sizes}))

@@ -25,13 +25,10 @@ from tests.support.gpu_programs import (
 from tests.support.operator_cases import ordinary
 from tests.support.random_graphs import RandomGraph
 from tests.support.schedules import program
+from tests.support.sweeps import full
 
 PRODUCTS = ("matmul", "linear", "batched")
 ROW_KERNELS = [name for name in TUNED if name not in (*PRODUCTS, "conv")]
-
-
-def full(*values):
-    return [pytest.param(value, marks=pytest.mark.full) for value in values]
 
 
 def arrays(shapes, sizes, dtype="float32"):

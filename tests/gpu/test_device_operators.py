@@ -11,13 +11,10 @@ from tests.support.cuda.assembler import assemble
 from tests.support.cuda.programs import normal
 from tests.support.gpu_programs import EXAMPLES, TUNED, lowered_example, tuned, tuned_source
 from tests.support.operator_cases import ordinary
+from tests.support.sweeps import sampled
 
 FIRST = {case.name: position for position, case in reversed([*enumerate(EXAMPLES)])}.values()
 MAIN = ["gelu", "softmax", "layer norm", "matmul", "conv"]
-
-
-def marked(values, quick):
-    return [pytest.param(x, marks=() if x in quick else pytest.mark.full) for x in values]
 
 
 def on_gpu(module):
@@ -25,7 +22,7 @@ def on_gpu(module):
 
 
 @pytest.mark.parametrize(
-    "position", marked(range(len(EXAMPLES)), FIRST), ids=lambda n: EXAMPLES[n].name
+    "position", sampled(range(len(EXAMPLES)), FIRST), ids=lambda n: EXAMPLES[n].name
 )
 def test_operators_assemble_and_agree_with_the_reference(gpu, position, request):
     case, module = lowered_example(position)
@@ -37,7 +34,7 @@ def test_operators_assemble_and_agree_with_the_reference(gpu, position, request)
         assert assemble(compiled.ptx)
 
 
-@pytest.mark.parametrize("name", marked(TUNED, MAIN))
+@pytest.mark.parametrize("name", sampled(TUNED, MAIN))
 def test_tuned_kernels_are_lean_and_right(gpu, name, request):
     run = on_gpu(tuned(name)).compile_kernels()
     for compiled in run.on_device._compiled.values():

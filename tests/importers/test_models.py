@@ -18,6 +18,7 @@ from explorer.importers.table import CONVERTERS
 from explorer.shapes import symbols
 from tests.support import models
 from tests.support.onnx_models import assert_same, model_of, run_onnxruntime
+from tests.support.programs import floats, operators_of
 
 ADD = "(float[n, 2] x, float[2] y) => (float[n, 2] z) { z = Add(x, y) }"
 SUM = """(float[n, 3] x, int64[1] k, int64[1] unused) => (float[?] y) <int64[1] one = {1}> {
@@ -26,17 +27,8 @@ SUM = """(float[n, 3] x, int64[1] k, int64[1] unused) => (float[?] y) <int64[1] 
 }"""
 
 
-def operators_of(module):
-    calls = (binding.value for binding in module["main"].bindings)
-    return [call.callee.name for call in calls if hasattr(call, "callee")]
-
-
 def signature(module):
     return [f"{param.name}: {param.type}" for param in module["main"].params]
-
-
-def floats(*shape):
-    return np.random.default_rng(0).normal(size=shape).astype("float32")
 
 
 def test_the_table_has_every_version_in_force_since_opset_11():

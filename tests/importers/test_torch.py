@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import explorer as ex
+from explorer.rewrite.producers import is_call
 
 pytestmark = pytest.mark.full
 
@@ -21,12 +22,6 @@ def assert_agrees(torch, run, net, *inputs):
     np.testing.assert_allclose(run(*(x.numpy() for x in inputs)), expected, rtol=1e-4, atol=1e-5)
 
 
-def operators_of(module):
-    return [
-        getattr(b.value, "callee", None) and b.value.callee.name for b in module["main"].bindings
-    ]
-
-
 def test_a_convolutional_network_keeps_its_batch_norm_and_its_layers(torch):
     nn = torch.nn
     stem = nn.Sequential(nn.Conv2d(3, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU6())
@@ -37,7 +32,7 @@ def test_a_convolutional_network_keeps_its_batch_norm_and_its_layers(torch):
     module = ex.from_torch(net.eval(), (torch.randn(2, 3, 8, 8),), [{0: "images"}])
 
     assert str(module["main"].params[0].type) == "float32(images, 3, 8, 8)"
-    norm = module["main"].bindings[operators_of(module).index("nn.batch_norm")]
+    norm = next(b for b in module["main"].bindings if is_call(b.value, "nn.batch_norm"))
     assert norm.span.node.layer == ("0", "1")
     run = ex.compile(module)["main"]
     for batch in (1, 5):

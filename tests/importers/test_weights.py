@@ -7,11 +7,10 @@ from onnx import helper, numpy_helper
 
 import explorer as ex
 from explorer.cli import main
-from explorer.ir.graph import Constant
-from explorer.ir.walk import leaves
 from explorer.script import limits
 from explorer.script.printer import constants
 from tests.support.onnx_models import model_of
+from tests.support.programs import constants_in
 
 WEIGHTS = np.arange(600, dtype="float32").reshape(20, 30) + 0.625
 ONES = np.ones((1, 20), "float32")
@@ -23,11 +22,6 @@ def dense():
     }""")
     model.graph.initializer.append(numpy_helper.from_array(WEIGHTS, "w"))
     return model
-
-
-def weights_in(module):
-    operands = (x for binding in module["main"].bindings for x in leaves(binding.value))
-    return [x for x in operands if isinstance(x, Constant)]
 
 
 @pytest.fixture
@@ -48,9 +42,9 @@ def pointing(path, **entries):
 
 def test_weights_are_shared_by_their_readers_and_by_the_steps():
     module = ex.from_onnx(dense())
-    first, second = weights_in(module)
+    first, second = constants_in(module)
     trace = ex.explore(module, [ex.passes.EliminateCommonSubexpr(), ex.passes.LegalizeOps()])
-    assert first is second is weights_in(trace[-1].after)[0]
+    assert first is second is constants_in(trace[-1].after)[0]
 
 
 def test_weights_stay_out_of_listings_but_not_out_of_the_script(path, capsys):

@@ -9,6 +9,7 @@ import explorer as ex
 from explorer.ir.graph import Constant
 from explorer.ir.walk import leaves
 from tests.support import models
+from tests.support.programs import operators_of
 
 
 @pytest.fixture(scope="module")
@@ -17,8 +18,7 @@ def minilm():
 
 
 def operators(step):
-    calls = (b.value.callee for b in step.after["main"].bindings if hasattr(b.value, "callee"))
-    return Counter(callee.name for callee in calls)
+    return Counter(operators_of(step.after))
 
 
 def test_minilm_matches_at_every_size_from_one_compile(minilm):

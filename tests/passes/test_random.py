@@ -12,6 +12,7 @@ from tests.support.compare import assert_close
 from tests.support.oracle import assert_same_as_tvm, tvm_parse
 from tests.support.passes import assert_agrees_with_tvm, observe, tvm_pass
 from tests.support.random_programs import random_program
+from tests.support.sweeps import seeds
 
 SORTS = [
     P.TopologicalSort(order, direction)
@@ -27,10 +28,6 @@ SHARED = [
 ]
 OWN = [P.HoistClosureVariablesToParams(), P.HoistInnerFunctions()]
 LOWERING = [P.ToNonDataflow(), P.RemovePurityChecking(), P.CallTIRRewrite()]
-
-
-def seeds(quick, full):
-    return [*range(quick), *(pytest.param(s, marks=pytest.mark.full) for s in range(quick, full))]
 
 
 @pytest.mark.parametrize("seed", seeds(20, 400))

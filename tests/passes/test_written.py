@@ -8,6 +8,7 @@ import explorer as ex
 from tests.passes.test_random import SHARED
 from tests.support.oracle import tvm_parse
 from tests.support.passes import assert_agrees_with_tvm, tvm_pass
+from tests.support.sweeps import sampled
 from tests.support.written_programs import WRITTEN
 
 TVM_RAISES = {("casts that define sizes, each used in a shape", "FoldConstant")}
@@ -31,9 +32,7 @@ def assert_agrees(ours, theirs):
         assert_agrees_with_tvm(ours, theirs)
 
 
-@pytest.mark.parametrize(
-    "title", [pytest.param(t, marks=() if t in QUICK else pytest.mark.full) for t in WRITTEN]
-)
+@pytest.mark.parametrize("title", sampled(WRITTEN, QUICK))
 def test_passes_agree_with_tvm(title):
     source, reference = ex.parse(WRITTEN[title]), tvm_parse(WRITTEN[title])
     assert_agrees(source, reference)

@@ -7,21 +7,17 @@ import numpy as np
 import pytest
 
 import explorer as ex
-from explorer.ir.graph import Constant
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Alloc
-from explorer.ir.walk import leaves
 from explorer.passes import BindParams, Tile, Vectorize
 from explorer.pipeline.build import build
 from explorer.symbolic import evaluate, symbols_in
+from tests.support.programs import constants_in
 from tests.support.schedules import AVX2, AVX512, NEON, program
+from tests.support.sweeps import seeds
 
 TARGETS = [AVX2, AVX2, AVX512, NEON]
 LENGTHS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 15, 16, 17, 23, 24, 25, 31, 47, 49, 64, 67]
-
-
-def seeds(quick, all):
-    return [pytest.param(n, marks=[pytest.mark.full] * (n >= quick)) for n in range(all)]
 
 
 def lowered(module, target=AVX2):
@@ -167,11 +163,6 @@ def test_attention_treats_odd_values_as_the_reference_does(attention, odd):
         expected = ex.interpret(module, *arrays)
         assert np.isnan(expected[0, 9]).all() and np.isfinite(expected).any()
         np.testing.assert_allclose(run(*arrays), expected, rtol=1e-4, atol=1e-5)
-
-
-def constants_in(module):
-    values = (binding.value for binding in module["main"].bindings)
-    return [leaf for value in values for leaf in leaves(value) if isinstance(leaf, Constant)]
 
 
 def layers(body, **shapes):

@@ -10,6 +10,7 @@ from explorer.passes import Tile, Vectorize
 from explorer.schedule import Target
 from tests.support.compare import assert_close
 from tests.support.programs import graph, tensor
+from tests.support.sweeps import seeds
 
 TARGETS = [Target("AVX2", 256, 16), Target("AVX-512", 512, 32), Target("NEON", 128, 32)]
 LENGTHS = (1, 2, 3, 7, 8, 9, 16, 31, 32, 33, 65)
@@ -48,9 +49,7 @@ def random_lines(rng, rank, dtype):
     return "x = a", *middle, f"return {rng.choice(ends)}"
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(10, 300))]
-)
+@pytest.mark.parametrize("seed", seeds(10, 300))
 def test_random_row_programs(seed):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
     rank, dtype = rng.randint(1, 4), rng.choice(["float32"] * 3 + ["float64", "int32"])

@@ -19,13 +19,10 @@ from explorer.symbolic import (
     substitute,
 )
 from tests.shapes.expressions import PLAIN, assignments, random_tree, to_dim, value_of
+from tests.support.sweeps import seeds
 
 n, m, k, i = Symbol("n"), Symbol("m"), Symbol("k"), Symbol("i", signed=True)
 RELATIONS = ("==", ">=", "broadcasts with")
-
-
-def seeds(quick, full):
-    return [*range(quick), *(pytest.param(s, marks=pytest.mark.full) for s in range(quick, full))]
 
 
 @pytest.mark.parametrize("seed", seeds(3, 30))

@@ -12,10 +12,7 @@ from explorer.ops import TensorOperator
 from tests.shapes.random_shapes import SYMBOLS, make_inputs, random_shape_program
 from tests.support.compare import assert_close
 from tests.support.random_programs import random_program
-
-
-def seeds(quick, full):
-    return [*range(quick), *(pytest.param(s, marks=pytest.mark.full) for s in range(quick, full))]
+from tests.support.sweeps import seeds
 
 
 def attempt(run, inputs):

@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 
 import explorer as ex
+from explorer.ir import Call, Constant
+from explorer.ir.walk import leaves
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,6 +32,16 @@ def apply(module, *passes):
     for transform in passes:
         module = transform(module)
     return module
+
+
+def operators_of(module):
+    """The names of what `main` calls, in order."""
+    return [b.value.callee.name for b in module["main"].bindings if isinstance(b.value, Call)]
+
+
+def constants_in(module):
+    operands = (x for binding in module["main"].bindings for x in leaves(binding.value))
+    return [x for x in operands if isinstance(x, Constant)]
 
 
 def interpreted(module, *args):

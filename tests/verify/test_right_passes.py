@@ -9,21 +9,18 @@ from tests.support.operator_cases import examples
 from tests.support.programs import ROOT, floats, graph, tensor
 from tests.support.random_graphs import RandomGraph
 from tests.support.random_programs import random_program
+from tests.support.sweeps import sampled
 from tests.verify.editing import editing
 
 TRAPS = sorted((ROOT / "tests/programs/traps").glob("*.py"))
 GRAPH_PASSES = (p.LambdaLift, p.InlinePrivateFunctions, p.FoldConstant, p.RemoveUnusedParameters)
 
 
-def sweep(count, sample):
-    return [pytest.param(i, marks=() if i in sample else pytest.mark.full) for i in range(count)]
-
-
 def at_once(module):
     return ex.explore(module).last.after
 
 
-@pytest.mark.parametrize("seed", sweep(200, sample=(0, 7, 17)))
+@pytest.mark.parametrize("seed", sampled(range(200), quick=(0, 7, 17)))
 def test_none_of_our_passes_is_blamed_on_a_random_program(seed):
     text = (RandomGraph if seed % 2 else random_program)(seed // 2).text
     passes = [*GRAPH_PASSES[: seed % 5], *p.default_pipeline()]
@@ -46,7 +43,7 @@ def test_a_dense_layer_is_checked_at_every_step():
     assert report.ok, str(report)
 
 
-@pytest.mark.parametrize("part", sweep(40, sample=(11,)))
+@pytest.mark.parametrize("part", sampled(range(40), quick=(11,)))
 def test_each_operator_passes_for_its_own_kernel(part):
     for case in [*{case.name: case for case in examples()[::-1]}.values()][part::40]:
         report = ex.explore(case.function(), [p.LegalizeOps(), at_once]).verify(effort=0.3)

@@ -8,20 +8,13 @@ import pytest
 import explorer as ex
 from explorer import passes as p
 from explorer.views.heat import heat_view
-from explorer.widgets.requests import answer
+from tests.support.asking import ask
 from tests.support.programs import floats, graph, tensor
 from tests.support.widget_programs import chain
 from tests.verify.editing import editing
 
 LINES = "a = R.matmul(x, w)", "b = R.exp(a)", "c = R.matmul(b, w)", "d = R.matmul(c, w)", "return d"
 PROGRAM = graph(f"x: {tensor('n', 3)}, w: {tensor(3, 3)}", *LINES)
-
-
-def ask(trace, op, stop, **arguments):
-    reply = answer(trace, op, stop, arguments)
-    assert "error" not in reply, reply["error"]
-    json.dumps(reply, allow_nan=False)
-    return reply["result"]
 
 
 @pytest.mark.parametrize("passes", [[], [p.LegalizeOps(), p.StaticPlanBlockMemory()]])

@@ -1,6 +1,5 @@
 """The answers that the browser gets, for the shapes, the run and the native code."""
 
-import json
 import re
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import explorer as ex
 from explorer.views.rail import rail_view
 from explorer.widgets.assets import script
 from explorer.widgets.requests import ANSWERS, answer
+from tests.support.asking import ask
 from tests.support.widget_programs import SIZES, chain
 
 ROOT = Path(__file__).parents[2]
@@ -26,12 +26,6 @@ def double(a: T.Buffer((4,), "float32"), b: T.Buffer((4,), "float32")):
 @pytest.fixture(scope="module")
 def trace():
     return ex.explore(SIZES, [])
-
-
-def ask(trace, op, stop=0, **arguments):
-    reply = answer(trace, op, stop, arguments)
-    assert "error" not in reply, reply["error"]
-    return json.loads(json.dumps(reply["result"], allow_nan=False))
 
 
 def text(tokens):

@@ -11,7 +11,7 @@ from functools import cached_property
 from explorer.codegen.buffers import bytes_of
 from explorer.diagnostics import RunError
 from explorer.ir import loops
-from explorer.ir.loop_walk import all_statements, bodies_in, expressions_in, subexpressions
+from explorer.ir.loop_walk import all_statements, bodies_in, defined_by, parts_in
 from explorer.ir.loops import Kernel, Statement, Statements
 from explorer.ir.scalar import Buffer
 from explorer.ir.threads import Launch, buffers_used, launch_of, owners_in, synchronises, tag_of
@@ -58,11 +58,10 @@ class Piece:
     @cached_property
     def scalars(self) -> list[Symbol]:
         """The sizes and other values that it takes from the host."""
-        exprs = (expr for statement in self.statements for expr in expressions_in(statement))
-        used = [x for expr in exprs for x in subexpressions(expr) if isinstance(x, Symbol)]
+        used = [x for x in parts_in(*self.statements) if isinstance(x, Symbol)]
         shapes = (buffer.shape for buffer in (*self.buffers, *self.launch.owners))
         sizes = [symbol for shape in shapes for dim in shape for symbol in symbols_in(dim)]
-        own = _defined_in(self.statements)
+        own = {symbol for statement in self.statements for symbol in defined_by(statement)}
         for buffer in self.spilled:
             if any(x in own for dim in buffer.shape for x in symbols_in(dim)):
                 message = f"On a GPU, the size of `{buffer.name}` must be known before the loops."
@@ -102,9 +101,3 @@ def _pieces_in(body: Statements, kernel: Kernel) -> Iterator[Piece]:
 
 def _needs_the_host(statement: Statement) -> bool:
     return bool(tag_of(statement)) or isinstance(statement, loops.CallKernel | loops.Return)
-
-
-def _defined_in(statements: list[Statement]) -> set[Symbol]:
-    defined = {s.var for s in statements if isinstance(s, loops.For | loops.Let)}
-    defined |= {axis.var for s in statements if isinstance(s, loops.Block) for axis in s.axes}
-    return defined

@@ -10,9 +10,8 @@ from explorer.importers.graph import Graph
 from explorer.importers.operators.padding import padded
 from explorer.importers.table import converts
 from explorer.importers.tensor import Tensor
-from explorer.ir.dtypes import is_float
+from explorer.ir.dtypes import is_float, limits
 from explorer.ops import windows as relax
-from explorer.ops.precision import limits
 from explorer.symbolic import Dim, maximum
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from explorer.diagnostics import ExplorerError, Span, did_you_mean
+from explorer.diagnostics.wording import counted
 from explorer.ir.identity import NodeId
 from explorer.pipeline.step import Step
 
@@ -84,7 +85,7 @@ class Verdict:
     @property
     def remark(self) -> str:
         error = f", largest error {self.max_error:.1e}" if self.max_error else ""
-        ran = f"{_count(self.runs, 'run')}, {' and '.join(self.engines)}{error}"
+        ran = f"{counted(self.runs, 'run')}, {' and '.join(self.engines)}{error}"
         return self.reason or (ran if self.runs and self.ok else "")
 
     def __repr__(self) -> str:
@@ -127,9 +128,9 @@ class Report:
         if not self.ok:
             if not counts["not checked"]:
                 return "No fault was found, but the source could not be checked."
-            unchecked = f"{counts['not checked']} of {_count(len(self), 'step')}"
+            unchecked = f"{counts['not checked']} of {counted(len(self), 'step')}"
             return f"No fault was found, but {unchecked} could not be checked."
-        return f"Every step agrees with the reference, on {_count(len(self.cases), 'input')}."
+        return f"Every step agrees with the reference, on {counted(len(self.cases), 'input')}."
 
     def __bool__(self) -> bool:
         return self.ok
@@ -183,10 +184,6 @@ class Report:
             items = "".join(f"<li>{html.escape(case)}</li>" for case in self.cases)
             parts.append(f"<details><summary>The inputs tried</summary><ol>{items}</ol></details>")
         return "".join(parts)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _shown(value: Any, indent: int) -> str:

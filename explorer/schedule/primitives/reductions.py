@@ -1,6 +1,5 @@
 """Taking a reduction apart: its start from its updates, or its total into partial totals."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -153,8 +152,7 @@ def _copied(loops: Sequence[For], block: Block, suffix: str) -> tuple[Block, Sta
 
 def neutral_of(op: str, dtype: str) -> Expr:
     """The value that leaves the other operand of `op` unchanged."""
-    is_float = dtypes.is_float(dtype)
-    low, high = (-math.inf, math.inf) if is_float else dtypes.integer_range(dtype)
+    low, high = dtypes.limits(dtype)
     all_ones = -1 if low < 0 else high
     values = {"*": 1, "and": 1, "max": low, "min": high, "&": all_ones}
     return literal(values.get(op, 0), dtype)

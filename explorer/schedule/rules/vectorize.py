@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 from explorer.codegen.elementary import FUNCTIONS
-from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
+from explorer.ir.loop_walk import all_statements, parts_in
 from explorer.ir.loops import Alloc, Block, For, Statement, Store
 from explorer.ir.scalar import Intrinsic, Select
 from explorer.rewrite.remarks import Reason
@@ -115,7 +115,7 @@ def _choices(tree: Tree, statements: list[Statement], loop: For) -> int:
             for x, dim in tree.place(statement).values.items()
             if dim is not None and mentions(dim, [loop.var])
         )
-        for part in (x for expr in expressions_in(statement) for x in subexpressions(expr)):
+        for part in parts_in(statement):
             if isinstance(part, Select) and part.lazy and not loads_in(part.condition):
                 count += bool(symbols_of(part.condition) & moving)
     return count
@@ -123,7 +123,7 @@ def _choices(tree: Tree, statements: list[Statement], loop: For) -> int:
 
 def _calls(statements: list[Statement]) -> bool:
     """Whether these statements call one of the functions that are long formulas on vectors."""
-    parts = (x for s in statements for expr in expressions_in(s) for x in subexpressions(expr))
+    parts = parts_in(*statements)
     return any(
         isinstance(x, Intrinsic) and x.name in FUNCTIONS and x.dtype == "float32" for x in parts
     )

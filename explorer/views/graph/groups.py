@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import TypeAlias
 
+from explorer.diagnostics.wording import counted
 from explorer.views.graph.flow import Group, Node
 from explorer.views.graph.overlay import Edge, Graph, Pair
-from explorer.views.wording import counted, one_line
+from explorer.views.wording import one_line
 
 NODE_LIMIT = 120  # beyond this a layout is slow to make and too small to read
 SMALL = 40  # nodes; a graph this small starts with every group open
