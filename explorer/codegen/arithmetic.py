@@ -1,6 +1,7 @@
 """Operators and casts on values, with the meanings that `ir.scalar` gives them."""
 
 import math
+import operator
 from dataclasses import replace
 
 from explorer.codegen.control import require
@@ -46,7 +47,7 @@ def binary(e: Emitter, op: str, a: Value, b: Value) -> Value:
         result = _shift(e.code, op, a, b)
     else:
         result = instruction(e.code, _WRAPPING[op], a, b)
-    return replace(result, dim=dim)
+    return result.known_as(dim)
 
 
 def _sign(value: Value) -> str:
@@ -144,12 +145,15 @@ def at_both_ends(e: Emitter, comparison: str, x: Dim, y: Dim) -> Value | None:
     left, right = e.as_ramp(x), e.as_ramp(y)
     if e.mask or not (e.lanes and left and right):
         return None
-    # Unsigned values below 64 bits compare alike when widened.
-    ends = [
-        instruction(e.code, comparison, *(e.integers.emit(a + b * at) for a, b in (left, right)))
-        for at in (0, e.lanes.count - 1)
-    ]
-    return instruction(e.code, "and", *ends)
+
+    def at(lane: int) -> Value:
+        # Unsigned values below 64 bits compare alike when widened.
+        a, b = (first + step * lane for first, step in (left, right))
+        if isinstance(a, int) and isinstance(b, int) and min(a, b) >= 0 and max(a, b) < 2**63:
+            return constant(getattr(operator, comparison[-2:])(a, b), "bool")
+        return instruction(e.code, comparison, e.integers.emit(a), e.integers.emit(b))
+
+    return logical(e, "and", at(0), at(e.lanes.count - 1))
 
 
 def logical(e: Emitter, op: str, a: Value, b: Value) -> Value:
@@ -178,7 +182,7 @@ def cast(e: Emitter, value: Value, dtype: str) -> Value:
     dim = e.integers.exact(value)
     if isinstance(dim, int):
         return constant(dim, dtype)
-    return replace(resize(e.code, value, dtype), dim=dim)
+    return resize(e.code, value, dtype).known_as(dim)
 
 
 def convert(code: Writer, value: Value, dtype: str) -> Value:

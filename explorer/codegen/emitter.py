@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -96,8 +95,8 @@ class Emitter:
         self.integers = Integers(self.code, self.prover, program.reasons)
         self._statements = statements
 
-        self.symbols: ChainMap[Symbol, Value] = ChainMap()
-        self.buffers: ChainMap[Buffer, Memory] = ChainMap()
+        self.symbols: dict[Symbol, Value] = {}
+        self.buffers: dict[Buffer, Memory] = {}
         self.pinned: set[Buffer] = set()  # scratch that must not be copied: viewed, or a copy
         self.span: Span | None = None
         self.result: tuple[str, str] | None = None  # where `return` stores, and as what dtype
@@ -115,14 +114,14 @@ class Emitter:
     @contextmanager
     def scope(self, **changes: Any) -> Iterator[None]:
         """Names and facts from inside are dropped after, and the changed attributes restored."""
-        changes |= {"symbols": self.symbols.new_child(), "buffers": self.buffers.new_child()}
         saved = {name: getattr(self, name) for name in changes}
-        vars(self).update(changes)
+        symbols, buffers, mark = self.symbols, self.buffers, self.prover.mark()
+        vars(self).update(changes, symbols=symbols.copy(), buffers=buffers.copy())
         try:
-            with self.prover.scope():
-                yield
+            yield
         finally:
-            vars(self).update(saved)
+            vars(self).update(saved, symbols=symbols, buffers=buffers)
+            self.prover.forget_since(mark)
 
     def run(self, body: Statements) -> None:
         with self.scope():

@@ -6,7 +6,6 @@ the value gets a symbol of its own, about which nothing is known but the range o
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from explorer.codegen.prover import Prover, atoms_in, nesting, split
 from explorer.codegen.values import Value, constant, llvm_type
@@ -37,7 +36,7 @@ class Integers:
         """`value`, with a new symbol for its polynomial."""
         symbol = self._prover.symbol(low, high)
         self._values[symbol] = value
-        return replace(value, dim=symbol)
+        return value.known_as(symbol)
 
     def lane(self, numbers: Value) -> Value:
         """The vector 0, 1, 2 and so on."""
@@ -191,7 +190,7 @@ class Integers:
             total = term if total is None else self._op("add", total, term)
         if total is None:
             return constant(last)
-        return replace(self._op("add", total, constant(last)) if last else total, dim=dim)
+        return (self._op("add", total, constant(last)) if last else total).known_as(dim)
 
     def _emit_atom(self, atom: Atom) -> Value:
         if isinstance(atom, Symbol):
@@ -210,11 +209,13 @@ class Integers:
 def is_small(dim: Dim) -> bool:
     """Whether `dim` is worth reasoning about. Larger ones could grow without bound."""
     terms = terms_of(dim)
-    return (
-        len(terms) <= _MOST_TERMS
-        and all(len(p) <= _MOST_DEGREE and abs(w) <= 2**64 for p, w in terms.items())
-        and all(nesting(atom)[1] <= _MOST_DEPTH for atom in atoms_in(dim))
-    )
+    for product, weight in terms.items():
+        if len(product) > _MOST_DEGREE or abs(weight) > 2**64:
+            return False
+        for atom in product:
+            if isinstance(atom, Apply) and nesting(atom)[1] > _MOST_DEPTH:
+                return False
+    return len(terms) <= _MOST_TERMS
 
 
 def replaced(dim: Dim, atom: Atom, by: Dim) -> Dim:

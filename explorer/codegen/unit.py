@@ -32,6 +32,7 @@ from explorer.symbolic.dim import TooComplexError
 
 ENTRY = "kernel0.call"
 
+_NAME = re.compile(r"((?<=%)[\w.]+|(?<=\n)[\w.]+(?=:\n))")  # of a local value, or a label
 _MOST_NESTS = 16  # in one function; LLVM's time grows with the square of their number
 
 
@@ -54,16 +55,12 @@ class Unit:
     def runnable(self) -> str:
         """For the compiler. Kernels that differ only in their names give the same text."""
         text = render(self.arrivals + self.functions, self.declarations, debug=False)
+        parts = _NAME.split(text)  # with the names at the odd places
+        new = {name: f"v{number}" for number, name in enumerate(dict.fromkeys(parts[1::2]))}
+        parts[1::2] = map(new.__getitem__, parts[1::2])
+        text = "".join(parts)
         numbers = {f"@{name}": f"@kernel{number}" for number, name in enumerate(self.names)}
-
-        def renamed(match: re.Match[str]) -> str:
-            name = match[0]
-            if name[0] == "@":
-                return numbers.get(name, name)
-            local = numbers.setdefault(f"%{name.lstrip('%')}", f"v{len(numbers)}")
-            return f"%{local}" if name[0] == "%" else local
-
-        return re.sub(r"@kernel\.\w+|%[\w.]+|^[\w.]+(?=:$)", renamed, text, flags=re.MULTILINE)
+        return re.sub(r"@kernel\.\w+", lambda match: numbers.get(match[0], match[0]), text)
 
 
 def generate(kernels: Mapping[str, Kernel], name: str, machine: Machine) -> Unit:

@@ -39,7 +39,14 @@ class Value:
         return llvm_type(self.dtype, self.lanes)
 
     def __str__(self) -> str:
-        return f"{self.type} {self.ref}"
+        return f"{llvm_type(self.dtype, self.lanes)} {self.ref}"
+
+    def known_as(self, dim: Dim | None) -> Value:
+        """This integer, with the polynomial that it equals."""
+        return Value(self.ref, self.dtype, self.lanes, dim)
+
+
+_TRUE, _FALSE = Value("true", "bool"), Value("false", "bool")
 
 
 @cache
@@ -67,16 +74,10 @@ def size_of(dtype: str) -> int:
 
 def constant(number: float, dtype: str = "int64") -> Value:
     """`number`, rounded or wrapped to `dtype`."""
-    llvm_type(dtype)
     if dtype == "bool":
-        return Value("true" if number else "false", dtype)
-    if dtypes.is_float(dtype):
-        with np.errstate(over="ignore"):
-            rounded = float(np.dtype(dtype).type(number))
-        # LLVM reads a decimal only if it is exact.
-        short = f"{rounded:e}"
-        is_exact = np.isfinite(rounded) and float(short) == rounded
-        return Value(short if is_exact else "0x" + struct.pack(">d", rounded).hex().upper(), dtype)
+        return _TRUE if number else _FALSE
+    if dtype in dtypes.FLOATS:
+        return _float(struct.pack(">d", number), dtype)
     return _integer(int(number), dtype)
 
 
@@ -85,6 +86,18 @@ def is_number(value: Value) -> bool:
     if value.ref.startswith("0x"):
         return not np.isnan(struct.unpack(">d", bytes.fromhex(value.ref[2:]))[0])
     return value.ref.lstrip("-")[0].isdigit()
+
+
+@lru_cache(maxsize=1024)
+def _float(bits: bytes, dtype: str) -> Value:
+    """The key is the bits, since `0.0 == -0.0`."""
+    llvm_type(dtype)
+    with np.errstate(over="ignore"):
+        rounded = float(np.dtype(dtype).type(*struct.unpack(">d", bits)))
+    # LLVM reads a decimal only if it is exact.
+    short = f"{rounded:e}"
+    is_exact = np.isfinite(rounded) and float(short) == rounded
+    return Value(short if is_exact else "0x" + struct.pack(">d", rounded).hex().upper(), dtype)
 
 
 @lru_cache(maxsize=1024)

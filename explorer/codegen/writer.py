@@ -12,12 +12,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import attrgetter
 from typing import TypeAlias
 
 from explorer.codegen.values import Value, llvm_type, overload
 from explorer.ir.identity import Names, NodeId
 
 LOCAL_NAME = re.compile(r"%[\w.]+")
+_lanes = attrgetter("lanes")
 _TYPE = re.compile(r"^<.*?>|^\w+")
 
 # A line has the id of the statement that it came from. A nested list is a gap to fill in later.
@@ -157,8 +159,8 @@ class Writer:
 
     def alike(self, *values: Value) -> Sequence[Value]:
         """`values`, all as vectors if any is one."""
-        lanes = max([value.lanes for value in values])
-        return values if lanes == 1 else [self.spread(value, lanes) for value in values]
+        counts = set(map(_lanes, values))
+        return values if len(counts) == 1 else [self.spread(x, max(counts)) for x in values]
 
     def lane(self, vector: Value, index: int | str) -> Value:
         if vector.lanes == 1:

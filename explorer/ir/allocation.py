@@ -11,8 +11,8 @@ def building_nodes() -> Iterator[None]:
 
     Otherwise a program of 10,000 bindings spends a third of its time in the collector.
     """
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # or else another thread may be about to enable it
+        gc.disable()
     try:
         yield
     finally:

@@ -104,6 +104,8 @@ def unify(left: ExprLike, right: ExprLike) -> tuple[Expr, Expr]:
         return a, b
     a = as_expr(left)
     b = as_expr(right, None if a.dtype == "bool" else a.dtype)
+    if a.dtype == b.dtype:
+        return a, b
     widest = max(a.dtype, b.dtype, key=promotion_rank)
     return cast(a, widest), cast(b, widest)
 

@@ -1,6 +1,7 @@
 """Element types. They are plain strings, with NumPy's names."""
 
 import math
+from functools import cache
 
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
@@ -16,11 +17,13 @@ def is_integer(dtype: str | None) -> bool:
     return dtype in SIGNED or dtype in UNSIGNED
 
 
+@cache
 def bits(dtype: str) -> int:
     """The width of one element in memory."""
     return 8 if dtype == "bool" else int(dtype.lstrip("bfloatuin"))
 
 
+@cache
 def integer_range(dtype: str) -> tuple[int, int]:
     """The lowest and highest values of an integer or boolean type."""
     if dtype == "bool":

@@ -83,11 +83,6 @@ class ScalarVar(Symbol, Var):
     def __init__(self, name: str, type: PrimType) -> None:
         Var.__init__(self, name, type)
         Symbol.__init__(self, name, type.dtype, signed=True)
-        self._order = super().order
-
-    @property
-    def order(self) -> tuple[Any, ...]:
-        return self._order  # a builder may rename the variable after sizes were sorted by it
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,13 @@ _OPERANDS_OF: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
     Cast: lambda expr: (expr.operand,),
     Select: attrgetter("condition", "then", "otherwise"),
 }
+_BODIES_OF: dict[type, Callable[[Any], tuple[Statements, ...]]] = {
+    For: lambda loop: (loop.body,),
+    Attribute: lambda attribute: (attribute.body,),
+    Block: attrgetter("init", "body"),
+    IfElse: attrgetter("then", "otherwise"),
+}
+_EXPRESSIONS = frozenset(Expr.__args__)
 _PLAIN_FIELDS = ("id", "span", "name", "kind", "thread", "attrs")
 _INNER_FIELDS = {
     cls: [field.name for field in fields(cls) if field.name not in _PLAIN_FIELDS]
@@ -67,9 +74,9 @@ def with_operands(expr: Expr, operands: tuple[Expr, ...]) -> Expr:
     return expr
 
 
-def subexpressions(expr: Expr) -> Iterator[Expr]:
-    """`expr` and everything inside it, outermost first and left to right."""
-    pending = [expr]
+def subexpressions(*exprs: Expr) -> Iterator[Expr]:
+    """`exprs` and everything inside them, outermost first and left to right."""
+    pending = [*exprs[::-1]]
     while pending:
         yield (part := pending.pop())
         if parts := _OPERANDS_OF.get(type(part)):
@@ -79,8 +86,9 @@ def subexpressions(expr: Expr) -> Iterator[Expr]:
 def map_expr(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Apply `change` to every node, innermost first. Untouched subtrees are shared."""
     if parts := _OPERANDS_OF.get(type(expr)):
-        new = tuple([map_expr(operand, change) for operand in parts(expr)])
-        expr = expr if all(map(is_, parts(expr), new)) else with_operands(expr, new)
+        old = parts(expr)
+        new = tuple([map_expr(operand, change) for operand in old])
+        expr = expr if all(map(is_, old, new)) else with_operands(expr, new)
     return change(expr)
 
 
@@ -89,14 +97,8 @@ def substitute_expr(expr: Expr, values: Mapping[Symbol, Expr]) -> Expr:
 
 
 def bodies_in(statement: Statement) -> tuple[Statements, ...]:
-    match statement:
-        case For() | Attribute():
-            return (statement.body,)
-        case Block():
-            return (statement.init, statement.body)
-        case IfElse():
-            return (statement.then, statement.otherwise)
-    return ()
+    bodies = _BODIES_OF.get(type(statement))
+    return bodies(statement) if bodies else ()
 
 
 def all_statements(body: Statements) -> Iterator[Statement]:
@@ -104,8 +106,9 @@ def all_statements(body: Statements) -> Iterator[Statement]:
     pending = [*reversed(body)]
     while pending:
         yield (statement := pending.pop())
-        for inner in bodies_in(statement)[::-1]:
-            pending += inner[::-1]
+        if bodies := _BODIES_OF.get(type(statement)):
+            for inner in bodies(statement)[::-1]:
+                pending += inner[::-1]
 
 
 def owned_allocs(body: Statements) -> list[Alloc]:
@@ -187,6 +190,8 @@ def rebuild(
         return change(expr)
 
     def visit(part: Any) -> Any:
+        if type(part) in _EXPRESSIONS or isinstance(part, Symbol):
+            return map_expr(part, on_expr)
         if isinstance(part, tuple):
             items = tuple(map(visit, part))
             return part if all(map(is_, part, items)) else items
@@ -195,8 +200,6 @@ def rebuild(
             if copy and isinstance(part, Node):
                 edits["id"] = new_id()
             return replace(part, **edits) if edits else part
-        if isinstance(part, Expr):
-            return map_expr(part, on_expr)
         return new_buffers.get(part, part) if isinstance(part, Buffer) else part
 
     result: T = visit(node)

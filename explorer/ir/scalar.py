@@ -67,7 +67,7 @@ class Literal:
         return self.dtype == other.dtype and repr(self.value) == repr(other.value)
 
     def __hash__(self) -> int:
-        return hash(repr(self.value))
+        return hash(self.value if type(self.value) is int else repr(self.value))
 
     def __int__(self) -> int:
         return int(self.value)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from explorer.interpreter.machine import check_runnable
+from explorer.ir.allocation import building_nodes
 from explorer.ir.module import Module
 from explorer.passes.default import default_pipeline, required_passes
 from explorer.rewrite import Pass
@@ -34,6 +35,7 @@ def build(
     )
 
 
+@building_nodes()
 def _after(passes: Iterable[Pass], module: Module) -> Module:
     for transform in passes:
         module = transform(module)

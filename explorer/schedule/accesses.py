@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from explorer.ir.arithmetic import ExprLike, as_dim, as_expr, binary, cast
 from explorer.ir.dtypes import integer_range
@@ -19,7 +19,7 @@ from explorer.symbolic.dim import from_terms
 _INDEX_TYPES = ("int32", "int64")  # narrower ones wrap too soon to be reasoned about
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Place:
     """A point in a kernel. `values` has the block axes and `Let`s in terms of the loops.
 
@@ -31,13 +31,11 @@ class Place:
     values: Mapping[Symbol, Dim | None] = field(default_factory=dict)
     ranges: Ranges = field(default_factory=Ranges)
 
-    @cached_property
-    def _inner(self) -> dict[Hashable, Place]:
-        return {}
-
-    @cached_property
-    def _accesses(self) -> dict[Statement, list[Access]]:
-        return {}
+    def __post_init__(self) -> None:
+        self._inner: dict[Hashable, Place] = {}
+        self._accesses: dict[Statement, list[Access]] = {}
+        # By identity, since hashing a tree takes about as long as working it out.
+        self._dims: dict[int, tuple[Expr, Dim | None]] = {}
 
     def accesses(self, statement: Statement) -> list[Access]:
         if statement not in self._accesses:
@@ -50,9 +48,14 @@ class Place:
             return None
         if isinstance(expr, Symbol):
             return self.values.get(expr, expr)
+        if isinstance(expr, Literal):
+            return int(expr.value)
+        if id(expr) not in self._dims:
+            self._dims[id(expr)] = expr, self._dim(expr)
+        return self._dims[id(expr)][1]
+
+    def _dim(self, expr: Expr) -> Dim | None:
         match expr:
-            case Literal(value):
-                return int(value)
             case Cast(dtype, operand):
                 return self._unless_wrapped(self.dim(operand), dtype)
             case Binary(op, left, right) if op in OPERATIONS:
@@ -108,6 +111,7 @@ class Place:
             )
             for var, value in names:
                 values[var] = place.dim(value)
+            place._dims.clear()  # they date from before all the names had values
         return place
 
 
@@ -194,6 +198,7 @@ def digits_of(index: Dim, sizes: Sequence[Dim]) -> list[Dim]:
     return [index, *digits]
 
 
+@lru_cache(maxsize=512)
 def normalised(expr: Expr) -> Expr:
     """An index in normal form, if it has one."""
     dim = None if isinstance(expr, Symbol | Literal | Load) else Place().dim(expr)

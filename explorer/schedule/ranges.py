@@ -39,7 +39,7 @@ _PROOF_STEPS = 200
 
 
 def mentions(part: Dim | Apply, symbols: Collection[Symbol]) -> bool:
-    if isinstance(part, int | Symbol):
+    if isinstance(part, (int, Symbol)):
         return part in symbols
     return not _symbols(part).isdisjoint(symbols)
 
@@ -58,7 +58,7 @@ def _linear_atoms(dim: Dim, *ops: str) -> Iterator[tuple[Apply, int, Dim]]:
             yield atom, weight, dim - from_atom(atom) * weight
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Ranges:
     """What is known at one place in a kernel.
 
@@ -68,6 +68,10 @@ class Ranges:
 
     loops: Mapping[Symbol, Ends | None] = field(default_factory=dict)
     facts: tuple[Dim, ...] = ()
+
+    def __post_init__(self) -> None:
+        self._extremes: dict[Hashable, Dim | None] = {}
+        self._verdicts: dict[Dim, bool] = {}
 
     def with_loop(self, var: Symbol, ends: Ends | None) -> Ranges:
         return Ranges({**self.loops, var: ends}, self.facts)
@@ -106,10 +110,6 @@ class Ranges:
             self._extremes[key] = self._extreme(dim, varying, upper)
         return self._extremes[key]
 
-    @cached_property
-    def _extremes(self) -> dict[Hashable, Dim | None]:
-        return {}
-
     def _extreme(self, dim: Dim, varying: Collection[Symbol], upper: bool) -> Dim | None:
         # A guard such as `a * 4 + b < 6` says more of that sum than the loops of `a` and `b` do.
         for fact in sorted(self.facts, key=lambda fact: len(terms_of(fact))):
@@ -123,7 +123,7 @@ class Ranges:
                     dim += fact * times
         result: Dim | None = dim
         for var in reversed(list(self.loops)):
-            if result is not None and var in varying:
+            if result is not None and not isinstance(result, int) and var in varying:
                 result = self._eliminate(result, var, upper)
         return result
 
@@ -179,10 +179,6 @@ class Ranges:
             except TooComplexError:  # a proof that outgrows the algebra has only failed
                 self._verdicts[goal] = False
         return self._verdicts[goal]
-
-    @cached_property
-    def _verdicts(self) -> dict[Dim, bool]:
-        return {}
 
     def _proves(self, goal: Dim, facts: tuple[Dim, ...], steps: Iterator[int]) -> bool:
         low, high = bounds(goal, self._intervals)

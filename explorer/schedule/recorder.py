@@ -216,7 +216,7 @@ class Recorder:
 
     def _update(self, function: str, tree: Tree) -> None:
         require_still_launchable(self._tree(function), tree, self._as_written[function])
-        self._now = replace(self._now, changed={**self._now.changed, function: tree})
+        self._now = Snapshot(self.initial, {**self._now.changed, function: tree}, self._now.cases)
 
     def _add_case(self, case: Case) -> str:
         name = Names([*self.initial, *self._now.cases], "_").fresh(f"{case.general}_case")

@@ -84,13 +84,16 @@ class Tree:
 
     def path(self, node: Statement) -> list[Statement]:
         """The statements that hold `node`, outermost first, and then `node`."""
-        path = [node]
-        while parent := self.parent(path[-1]):
+        path, parents = [node], self._index[1]
+        while parent := parents.get(path[-1].id):
             path.append(parent)
         return path[::-1]
 
     def is_under(self, node: Statement, outer: Statement) -> bool:
-        return any(holder.id == outer.id for holder in self.path(node)[:-1])
+        parents = self._index[1]
+        while (holder := parents.get(node.id)) and holder.id != outer.id:
+            node = holder
+        return holder is not None
 
     def position(self, node: Statement) -> int:
         """Which of the kernel's outermost statements holds `node`."""
@@ -205,7 +208,7 @@ class Tree:
         return self.with_body(visit(self.kernel.body))
 
     def with_body(self, body: Statements) -> Tree:
-        return replace(self, kernel=replace(self.kernel, body=body))
+        return Tree(replace(self.kernel, body=body), self.stages, self.caches, self.entry)
 
     def with_buffer(self, old: Buffer, new: Buffer) -> Tree:
         holders = [*self.users(old), *(s for s in self.nodes.values() if _names(s, old))]
@@ -258,15 +261,15 @@ def _names(node: Statement, buffer: Buffer) -> bool:
 @lru_cache(maxsize=2048)
 def buffers_read(statement: Statement) -> tuple[Buffer, ...]:
     """The buffers that `statement` itself reads, in order of appearance."""
-    return tuple(dict.fromkeys(load.buffer for load in loads_in(*expressions_in(statement))))
+    return tuple(dict.fromkeys([load.buffer for load in loads_in(*expressions_in(statement))]))
 
 
 def loads_in(*exprs: Expr) -> list[Load]:
-    return [part for expr in exprs for part in subexpressions(expr) if isinstance(part, Load)]
+    return [part for part in subexpressions(*exprs) if isinstance(part, Load)]
 
 
 def symbols_of(*exprs: Expr) -> set[Symbol]:
-    return {part for expr in exprs for part in subexpressions(expr) if isinstance(part, Symbol)}
+    return {part for part in subexpressions(*exprs) if isinstance(part, Symbol)}
 
 
 def rewritten(block: Block, **fields: object) -> Block:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from explorer.symbolic.dim import Apply, Atom, Dim, Symbol, terms_of
+from explorer.symbolic.dim import Apply, Atom, Dim, Symbol
 
 
 class Interval(NamedTuple):
@@ -33,19 +33,23 @@ def bounds_given(dim: Dim, known: Callable[[Atom], Interval | None]) -> Interval
         return _atom_bounds(dim, known)
     low: float = 0
     high: float = 0
-    for product, weight in terms_of(dim).items():
-        term = Interval(weight, weight)
+    for product, weight in dim.terms:
+        least: float = weight
+        most: float = weight
         for atom in product:
-            term = _times(term, _atom_bounds(atom, known))
-        low, high = low + term.low, high + term.high
+            least, most = _times(least, most, *_atom_bounds(atom, known))
+        low, high = low + least, high + most
     return Interval(low, high)
 
 
-def _times(a: Interval, b: Interval) -> Interval:
-    corners = [x * y if x and y else 0 for x in a for y in b]  # zero times infinity is zero here
+def _times(a: float, b: float, c: float, d: float) -> tuple[float, float]:
+    """The ends of `[a, b] * [c, d]`. Zero times infinity is zero here."""
+    corners = (a and c and a * c, a and d and a * d, b and c and b * c, b and d and b * d)
     low, high = min(corners), max(corners)
+    if low >= -_VAST and high <= _VAST:
+        return low, high
     # Python cannot add a vast integer to an infinity, so an end is moved outward instead.
-    return Interval(
+    return (
         -math.inf if low < -_VAST else min(low, _VAST),
         math.inf if high > _VAST else max(high, -_VAST),
     )

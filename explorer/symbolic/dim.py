@@ -21,6 +21,7 @@ from typing import Any, TypeAlias, TypeGuard
 from explorer.diagnostics import ShapeError
 
 _serials = itertools.count()
+_order = operator.attrgetter("order")
 
 # Expanding `(a + b) * (c + d) * ...` doubles it each time, and printing recurses once an atom.
 MAX_ATOMS = 200
@@ -91,10 +92,7 @@ class Symbol(_Arithmetic):
         self.dtype = dtype
         self.signed = signed
         self.serial = next(_serials)
-
-    @property
-    def order(self) -> tuple[Any, ...]:
-        return (0, self.name, self.serial)
+        self.order: tuple[Any, ...] = (0, name, self.serial)  # it outlasts a change of name
 
     def __repr__(self) -> str:
         return self.name
@@ -110,6 +108,9 @@ class Apply:
 
     op: str
     operands: tuple[Dim, ...]
+
+    def __hash__(self) -> int:
+        return hash(self.operands)
 
     @cached_property
     def order(self) -> tuple[Any, ...]:
@@ -127,21 +128,21 @@ class Apply:
 
 Atom: TypeAlias = Symbol | Apply
 Product: TypeAlias = tuple[Atom, ...]  # sorted; the empty product is the constant 1
+Term: TypeAlias = tuple[Product, int]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)  # never changed; but a frozen class takes three times as long to make
 class Compound(_Arithmetic):
     """A dimension that is neither an integer nor a lone symbol.
 
     `spelling` is the outermost operation as the user wrote it. Only printing looks at it.
     """
 
-    terms: tuple[tuple[Product, int], ...]
+    terms: tuple[Term, ...]
     spelling: tuple[str, Dim, Dim] | None = field(default=None, compare=False)
 
-    @cached_property
-    def _hash(self) -> int:
-        return hash(self.terms)
+    def __post_init__(self) -> None:
+        self._hash = hash(self.terms)
 
     def __hash__(self) -> int:
         return self._hash
@@ -166,7 +167,7 @@ Dim: TypeAlias = int | Symbol | Compound
 
 
 def is_dim(value: object) -> TypeGuard[Dim]:
-    return isinstance(value, int | Symbol | Compound)
+    return isinstance(value, (int, Symbol, Compound))
 
 
 def terms_of(dim: Dim) -> dict[Product, int]:
@@ -182,7 +183,11 @@ def from_terms(weights: Mapping[Product, int]) -> Dim:
     """The simplest dimension with these terms."""
     terms = [term for term in weights.items() if term[1]]
     if len(terms) > 1:
-        terms.sort(key=lambda term: _rank(term[0]))
+        terms.sort(key=_rank)
+    return _from_sorted(terms)
+
+
+def _from_sorted(terms: list[Term]) -> Dim:
     match terms:
         case []:
             return 0
@@ -242,32 +247,36 @@ def order_of(dim: Dim) -> tuple[Any, ...]:
     """A sort key: symbols by name, constants last."""
     if isinstance(dim, int):
         return (1, dim)
-    return (0, tuple((_rank(product), weight) for product, weight in terms_of(dim).items()))
+    return (0, tuple((_rank(term), term[1]) for term in terms_of(dim).items()))
 
 
-def _rank(product: Product) -> tuple[Any, ...]:
+def _rank(term: Term) -> tuple[Any, ...]:
     # Higher degrees first. Multiplication respects this order, which long division relies on.
-    return (-len(product), [atom.order for atom in product])
+    product = term[0]
+    return (-len(product), *map(_order, product))
 
 
 def _add(a: Dim, b: Dim, sign: int) -> Dim:
-    if b == 0:
-        return a
     total = terms_of(a)
+    if isinstance(b, int):  # the constant comes last, so the terms stay in order
+        constant = total.pop((), 0) + sign * b
+        return _from_sorted([*total.items(), *[((), constant)] * bool(constant)]) if b else a
     for product, weight in terms_of(b).items():
         total[product] = total.get(product, 0) + sign * weight
     return from_terms(total)
 
 
 def _multiply(a: Dim, b: Dim) -> Dim:
-    if a == 1 or b == 1:
-        return b if a == 1 else a
+    if isinstance(a, int):
+        a, b = b, a
+    if isinstance(b, int):  # the terms stay in order
+        return a if b == 1 else _from_sorted([(p, w * b) for p, w in terms_of(a).items() if b])
     left, right = terms_of(a), terms_of(b)
     if len(left) * len(right) > 4 * MAX_ATOMS:
         raise TooComplexError
     total: dict[Product, int] = {}
     for (p, v), (q, w) in itertools.product(left.items(), right.items()):
-        product = tuple(sorted(p + q, key=lambda atom: atom.order))
+        product = tuple(sorted(p + q, key=_order))
         total[product] = total.get(product, 0) + v * w
     return from_terms(total)
 

@@ -1,6 +1,7 @@
 """`min`, `max` and `bcast`: each picks one of its operands, so losers can be dropped."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from explorer.diagnostics import ShapeError
 from explorer.symbolic.bounds import bounds
@@ -62,6 +63,7 @@ def bcast(*dims: Dim) -> Dim:
     return constants[0] if constants else pick("bcast", (1, *dims), beats=absorbs)
 
 
+@lru_cache(maxsize=1024)
 def never_less(a: Dim, b: Dim) -> bool:
     """Whether `a >= b`, whatever the symbols are."""
     try:
