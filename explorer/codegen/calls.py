@@ -12,6 +12,7 @@ from explorer.codegen.integers import LARGEST_SIZE, instruction
 from explorer.codegen.memory import address
 from explorer.codegen.values import Value, constant
 from explorer.diagnostics import RunError
+from explorer.diagnostics.parameters import parameter_span
 from explorer.ir import dtypes
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.loops import CallKernel, Kernel
@@ -120,6 +121,7 @@ def emit_arrival(
     unchecked = []
     for buffer, axis, size in sizes:
         dim, where = buffer.shape[axis], f"axis {axis} of `{buffer.name}`"
+        e.span = parameter_span(kernel.span, buffer.name)
         if isinstance(dim, Symbol) and dim not in e.symbols:
             e.symbols[dim], origins[dim] = cast(e, size, dim.dtype), where
             limit = min(LARGEST_SIZE, dtypes.integer_range(dim.dtype)[1])
@@ -129,9 +131,11 @@ def emit_arrival(
             _check_limit(e, f"`{name}`: {where}", size, LARGEST_SIZE)
         unchecked.append((buffer, axis, size))
     for buffer, axis, size in unchecked:
+        e.span = parameter_span(kernel.span, buffer.name)
         _check_size(
             e, f"`{name}`: axis {axis} of `{buffer.name}`", buffer.shape[axis], size, origins
         )
+    e.span = kernel.span
     _check_assumptions(e, name, list(assumptions))
 
     args += [str(e.symbols[symbol]) for symbol in revealed_sizes(kernel)]

@@ -1,16 +1,18 @@
 """What kernels mean: loops run in order, or as a GPU's threads, and every access is checked."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from explorer.diagnostics import RunError, located
+from explorer.interpreter.arguments import labels_of
 from explorer.interpreter.lanes import independent_nest
+from explorer.interpreter.memory import allocate
 from explorer.interpreter.scalars import checked_index, evaluate, numpy_type
 from explorer.interpreter.threads import Threads
-from explorer.interpreter.values import Sizes, allocate, describe_values, match_types, to_value
+from explorer.interpreter.values import Sizes, describe_values, match_types, to_value
 from explorer.ir import loops
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.empty_reductions import with_empty_reductions
@@ -57,7 +59,7 @@ def bound_arguments(
         listed = ", ".join(param.name for param in kernel.params)
         message = f"`{name}` takes {len(types)} arguments ({listed}), but got {len(args)}."
         raise RunError(message, hint="A kernel takes its outputs as arguments too.")
-    labels = [f"`{param.name}` of `{name}`" for param in kernel.params]
+    labels = labels_of(name, kernel)
     given = list(map(to_value, args, types, labels))
     pairs = list(zip(kernel.params, given, strict=True))
     sizes: Sizes = {p: value.item() for p, value in pairs if isinstance(p, Symbol)}
@@ -91,6 +93,9 @@ class Frame:
             except RunError:
                 with located(statement.span):
                     raise
+            except RecursionError:
+                message = "Calls and loops nest too deeply for the interpreter."
+                raise RunError(message, hint="Does the recursion ever stop?") from None
 
     def execute(self, statement: Statement) -> None:
         match statement:
@@ -167,15 +172,22 @@ class Frame:
         ranges = [self.range(lane) for lane in nest.lanes]
         target = self.arrays[nest.target]
         aliased = any(np.may_share_memory(target, self.arrays[other]) for other in nest.inputs)
-        if aliased or not 0 < np.prod([len(r) for r in ranges], dtype=float) <= _MAX_LANES:
+        if aliased or not 0 < math.prod(max(r.stop - r.start, 0) for r in ranges) <= _MAX_LANES:
             return False
         grids = np.ix_(*(np.arange(r.start, r.stop) for r in ranges))
         for lane, grid in zip(nest.lanes, grids, strict=True):
             self.values[lane.var] = grid.astype(lane.var.dtype)
-        for point in itertools.product(*map(self.iterations, nest.serial)):
-            self.values.update(zip((serial.var for serial in nest.serial), point, strict=True))
+        for _ in self.points(nest.serial):
             self.run((nest.innermost,))
         return True
+
+    def points(self, nest: list[loops.For]) -> Iterator[None]:
+        """Sets the loops' variables for each iteration. `itertools.product` would list them all."""
+        if not nest:
+            yield
+        for index in self.iterations(nest[0]) if nest else ():
+            self.values[nest[0].var] = index
+            yield from self.points(nest[1:])
 
     def shape(self, buffer: Buffer) -> tuple[int, ...]:
         return tuple(int(self.value(as_expr(dim))) for dim in buffer.shape)

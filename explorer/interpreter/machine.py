@@ -13,14 +13,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from explorer.analysis.effects import Effects
+from explorer.analysis.kernel_access import written_params
 from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ExplorerError, RunError, located
+from explorer.diagnostics.parameters import parameter_spans
 from explorer.interpreter import builtins
+from explorer.interpreter.arguments import at_parameters, labels_of, refuse_overlaps
 from explorer.interpreter.kernels import run_kernel
+from explorer.interpreter.memory import allocate
 from explorer.interpreter.operators import check_operands, run_reference
 from explorer.interpreter.registry import call_python, registered
 from explorer.interpreter.scalars import evaluate, numpy_type
-from explorer.interpreter.values import Sizes, allocate, match_types, size_of, to_python, to_value
+from explorer.interpreter.values import Sizes, match_types, size_of, to_python, to_value
 from explorer.ir import graph
 from explorer.ir.graph import Binding, Body, Call, ExternFunc, Function, Operand, Var
 from explorer.ir.inference import stated_result
@@ -98,6 +102,7 @@ class Machine:
         return value
 
     def run_kernel(self, name: str, args: Sequence[Any]) -> Any:
+        refuse_overlaps(name, self.kernels[name], self._written[name], args)
         return run_kernel(self.kernels, name, args)
 
     def run_operator(self, op: TensorOperator, args: Sequence[Any]) -> Any:
@@ -108,17 +113,15 @@ class Machine:
 
     def call_from_python(self, closure: Closure, args: Sequence[Any]) -> Any:
         function = closure.function
-        if isinstance(function, Function):
-            _check_count(closure, function, len(args))
-            labelled = zip(args, function.params, strict=False)
-            args = [to_value(a, p.type, f"`{p.name}` of `{closure.name}`") for a, p in labelled]
-        with located(getattr(function, "span", None)):
-            result = self.drive(self.apply(closure, args))
-        return (
-            None
-            if isinstance(function, Kernel) and not function.return_dtype
-            else to_python(result)
-        )
+        if isinstance(function, ExternFunc):
+            return to_python(self.drive(self.apply(closure, args)))
+        with at_parameters(closure.name, function):
+            if isinstance(function, Function):
+                _check_count(closure, function, len(args))
+                types = (param.type for param in function.params)
+                args = [*map(to_value, args, types, labels_of(closure.name, function))]
+            result = to_python(self.drive(self.apply(closure, args)))
+        return None if isinstance(function, Kernel) and not function.return_dtype else result
 
     def drive(self, run: Run) -> Any:
         stack, result = [run], None
@@ -157,7 +160,7 @@ class Machine:
             frame = callee.frame.child()
             for param, arg in zip(function.params, args, strict=True):
                 frame.define(param, arg)
-            labels = [f"`{param.name}` of `{name}`" for param in function.params]
+            labels = labels_of(name, function)
             match_types(args, [frame.exact(p.type) for p in function.params], labels, frame.sizes)
             return (yield machine._function(name, function, frame))
         if isinstance(function, Kernel | ExternFunc) and name in machine.kernels:
@@ -184,10 +187,11 @@ class Machine:
         return self.operand(body.result, frame)
 
     def blame(self, error: ExplorerError, binding: Binding) -> None:
-        """Point at the binding, unless the error lies in a kernel that the user wrote."""
+        """Point at the binding, unless the error lies inside a kernel that the user wrote."""
         names = [leaf.name for leaf in leaves(binding.value) if isinstance(leaf, graph.GlobalVar)]
         # A generated kernel has one span throughout: that of the first call that needed it.
         own_spans = [self.kernels[name].span for name in names if name in self.kernels]
+        own_spans += (span for own in [*own_spans] for span in parameter_spans(own).values())
         if error.span is None or error.span in own_spans:
             error.span = binding.span or error.span
 
@@ -251,6 +255,10 @@ class Machine:
                     return evaluate(expr, values, {})
             case graph.StringValue(text) | graph.DTypeValue(text):
                 return text
+
+    @cached_property
+    def _written(self) -> dict[str, frozenset[int]]:
+        return written_params(self.module)
 
     @cached_property
     def effects(self) -> Effects:

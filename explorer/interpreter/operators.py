@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from explorer.diagnostics import RunError, ShapeError
+from explorer.interpreter.background import in_background
+from explorer.interpreter.memory import has_room
 from explorer.interpreter.scalars import numpy_type
 from explorer.interpreter.values import Sizes, describe_values, type_of_value
 from explorer.ir.arithmetic import literal
 from explorer.ir.graph import Call, Operand, PrimValue, ShapeValue, Tuple, Var
-from explorer.ir.types import TensorType, TupleType
+from explorer.ir.types import TensorType, TupleType, Type
 from explorer.ir.walk import dims_in
 from explorer.ops import TensorOperator
 from explorer.ops.check import ShapeCheck
@@ -19,22 +22,35 @@ from explorer.ops.operands import Kind
 from explorer.ops.values import Array, Shape
 from explorer.symbolic import substitute, symbols_in
 
+_MANY_ELEMENTS = 2**16  # among the operands and the result
 
-def as_operand(value: Any) -> Operand:
-    """A run-time value as an operand whose type says all that there is to know."""
+
+def outline_of(value: Any) -> Any:
+    """All that an operator's type rule can know of a value: of a tensor, only its type."""
     if isinstance(value, Shape):
         return ShapeValue(tuple(value))
     if isinstance(value, tuple):
-        return Tuple(tuple(map(as_operand, value)))
+        return tuple(map(outline_of, value))
     if isinstance(value, np.generic):
         return PrimValue(literal(value.item(), value.dtype.name))
-    return Var("operand", type_of_value(value))
+    return type_of_value(value)
+
+
+def as_operand(outline: Any) -> Operand:
+    if isinstance(outline, tuple):
+        return Tuple(tuple(map(as_operand, outline)))
+    return Var("operand", outline) if isinstance(outline, Type) else outline
+
+
+@lru_cache(maxsize=1024)
+def _result_type(op: TensorOperator, outlines: tuple[Any, ...]) -> Type:
+    return op.checked_type(ShapeCheck(), tuple(map(as_operand, outlines)))
 
 
 def check_operands(op: TensorOperator, call: Call, args: Sequence[Any], sizes: Sizes) -> None:
     """Apply the operator's type rule to the sizes that it has really been given."""
     try:
-        result = op.checked_type(ShapeCheck(), tuple(map(as_operand, args)))
+        result = _result_type(op, tuple(map(outline_of, args)))
     except ShapeError as error:
         raise RunError(_in_symbols(op, call, sizes) or error.message, hint=error.hint) from None
     results = result.fields if isinstance(result, TupleType) else (result,)
@@ -61,20 +77,37 @@ def _in_symbols(op: TensorOperator, call: Call, sizes: Sizes) -> str | None:
 
 
 def run_reference(op: TensorOperator, args: Sequence[Any]) -> Any:
-    kinds = op.operand_kinds().values()
-    views = (
-        tuple(map(int, arg)) if kind in (Kind.SHAPE, Kind.INTEGERS) else _native(arg)
-        for arg, kind in zip(args, kinds, strict=False)
-    )
+    outlines = tuple(map(outline_of, args))
+    size = _elements((_result_type(op, outlines), outlines))
     try:
-        with np.errstate(all="ignore"):
-            result = op.reference(*views)
+        if size >= _MANY_ELEMENTS:
+            return in_background(lambda: _reference(op, args))
+        if not has_room(8 * size):  # a deep recursion keeps many small results
+            raise MemoryError
+        return _reference(op, args)
     except ZeroDivisionError:
         raise RunError(f"R.{op.name}: integer division by zero.") from None
     except IndexError as error:
         raise RunError(f"R.{op.name}: an index is out of bounds. {error}".strip()) from None
     except MemoryError:
         raise RunError(f"R.{op.name}: the result does not fit in memory.") from None
+
+
+def _elements(outline: Any) -> int:
+    if isinstance(outline, tuple | TupleType):
+        return sum(map(_elements, getattr(outline, "fields", outline)))
+    shape = outline.shape if isinstance(outline, TensorType) else None
+    return math.prod(size for size in shape or () if isinstance(size, int))
+
+
+def _reference(op: TensorOperator, args: Sequence[Any]) -> Any:
+    kinds = op.operand_kinds().values()
+    views = (
+        tuple(map(int, arg)) if kind in (Kind.SHAPE, Kind.INTEGERS) else _native(arg)
+        for arg, kind in zip(args, kinds, strict=False)
+    )
+    with np.errstate(all="ignore"):
+        result = op.reference(*views)
     has_tensors = any(isinstance(arg, np.ndarray | tuple) for arg in args)
     # NumPy often returns views, but a result is new storage that a kernel may overwrite.
     if isinstance(result, tuple | list):

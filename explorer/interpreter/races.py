@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import RunError, Span
+from explorer.interpreter.memory import allocate
 from explorer.ops.values import Array
 
 NOBODY = -1
@@ -43,9 +44,9 @@ class Touches:
 
     def __init__(self, size: int, clock: Clock) -> None:
         self.clock = clock
-        self.ends = np.full((2, size), NOBODY, "int64")
-        self.times = np.zeros(size, "int64")
-        self.places = np.zeros(size, "int32")
+        self.ends = allocate((2, size), "int64")
+        self.times, self.places = allocate((size,), "int64"), allocate((size,), "int32")
+        self.ends[...], self.times[...], self.places[...] = NOBODY, 0, 0
 
     def rivals(self, elements: Array, threads: Array) -> Array:
         """For each access, another thread whose touch is not ordered before it, or NOBODY."""

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from explorer.diagnostics import ExplorerError, RunError, did_you_mean
+from explorer.interpreter.memory import copy_of
 from explorer.interpreter.values import Sizes, match_types, to_value, type_of_value
 from explorer.ir.types import VOID, Type
 
@@ -63,6 +64,9 @@ def call_python(
     try:
         returned = function(*map(_lend, args, itertools.chain(writable, itertools.repeat(False))))
     except (Exception, SystemExit) as error:
+        if _is_runaway(error):
+            message = f'"{name}" recursed too deeply for Python.'
+            raise RunError(message, hint="Does the recursion ever stop?") from RecursionError()
         hint = None
         if "read-only" in str(error):
             hint = "It may write only to the program's inputs and to outputs of R.call_dps_packed."
@@ -75,11 +79,16 @@ def call_python(
     return value
 
 
+def _is_runaway(error: BaseException) -> bool:
+    """A function that calls the program again would repeat its message at every level."""
+    return isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError)
+
+
 def _copied(value: Any) -> Any:
     """The function may keep an array that it returns, and change it later."""
     if type(value) is tuple:
         return tuple(map(_copied, value))
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return copy_of(value) if isinstance(value, np.ndarray) else value
 
 
 def _lend(value: Any, writable: bool) -> Any:

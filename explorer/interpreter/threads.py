@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import RunError, located
+from explorer.interpreter.memory import allocate
 from explorer.interpreter.races import Clock, RaceError, Watch
 from explorer.interpreter.scalars import checked_index, evaluate
-from explorer.interpreter.values import allocate, describe_values
+from explorer.interpreter.values import describe_values
 from explorer.ir import loops
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.loop_walk import all_statements, subexpressions

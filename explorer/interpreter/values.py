@@ -1,4 +1,4 @@
-"""Where Python values meet the program's types: converting, checking and allocating."""
+"""Where Python values meet the program's types: converting and checking."""
 
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from explorer.diagnostics import RunError, ShapeError
+from explorer.interpreter.memory import copy_of
 from explorer.interpreter.scalars import numpy_type
 from explorer.ir import dtypes
 from explorer.ir.types import (
@@ -79,7 +80,7 @@ def to_python(value: Any, seen: set[int] | None = None) -> Any:
     if isinstance(value, np.ndarray):
         shared = id(value) in seen or not value.flags.writeable
         seen.add(id(value))
-        return value.copy() if shared else value
+        return copy_of(value) if shared else value
     if type(value) is tuple:
         return tuple(to_python(field, seen) for field in value)
     return value.item() if isinstance(value, np.generic) else value
@@ -158,18 +159,3 @@ def describe_values(
     """The message, followed by something like ", but k = 5 and j = 3"."""
     known = [f"{s.name} = {values[s]}" for s in dict.fromkeys(symbols) if s in values]
     return f"{message.rstrip('.')}{f'{joiner} ' if known else ''}{' and '.join(known)}."
-
-
-def allocate(shape: Sequence[int], dtype: str, *, poison: bool = False) -> Array:
-    """New storage. `poison` fills it with values that stand out if they are read unwritten."""
-    if min(shape, default=0) < 0:
-        raise RunError(f"A tensor cannot have the shape {tuple(shape)}: a size is negative.")
-    try:
-        array: Array = np.empty(shape, numpy_type(dtype))
-    except (MemoryError, ValueError, OverflowError):
-        raise RunError(
-            f"A {dtype} tensor of shape {tuple(shape)} does not fit in memory."
-        ) from None
-    if poison:
-        array.fill(np.nan if dtypes.is_float(dtype) else dtypes.integer_range(dtype)[1])
-    return array

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import RunError
+from explorer.diagnostics.parameters import parameter_span
+from explorer.interpreter.arguments import refuse_overlaps
+from explorer.interpreter.memory import copy_of
 from explorer.ir import dtypes
 from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
@@ -32,27 +35,11 @@ def adapt(name: str, kernel: Kernel, written: Collection[int], args: Sequence[An
             else:
                 adapted.append(scalar_bits(param.dtype, arg))
         except Unfit as why:
-            raise RunError(f"`{name}`: `{param.name}` {why}.", kernel.span) from None
+            span = parameter_span(kernel.span, param.name)
+            raise RunError(f"`{name}`: `{param.name}` {why}.", span) from None
 
     refuse_overlaps(name, kernel, written, args)
     return adapted
-
-
-def refuse_overlaps(
-    name: str, kernel: Kernel, written: Collection[int], args: Sequence[Any]
-) -> None:
-    """No NumPy array that the kernel writes may share memory with another of its buffers."""
-    params = kernel.params
-    arrays = {
-        position: arg
-        for position, (param, arg) in enumerate(zip(params, args, strict=False))
-        if isinstance(param, Buffer) and isinstance(arg, np.ndarray)
-    }
-    for position in filter(arrays.__contains__, written):
-        for other, array in arrays.items():
-            if other != position and np.shares_memory(arrays[position], array):
-                clash = f"the output `{params[position].name}` overlaps `{params[other].name}`"
-                raise RunError(f"`{name}`: {clash}.", kernel.span, hint="Pass a copy of one.")
 
 
 class Unfit(Exception):
@@ -70,14 +57,12 @@ def _array(buffer: Buffer, arg: Any, is_written: bool) -> Any:
         raise Unfit(f"must have shape {buffer.shape}, but has {arg.shape}")
     if is_written and not arg.flags.writeable:
         raise Unfit("is an output, but the array is read-only")
-    repeats = any(stride == 0 and n > 1 for stride, n in zip(arg.strides, arg.shape, strict=True))
-    if is_written and repeats and arg.size:
-        raise Unfit("is an output, but the array's elements overlap each other")
-    dtype = np.dtype(buffer.dtype)
+    dtype, array = np.dtype(buffer.dtype), np.asarray(arg)
     try:
+        is_fit = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
         # The view has the very dtype object that native code compares with.
-        return np.require(np.asarray(arg), dtype, ["C", "A"]).view(dtype)
-    except MemoryError:
+        return (array if is_fit else copy_of(array)).view(dtype)
+    except RunError:
         raise Unfit(f"has shape {arg.shape}, which is too large to copy") from None
 
 

@@ -7,17 +7,20 @@ from typing import Any, Self
 import numpy as np
 
 from explorer.diagnostics import RunError
+from explorer.interpreter.arguments import at_parameters, labels_of
 from explorer.interpreter.machine import Machine, refuse_keywords
-from explorer.interpreter.operators import as_operand
-from explorer.interpreter.values import allocate, to_value
+from explorer.interpreter.memory import allocate
+from explorer.interpreter.operators import as_operand, outline_of
+from explorer.interpreter.values import to_value
 from explorer.ir.allocation import building_nodes
-from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, Operand, Tuple, Var
+from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, Var
 from explorer.ir.inference import signature_of, type_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
-from explorer.ir.types import PrimType, Type
+from explorer.ir.types import PrimType
+from explorer.ir.walk import leaves
 from explorer.ops import TensorOperator
-from explorer.ops.values import Array
+from explorer.ops.values import Array, Shape
 from explorer.runtime.library import KernelLibrary
 from explorer.runtime.plan import plan_of
 from explorer.runtime.planned import PlannedFunction
@@ -84,13 +87,16 @@ class Executable:
 
 
 def _kernel_entry(name: str, kernel: Kernel, native: Callable[..., Any]) -> Callable[..., Any]:
-    types = signature_of(kernel).params or ()
-    labels = [f"`{param.name}` of `{name}`" for param in kernel.params]
+    types, labels = signature_of(kernel).params or (), labels_of(name, kernel)
 
     def call(*args: Any, **keywords: Any) -> Any:
         if keywords:
             refuse_keywords(name, keywords)
-        return native(*map(to_value, args, types, labels), *args[len(types) :])
+        try:
+            return native(*map(to_value, args, types, labels), *args[len(types) :])
+        except RunError:
+            with at_parameters(name, kernel):  # entering it for every call would cost more
+                raise
 
     return call
 
@@ -111,39 +117,25 @@ class NativeMachine(Machine):
         return self._library[name](*args)
 
     def run_operator(self, op: TensorOperator, args: Sequence[Any]) -> Any:
-        operands = tuple(map(as_operand, args))
+        outlines = tuple(map(outline_of, args))
         on_scalars = all(isinstance(arg, np.generic) for arg in args)
-        if on_scalars and isinstance(type_of(Call(op, operands)), PrimType):
+        if on_scalars and isinstance(type_of(Call(op, outlines)), PrimType):
             return super().run_operator(op, args)  # no tensor, so nothing for a kernel to do
-        tensors: list[Any] = []
-
-        def outline(value: Any, operand: Operand) -> Any:
-            if isinstance(operand, Tuple):
-                return tuple(map(outline, value, operand.fields))
-            if isinstance(operand, Var):
-                tensors.append(value)
-                return operand.type
-            return operand
-
-        outlines = tuple(map(outline, args, operands))
-        return self._specialised(op, outlines)(*tensors)
+        return self._specialised(op, outlines)(*_tensors_in(tuple(args)))
 
     def _specialise(self, op: TensorOperator, outlines: tuple[Any, ...]) -> Callable[..., Any]:
         """Compile one call of `op`, for tensors of exactly these types."""
         if self._compiler is None:
             raise RunError(f"R.{op.name} cannot be compiled: the shape of its result is unknown.")
-        params: list[Var] = []
-
-        def operand(outline: Any) -> Any:
-            if isinstance(outline, tuple):
-                return Tuple(tuple(map(operand, outline)))
-            if isinstance(outline, Type):
-                params.append(Var(f"x{len(params)}", outline))
-                return params[-1]
-            return outline
-
-        call = Call(op, tuple(map(operand, outlines)))
+        call = Call(op, tuple(map(as_operand, outlines)))
+        params = [leaf for leaf in leaves(call) if isinstance(leaf, Var)]
         result = Var("result", type_of(call))
         body = Body((BindingBlock((Binding(result, call),)),), result)
         function = Function(tuple(params), body, result.type, attrs={"global_symbol": "main"})
         return self._compiler(Module({"main": function}))["main"]
+
+
+def _tensors_in(value: Any) -> list[Any]:
+    if type(value) is tuple:
+        return [tensor for field in value for tensor in _tensors_in(field)]
+    return [] if isinstance(value, Shape | np.generic) else [value]

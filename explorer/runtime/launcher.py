@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.codegen.unit import ENTRY, Unit
 from explorer.diagnostics import RunError
+from explorer.interpreter.background import keep_for_ever
 from explorer.ir import dtypes
 from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
@@ -122,5 +123,5 @@ class _MethodDef(ctypes.Structure):
 @cache
 def _method() -> _MethodDef:
     method = _MethodDef(b"kernel", loader.support()["explorer.enter"], _METH_FASTCALL, None)
-    loader.keep_for_ever(method)  # functions point at it without owning it
+    keep_for_ever(method)  # functions point at it without owning it
     return method

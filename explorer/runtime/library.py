@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from explorer.analysis.kernel_access import written_params
@@ -10,6 +10,7 @@ from explorer.codegen import toolchain
 from explorer.codegen.host import Machine, host
 from explorer.codegen.unit import Unit, generate, reachable
 from explorer.diagnostics import RunError, did_you_mean
+from explorer.interpreter.arguments import refuse_overlaps
 from explorer.interpreter.kernels import run_kernel
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
@@ -40,10 +41,14 @@ class KernelLibrary:
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if name not in self._functions:
             if self.is_interpreted(name):
-                self._functions[name] = lambda *args: run_kernel(self.kernels, name, args)
+                self._functions[name] = partial(self._interpret, name)
             else:
                 self._functions[name] = self.launcher(name).function()
         return self._functions[name]
+
+    def _interpret(self, name: str, *args: Any) -> Any:
+        refuse_overlaps(name, self.kernels[name], self.written_by(name), args)
+        return run_kernel(self.kernels, name, args)
 
     @property
     def interprets(self) -> bool:

@@ -2,23 +2,27 @@
 
 import ctypes
 import os
-import threading
 import time
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from importlib import resources
-from typing import Any
+from typing import Any, ClassVar
 
-from explorer.codegen import abi, toolchain
+import numpy as np
+
+from explorer.codegen import abi, apart, toolchain
 from explorer.codegen.host import host
 from explorer.codegen.unit import ENTRY
+from explorer.diagnostics import RunError
+from explorer.interpreter.background import keep_for_ever
+from explorer.interpreter.memory import secured
+from explorer.runtime.forks import linking
 
 MOST_THREADS = 256
 
 _SUPPORT_FILES = ("threads", "entry", "sequence")
 _CACHED_KERNELS = 128
 _POOL_BYTES = 24 + 16 * MOST_THREADS
-_starting, _linking = threading.Lock(), threading.Lock()
 
 
 class Code:
@@ -27,20 +31,26 @@ class Code:
     It is compiled in the background until an address is first asked for.
     """
 
+    _retired: ClassVar[list[Any]] = []
+
     def __init__(self, text: str, exports: Iterable[str], imports: Mapping[str, int]) -> None:
-        self._object = toolchain.object_code(text, host())
-        self._exports, self._imports = exports, imports
+        self._text, self._exports, self._imports = text, exports, imports
+        self._object, self._process = apart.object_code(text, host()), os.getpid()
         self._library: Any = None
 
     def __getitem__(self, name: str) -> int:
-        with _linking:  # a second library would unload the first
-            if self._library is None:
-                self._library = self._link()
+        if self._library is None:
+            if self._process != os.getpid():  # the thread that compiled stayed in the parent
+                self._object, self._process = apart.object_code(self._text, host()), os.getpid()
+            image = self._object.result()
+            with linking, apart.uninterrupted():  # a second library would unload the first
+                self._library = self._library or self._link(image)
         return int(self._library[name])
 
-    def _link(self) -> Any:
+    def _link(self, image: bytes) -> Any:
+        self._retired.clear()
         llvm = toolchain.llvm()
-        builder = llvm.JITLibraryBuilder().add_object_img(self._object.result())
+        builder = llvm.JITLibraryBuilder().add_object_img(image)
         builder.add_current_process()
         for name in self._exports:
             builder.export_symbol(name)
@@ -48,16 +58,20 @@ class Code:
             builder.import_symbol(name, address)
         # A JIT of its own, because a shared one never gives all of a library's memory back.
         jit = llvm.create_lljit_compiler(toolchain.target_machine(host()), suppress_errors=True)
-        return builder.link(jit, "explorer")
+        try:
+            return builder.link(jit, "explorer")
+        except RuntimeError as error:
+            hint = "The kernel may need a function that this system's C library lacks."
+            raise RunError(f"The compiled code cannot be loaded: {error}", hint=hint) from None
 
-
-def keep_for_ever(item: object) -> None:
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(item))
+    def __del__(self) -> None:
+        """Unloading waits for LLVM, and a finaliser swallows Ctrl-C. So the next link unloads."""
+        self._retired.append(vars(self).get("_library"))
 
 
 def support() -> Code:
     """The `.ll` files of this folder, compiled once."""
-    with _starting:
+    with linking:
         return _support()
 
 
@@ -65,14 +79,26 @@ def support() -> Code:
 def _support() -> Code:
     files = resources.files("explorer.runtime")
     text = "".join((files / f"{name}.ll").read_text("utf-8") for name in _SUPPORT_FILES)
-    exports = (*abi.SUPPORT, "enter", "sequence", "pool", "clock")
+    exports = (*abi.SUPPORT, "enter", "sequence", "pool", "clock", "secure")
     code = Code(text, [f"explorer.{name}" for name in exports], {})
     keep_for_ever(code)  # workers may still be inside it when Python shuts down
     ctypes.c_int32.from_address(code["explorer.clock"]).value = time.CLOCK_MONOTONIC
+    keep_for_ever(_secure)
+    ctypes.c_void_p.from_address(code["explorer.secure"]).value = id(_secure)
     # A forked child has none of the workers, and starts its own.
     pool = code["explorer.pool"]
     os.register_at_fork(after_in_child=lambda: ctypes.memset(pool, 0, _POOL_BYTES))
     return code
+
+
+def _secure(address: int, size: int, status: int) -> bool:
+    """Whether a kernel's thread may fill the scratch that `malloc` has just given it."""
+    scratch = np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), "uint8")
+    try:
+        secured(scratch, is_wanted=lambda: ctypes.c_int64.from_address(status).value == 0)
+    except MemoryError:
+        return False
+    return True
 
 
 @lru_cache(maxsize=_CACHED_KERNELS)

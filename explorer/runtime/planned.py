@@ -5,6 +5,7 @@ on a few numbers, and nothing is compiled again. If anything is amiss the machin
 and says what.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ import numpy as np
 
 from explorer.diagnostics import ExplorerError
 from explorer.interpreter.machine import Frame, Machine, refuse_keywords
+from explorer.interpreter.memory import secured
 from explorer.interpreter.values import to_python
 from explorer.ir.graph import Constant, PrimValue, Var
 from explorer.ops.values import Array, Shape
@@ -26,6 +28,7 @@ from explorer.symbolic import Symbol, evaluate
 
 _MOST_TABLES = 256
 _ALIGNMENT = 64
+_LARGE = 2**22  # bytes; fewer are allocated without asking whether they are free
 _STEP_SHIFT = 32  # a failure's status has the number of the call above that of the fault
 _TABLE, _ARENA = 1, 3  # the slots with their addresses; slot 0 holds zero
 
@@ -42,6 +45,7 @@ class _Sized:
 
     table: Array
     arena_bytes: int
+    is_large: bool  # in its outputs
     outputs: list[tuple[tuple[int, ...], np.dtype[Any]]]
     sizes: dict[Symbol, Any]
 
@@ -76,6 +80,8 @@ class PlannedFunction:
             return self._machine.member(self._name)(*args)
         try:
             outputs = [np.empty(shape, dtype) for shape, dtype in sized.outputs]
+            if sized.is_large:
+                outputs = [*map(secured, outputs)]
             arena = _take_arena(sized.arena_bytes) if sized.arena_bytes else _NO_ARENA
         except (MemoryError, ValueError):
             return self._machine.member(self._name)(*args)
@@ -165,7 +171,8 @@ class PlannedFunction:
             (tuple(evaluate(size, sizes) for size in output.shape), np.dtype(output.dtype))
             for output in self._outputs
         ]
-        return _Sized(table, end, outputs, sizes)
+        is_large = sum(math.prod(shape) * dtype.itemsize for shape, dtype in outputs) >= _LARGE
+        return _Sized(table, end, is_large, outputs, sizes)
 
     def _scalar(self, scalar: PrimValue, sizes: dict[Symbol, Any]) -> Any:
         return self._machine.operand(scalar, Frame(sizes=sizes))
@@ -202,7 +209,7 @@ def _take_arena(size: int) -> Array:
             return arena
     except IndexError:  # there is none yet, or another thread has it
         pass
-    arena = np.empty(size + _ALIGNMENT, "uint8")
+    arena = secured(np.empty(size + _ALIGNMENT, "uint8"))
     return arena[-arena.ctypes.data % _ALIGNMENT :]
 
 

@@ -26,6 +26,8 @@
 
 @explorer.pool = global %Pool zeroinitializer, align 64
 @explorer.clock = global i32 0  ; the system's number for its monotonic clock
+@explorer.secure = global ptr null  ; a function of `loader.py`
+@three.numbers = private constant [4 x i8] c"LLL\00"
 
 define i64 @explorer.status(ptr %thread) {
   %run.at = getelementptr %Thread, ptr %thread, i64 0, i32 2
@@ -135,7 +137,7 @@ reuse:
   br label %keep
 ask:
   %asked = phi i64 [%padded, %grow], [%rounded, %look]
-  %fresh = call ptr @malloc(i64 %asked)
+  %fresh = call ptr @allocate(ptr %thread, i64 %asked)
   br label %keep
 keep:
   %new = phi ptr [%top, %reuse], [%fresh, %ask]
@@ -150,6 +152,42 @@ align:
   %address = inttoptr i64 %aligned to ptr
   ret ptr %address
 refuse:
+  ret ptr null
+}
+
+; `malloc` promises more than the system has, so Python is asked about every large block.
+define internal ptr @allocate(ptr %thread, i64 %bytes) noinline optnone {
+entry:
+  %block = call ptr @malloc(i64 %bytes)
+  %exists = icmp ne ptr %block, null
+  %is.large = icmp ugt i64 %bytes, 2097152
+  %must.ask = and i1 %exists, %is.large
+  br i1 %must.ask, label %ask, label %grant
+ask:
+  %run.at = getelementptr %Thread, ptr %thread, i64 0, i32 2
+  %run = load ptr, ptr %run.at
+  %secure = load ptr, ptr @explorer.secure
+  %gil = call i32 @PyGILState_Ensure()
+  %answer = call ptr (ptr, ptr, ...) @_PyObject_CallFunction_SizeT(ptr %secure, ptr @three.numbers, ptr %block, i64 %bytes, ptr %run)
+  call void @Py_DecRef(ptr %answer)
+  call void @PyGILState_Release(i32 %gil)
+  %fits = icmp eq ptr %answer, @_Py_TrueStruct
+  br i1 %fits, label %grant, label %refuse
+grant:
+  ret ptr %block
+refuse:
+  call void @free(ptr %block)
+  ; Only the caller's thread runs signal handlers, and only it keeps an exception.
+  %is.caller.at = getelementptr %Thread, ptr %thread, i64 0, i32 3
+  %is.caller.64 = load i64, ptr %is.caller.at
+  %is.caller = icmp ne i64 %is.caller.64, 0
+  %raised = icmp eq ptr %answer, null
+  %is.interrupted = and i1 %raised, %is.caller
+  br i1 %is.interrupted, label %interrupted, label %done
+interrupted:
+  store atomic i64 -1, ptr %run seq_cst, align 8
+  br label %done
+done:
   ret ptr null
 }
 
@@ -471,6 +509,10 @@ declare ptr @malloc(i64)
 declare void @free(ptr)
 declare i32 @usleep(i32)
 declare i32 @clock_gettime(i32, ptr)
+@_Py_TrueStruct = external global i8
+declare void @Py_DecRef(ptr)
+declare i32 @PyGILState_Ensure()
+declare void @PyGILState_Release(i32)
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 declare i32 @PyErr_CheckSignals()

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import RunError
+from explorer.interpreter.memory import allocate
 from explorer.interpreter.scalars import numpy_type
-from explorer.interpreter.values import RemoteTensor, allocate
+from explorer.interpreter.values import RemoteTensor
 from explorer.ir import dtypes
 from explorer.ops.values import Array
 from explorer.runtime.cuda import driver

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from explorer.diagnostics import ExplorerError, RunError
+from explorer.interpreter.arguments import refuse_overlaps
 from explorer.interpreter.machine import Closure, Frame, Run
 from explorer.interpreter.values import Sizes, to_value
 from explorer.ir.graph import Binding, Call, Constant, ExternFunc, Function, Operand
@@ -13,7 +14,6 @@ from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
 from explorer.ir.types import AnyType, TensorType, Type
 from explorer.ops import Operator
-from explorer.runtime.arguments import refuse_overlaps
 from explorer.runtime.cuda import driver
 from explorer.runtime.cuda.arrays import Borrowed, DeviceArray, lender_of
 from explorer.runtime.cuda.kernels import HostFrame

@@ -1,0 +1,37 @@
+"""Locks across a fork. The child has one thread, so a lock that another held would stay held."""
+
+import os
+import sys
+import threading
+from functools import cached_property
+
+from llvmlite.binding import ffi
+
+linking = threading.RLock()  # held while code is put into this process
+
+_LOCKS = (linking, ffi.lib._lock._lock)  # in the order that they are always taken
+
+
+def _before() -> None:
+    """Waits for LLVM too, so that the child finds none of its work half done."""
+    for lock in _LOCKS:
+        lock.acquire()
+
+
+def _after() -> None:
+    for lock in reversed(_LOCKS):
+        lock.release()
+
+
+def _renew_cached_properties() -> None:
+    """In Python 3.11, each has one lock for all instances, held while the value is computed."""
+    modules = [module for name, module in [*sys.modules.items()] if name.startswith("explorer.")]
+    classes = {item for m in modules for item in vars(m).values() if isinstance(item, type)}
+    for member in (member for kind in classes for member in vars(kind).values()):
+        if isinstance(member, cached_property):
+            vars(member)["lock"] = threading.RLock()
+
+
+os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)
+if sys.version_info < (3, 12):
+    os.register_at_fork(after_in_child=_renew_cached_properties)
