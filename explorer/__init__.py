@@ -41,7 +41,17 @@ _HOMES = {
     "interpret": "interpreter",
     "register_func": "interpreter",
 }
-_SUBMODULES = ("analysis", "ir", "passes", "patterns", "schedule", "script", "shapes", "te")
+_SUBMODULES = (
+    "analysis",
+    "exercises",
+    "ir",
+    "passes",
+    "patterns",
+    "schedule",
+    "script",
+    "shapes",
+    "te",
+)
 
 __all__ = sorted([*_HOMES, *_SUBMODULES])
 

@@ -26,17 +26,17 @@ def blaming(name: str, transform: object) -> Iterator[None]:
     except PassError as error:
         inner = error.__context__  # the error before `Pass.run` put the pass's name on it
         is_reworded = isinstance(inner, ExplorerError) and inner.message in error.message
-        place = _raised_at(inner if is_reworded else None) or _raised_at(error)
+        place = where_raised(inner if is_reworded else None) or where_raised(error)
         _add_users_place(error, place, transform)
         raise
     except ExplorerError as error:
         kind = PassShapeError if isinstance(error, ShapeError) else PassError
         blamed = kind(f"{name}: {error.message}", error.span, hint=error.hint, notes=error.notes)
-        _add_users_place(blamed, _raised_at(error), transform)
+        _add_users_place(blamed, where_raised(error), transform)
         raise blamed from error
     except Exception as error:
         said = "".join(traceback.format_exception_only(error)).strip()
-        place = _raised_at(error) or _defined_at(transform)
+        place = where_raised(error) or _defined_at(transform)
         hint = None if place else "The whole traceback is in this error's `__cause__`."
         raise PassError(f"{name} raised {said}", place, hint=hint) from error
 
@@ -51,7 +51,7 @@ def _add_users_place(error: PassError, raised_at: Span | None, transform: object
         error.notes += (("The pass is defined here:", defined_at),)
 
 
-def _raised_at(error: BaseException | None) -> Span | None:
+def where_raised(error: BaseException | None) -> Span | None:
     """The innermost of the user's frames."""
     frames = traceback.extract_tb(error.__traceback__) if error else []
     for frame in reversed(frames):

@@ -1,0 +1,1 @@
+"""For a class: a copy of the course for each student, and the course as static pages."""
