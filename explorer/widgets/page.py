@@ -108,7 +108,8 @@ class _Answers:
         return self.parts.add(reply), result
 
 
-def page_html(trace: Trace) -> str:
+def page_html(trace: Trace, step: int | None = None, pane: str | None = None) -> str:
+    """The page opens at `step`. With `pane`, it shows that pane alone."""
     rail, answers, left_out = rail_view(trace), _Answers(trace), []
     with progress("Saving the page", len(SAVED)) as begin:
         for part, save in SAVED.items():
@@ -118,12 +119,14 @@ def page_html(trace: Trace) -> str:
             stop = answers.gather(save, len(rail["stops"]), share * BYTES, seconds)
             if stop is not None:
                 left_out.append({"part": part, "stop": stop})
-    step = len(trace) if trace.failure or len(trace) == 1 else 0
+    if step is None:
+        step = len(trace) if trace.failure or len(trace) == 1 else 0
+    first = {"stop": step, "answers": {}}
     contents = {
         "script": script("page.js"),
         "styles": styles(),
         "step": step,
-        "setup": {"rail": rail, "readonly": True, "first": {"stop": step, "answers": {}}},
+        "setup": {"rail": rail, "pane": pane, "readonly": True, "first": first},
         "requests": [*answers.requests.values()],
         "parts": [*answers.parts.texts],
         "left_out": left_out,

@@ -45,11 +45,18 @@ function omissions({ left_out, setup }) {
   return h(".xp-left-out", h("b", "This program is large, so the page leaves out some of:"), h("ul", left_out.map(item)));
 }
 
+/** In a frame, the page is just the widget, and tells its parent how tall it is. */
+function fitIntoFrame() {
+  document.body.classList.add("xp-framed");
+  new ResizeObserver(() => parent.postMessage({ explorerHeight: document.body.offsetHeight }, "*")).observe(document.body);
+}
+
 addEventListener("xp-unpacked", ({ detail: contents }) => {
   const el = h("main");
   const about = dim("A saved explorer. Editing, other sizes and inputs, and LLVM's own passes need the notebook.");
   document.head.append(h("style", contents.styles));
   document.body.append(h(".xp-page.xp-theme", h("header", about, themeSwitch()), el, contents.left_out.length > 0 && omissions(contents)));
   render({ model: savedModel(contents), el });
-  el.querySelector(".xp").focus({ preventScroll: true });
+  if (parent === window) el.querySelector(".xp").focus({ preventScroll: true });
+  else fitIntoFrame();
 });
