@@ -21,6 +21,7 @@ from explorer.symbolic import Dim, Symbol
 # The most work that goes unpaid for until the loop around it pays, and that is paid for at once.
 _SMALL = 2**17
 _STRIP = 2**22
+_LIGHT = 2**9  # the work of one iteration, in a loop that keeps up with memory
 
 
 def most_trips(extent: Expr) -> int | None:
@@ -128,7 +129,7 @@ def repeat(
 
     if not is_innermost or work_of((loop,))[1]:
         run(first, end)
-    elif e.prover.bounds(count).high * work <= _STRIP or _is_accumulating(e, count):
+    elif e.prover.bounds(count).high * work <= _STRIP or _is_one_pass(e, loop, count, work):
         pay_and_run(first, end)
     else:
         length = max(_STRIP // max(work, 1), 1)
@@ -137,11 +138,22 @@ def repeat(
             pay_and_run(start, stop)
 
 
-def _is_accumulating(e: Emitter, trips: Dim) -> bool:
-    """Whether this is one pass along a buffer's axis, with a tile in registers.
+def _is_one_pass(e: Emitter, loop: For, trips: Dim, work: int) -> bool:
+    """Whether this is light vector code, with a tile in registers, along one axis of a buffer.
 
-    Polling between strips would make LLVM spill the tile, and one such pass does not take long.
+    That takes about as long as reading the axis does, and strips would slow short rows down.
     """
     memories = list(e.buffers.values())
-    has_tile = any(memory.private_to is e.code.function for memory in memories)
-    return has_tile and any(e.prover.proves(size - trips) for m in memories for size in m.shape)
+    if work > _LIGHT or not any(memory.private_to is e.code.function for memory in memories):
+        return False
+    statements = list(all_statements((loop,)))
+    calls = (part for s in statements for part in parts_of(s) if isinstance(part, Intrinsic))
+    return (
+        any(map(_is_in_vectors, statements))
+        and all(call.name in ("exp", "fma") and call.dtype == "float32" for call in calls)
+        and any(e.prover.proves(size - trips) for m in memories for size in m.shape)
+    )
+
+
+def _is_in_vectors(loop: Statement) -> bool:
+    return isinstance(loop, For) and (loop.kind == "vectorized" or "partial_totals" in loop.attrs)

@@ -13,12 +13,16 @@ from explorer.codegen.totals import try_totals
 from explorer.codegen.values import Value, constant
 from explorer.codegen.vectors import try_vectors
 from explorer.ir.loops import For
+from explorer.ir.scalar import Binary, Literal
 
 _MOST_COPIES = 256
 
 
 def emit_loop(e: Emitter, loop: For) -> None:
-    start, trips = evaluate_as(e, loop.start, loop.var.dtype), evaluate_as(e, loop.extent, "int64")
+    extent = loop.extent
+    if extent.dtype == "uint64":  # as an int64, a huge one would be negative, and nothing would run
+        extent = Binary("min", extent, Literal(2**63 - 1, "uint64"))
+    start, trips = evaluate_as(e, loop.start, loop.var.dtype), evaluate_as(e, extent, "int64")
     if trips.lanes > 1:
         raise NotVectorizable
 

@@ -34,7 +34,7 @@ def at_parameters(name: str, function: Function | Kernel) -> Iterator[None]:
 def refuse_overlaps(
     name: str, kernel: Kernel, written: Collection[int], args: Sequence[Any]
 ) -> None:
-    """An output, at a position in `written`, must share memory with nothing.
+    """An output, at a position in `written`, must be memory that nothing else shares.
 
     Otherwise the result would depend on the schedule.
     """
@@ -44,8 +44,13 @@ def refuse_overlaps(
         for position, (param, arg) in enumerate(zip(params, args, strict=False))
         if isinstance(param, Buffer) and isinstance(arg, np.ndarray)
     }
-    for position in filter(arrays.__contains__, written):
-        output, own = arrays[position], params[position].name
+    for position in (position for position in written if position < len(args)):
+        output, own = args[position], params[position].name
+        if isinstance(output, list | tuple | int | float | np.generic):
+            message = f"`{name}`: the output `{own}` must be an array, or the result would be lost."
+            raise RunError(message, parameter_span(kernel.span, own))
+        if position not in arrays:
+            continue
         if output.flags.writeable and _overlaps_itself(output):
             clash = f"`{own}` is an output, but the array's elements overlap each other"
             raise RunError(f"`{name}`: {clash}.", parameter_span(kernel.span, own))

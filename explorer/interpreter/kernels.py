@@ -13,7 +13,7 @@ from explorer.interpreter.memory import allocate
 from explorer.interpreter.scalars import checked_index, evaluate, numpy_type
 from explorer.interpreter.threads import Threads
 from explorer.interpreter.values import Sizes, describe_values, match_types, to_value
-from explorer.ir import loops
+from explorer.ir import dtypes, loops
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.inference import signature_of
@@ -157,7 +157,10 @@ class Frame:
         return None
 
     def iterations(self, loop: loops.For) -> Any:
-        return map(numpy_type(loop.var.dtype), self.range(loop))
+        indices, make = self.range(loop), numpy_type(loop.var.dtype)
+        if _wraps(loop, indices):
+            return (np.uint64(index % 2**64).astype(make) for index in indices)
+        return map(make, indices)
 
     def range(self, loop: loops.For) -> range:
         start = int(self.value(loop.start))
@@ -173,6 +176,8 @@ class Frame:
         target = self.arrays[nest.target]
         aliased = any(np.may_share_memory(target, self.arrays[other]) for other in nest.inputs)
         if aliased or not 0 < math.prod(max(r.stop - r.start, 0) for r in ranges) <= _MAX_LANES:
+            return False
+        if any(map(_wraps, nest.lanes, ranges)):
             return False
         grids = np.ix_(*(np.arange(r.start, r.stop) for r in ranges))
         for lane, grid in zip(nest.lanes, grids, strict=True):
@@ -208,6 +213,10 @@ class Frame:
             if isinstance(dim, Symbol) and dim not in self.values:
                 self.values[dim] = numpy_type(dim.dtype)(size)
         return box
+
+
+def _wraps(loop: loops.For, indices: range) -> bool:
+    return indices.stop > dtypes.integer_range(loop.var.dtype)[1]
 
 
 def _statement_ids(kernel: Kernel) -> set[int]:

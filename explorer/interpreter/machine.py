@@ -24,7 +24,7 @@ from explorer.interpreter.memory import allocate
 from explorer.interpreter.operators import check_operands, run_reference
 from explorer.interpreter.registry import call_python, registered
 from explorer.interpreter.scalars import evaluate, numpy_type
-from explorer.interpreter.values import Sizes, match_types, size_of, to_python, to_value
+from explorer.interpreter.values import Sizes, match_types, shape_from, to_python, to_value
 from explorer.ir import graph
 from explorer.ir.graph import Binding, Body, Call, ExternFunc, Function, Operand, Var
 from explorer.ir.inference import stated_result
@@ -247,7 +247,7 @@ class Machine:
             case ExternFunc(name):
                 return Closure(self, name, operand)
             case graph.ShapeValue(dims):
-                return Shape(size_of(dim, frame.sizes) for dim in dims)
+                return shape_from(dims, frame.sizes)
             case graph.PrimValue(expr):
                 symbols = (name for name in names_in(operand) if isinstance(name, Symbol))
                 values = {s: numpy_type(s.dtype)(frame.sizes[s]) for s in symbols}

@@ -110,6 +110,10 @@ def match_types(
     for dim, size, axis, label in found:
         if isinstance(dim, Symbol) and dim not in sizes:
             sizes[dim], origins[dim] = size, f"axis {axis} of {label}"
+            if size > dtypes.integer_range(dim.dtype)[1]:
+                raise RunError(
+                    f"Axis {axis} of {label} has size {size}, too large for {dim.dtype}."
+                )
     for dim, size, axis, label in found:
         if size != size_of(dim, sizes):
             message = f"Axis {axis} of {label} has size {size}, but must be {dim}"
@@ -124,7 +128,7 @@ def _dimensions(value: Any, type: Type, label: str) -> list[tuple[Dim, int, int,
         case TensorType(dims, dtype, ndim), np.ndarray() | RemoteTensor():
             name = value.dtype.name
             actual = value.shape if name in dtypes.DTYPES and dtype in (None, name) else None
-        case ShapeType(dims, ndim), Shape() if min(value, default=0) >= 0:
+        case ShapeType(dims, ndim), Shape() if all(0 <= size < 2**63 for size in value):
             actual = value
         case TupleType(fields), tuple() if len(fields) == len(value):
             labels = (f"field {i} of {label}" for i in range(len(fields)))
@@ -151,6 +155,13 @@ def size_of(dim: Dim, sizes: Sizes) -> int:
         return evaluate(dim, sizes)
     except ShapeError as error:
         raise RunError(describe_values(error.message, symbols_in(dim), sizes, ":")) from None
+
+
+def shape_from(dims: Iterable[Dim], sizes: Sizes) -> Shape:
+    shape = Shape(size_of(dim, sizes) for dim in dims)
+    if not all(-(2**63) <= size < 2**63 for size in shape):
+        raise RunError(f"The shape {tuple(shape)} does not fit in memory: a size overflows int64.")
+    return shape
 
 
 def describe_values(

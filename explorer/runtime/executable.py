@@ -17,7 +17,7 @@ from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, Var
 from explorer.ir.inference import signature_of, type_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
-from explorer.ir.types import PrimType
+from explorer.ir.types import AnyType, PrimType
 from explorer.ir.walk import leaves
 from explorer.ops import TensorOperator
 from explorer.ops.values import Array, Shape
@@ -77,7 +77,7 @@ class Executable:
     def _entry(self, name: str) -> Callable[..., Any]:
         function = self.module[name]
         if isinstance(function, Kernel):
-            return _kernel_entry(name, function, self.library[name])
+            return _kernel_entry(name, self.library)
         if isinstance(function, Function) and (plan := plan_of(function, self.library)):
             return PlannedFunction(name, plan, self._machine, self.library)
         return self._machine.member(name)
@@ -86,8 +86,11 @@ class Executable:
         return f"<Executable {self.module.name}: {', '.join(self.module)}>"
 
 
-def _kernel_entry(name: str, kernel: Kernel, native: Callable[..., Any]) -> Callable[..., Any]:
-    types, labels = signature_of(kernel).params or (), labels_of(name, kernel)
+def _kernel_entry(name: str, library: KernelLibrary) -> Callable[..., Any]:
+    kernel, native, written = library.kernels[name], library[name], library.written_by(name)
+    params, labels = signature_of(kernel).params or (), labels_of(name, kernel)
+    # A list does not become an output's array, since the result would be lost.
+    types = [AnyType() if at in written else type for at, type in enumerate(params)]
 
     def call(*args: Any, **keywords: Any) -> Any:
         if keywords:

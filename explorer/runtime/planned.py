@@ -147,7 +147,7 @@ class PlannedFunction:
                 sizes[symbol] = evaluate(value, sizes)
         if not (
             all(self._scalar(condition, sizes) for condition in plan.conditions)
-            and all(evaluate(size, sizes) >= 0 for size in plan.sizes)
+            and all(0 <= evaluate(size, sizes) < 2**63 for size in plan.sizes)
             and all(evaluate(a, sizes) == evaluate(b, sizes) for a, b in plan.equal)
         ):
             return None

@@ -14,6 +14,7 @@ from typing import Any
 from explorer.analysis.effects import Effect
 from explorer.diagnostics import RunError
 from explorer.interpreter import evaluate_call
+from explorer.interpreter.fuel import TooCostlyError
 from explorer.ir.graph import (
     Binding,
     Call,
@@ -40,7 +41,9 @@ from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.remarks import Why
 
 LARGEST_CREATED = 1024
+LARGEST_GROWN = 2**24  # beyond the elements of its operands
 LARGEST_FOLDED = 2**28
+MOST_STATEMENTS = 100_000  # that the interpreter runs for one kernel
 
 FOLDED = Reason("folded", "Its operands are all constants, so its value was computed now.")
 CONSTANT = Reason("constant", "It is a constant, so its uses now hold the constant itself.")
@@ -57,6 +60,7 @@ TOO_LARGE_TO_KEEP = Reason("too large", "Its {count} elements are too many to ke
 RANGE = Reason("range", "Its operands are constants, but as in TVM a range is left to LegalizeOps.")
 OVERWRITTEN = Reason("overwritten", "It is overwritten in place, so each run needs its own copy.")
 OVERWRITES = Reason("overwrites", "Its kernel writes to an operand, which must happen in the run.")
+TOO_LONG = Reason("too long", "Its loops would take too long in the interpreter.")
 WOULD_FAIL = Reason("would fail", "It is left for the run, which may never reach it. {error}")
 
 
@@ -81,7 +85,10 @@ def fold(binding: Binding, call: Call, module: Module, rw: Rewriter) -> None:
         rw.keep(binding, why)
         return
     try:
-        result = as_operand(evaluate_call(module, call))
+        result = as_operand(evaluate_call(module, call, MOST_STATEMENTS))
+    except TooCostlyError:
+        rw.keep(binding, TOO_LONG)
+        return
     except RunError as error:
         rw.keep(binding, WOULD_FAIL(error=error.message))
         return
@@ -144,9 +151,11 @@ def obstacle(binding: Binding, call: Call, rw: Rewriter) -> Why | Reason | None:
     count = element_count(type := type_of(call))
     if count is None:
         return SYMBOLIC(type=type)
-    if count > LARGEST_CREATED and not any(isinstance(x, Constant) for x in operands):
+    given = [x.array.size for x in operands if isinstance(x, Constant)]
+    if count > LARGEST_CREATED and not given:
         return TOO_LARGE(count=f"{count:,}")
-    return TOO_LARGE_TO_KEEP(count=f"{count:,}") if count > LARGEST_FOLDED else None
+    is_huge = count > min(LARGEST_FOLDED, sum(given) + LARGEST_GROWN)
+    return TOO_LARGE_TO_KEEP(count=f"{count:,}") if is_huge else None
 
 
 def element_count(type: Type) -> int | None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.diagnostics import Span
+from explorer.interpreter.fuel import TooCostlyError
 from explorer.interpreter.machine import Frame
 from explorer.ir.graph import Binding, Call, Function, Operand, Tuple, Var
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Kernel, Store
 from explorer.ir.module import Module
 from explorer.ir.walk import all_bindings
-from explorer.pipeline.verify.fuel import TooCostlyError
 from explorer.pipeline.verify.observe import Case, Observer, copied, labelled
 from explorer.pipeline.verify.reference import Difference, Reference
 from explorer.pipeline.verify.tolerance import Tolerance

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from explorer.interpreter.fuel import TooCostlyError
 from explorer.pipeline.step import Step
 from explorer.pipeline.verify.blame import first_difference, source_span
 from explorer.pipeline.verify.engines import Engine
-from explorer.pipeline.verify.fuel import TooCostlyError
 from explorer.pipeline.verify.observe import Case
 from explorer.pipeline.verify.reference import Difference, Reference
 from explorer.pipeline.verify.report import Finding

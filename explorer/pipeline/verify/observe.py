@@ -1,7 +1,5 @@
 """Running a program and writing down all that can be seen from outside it."""
 
-import contextlib
-import io
 import math
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -11,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import ExplorerError, RunError
-from explorer.interpreter.machine import Closure, Frame, Machine, Run
+from explorer.diagnostics.printing import captured_output
+from explorer.interpreter.fuel import Fuel, MeteredMachine, TooCostlyError
+from explorer.interpreter.machine import Closure, Frame, Run
 from explorer.interpreter.registry import registered
 from explorer.ir.graph import Binding, Call, ExternFunc
 from explorer.ir.module import Module
 from explorer.ops import Operator, TensorOperator
 from explorer.ops.values import Array, Shape
 from explorer.pipeline.inputs import MAX_ELEMENTS
-from explorer.pipeline.verify.fuel import Fuel, MeteredFrame, TooCostlyError
 from explorer.pipeline.verify.terms import terms_of
 
 Kernels = Callable[[str], Callable[..., Any]]
@@ -68,7 +67,7 @@ class Observation:
     seconds: float = 0.0
 
 
-class Observer(Machine):
+class Observer(MeteredMachine):
     """Runs a module once. Its kernels are interpreted, unless `native` supplies them.
 
     The functions in `effectful` are really called only if there is no `script` to replay.
@@ -83,9 +82,9 @@ class Observer(Machine):
         fuel: float = math.inf,
         work: float = math.inf,
     ) -> None:
-        super().__init__(module)
+        super().__init__(module, Fuel(fuel))
         self.effectful, self.script, self.native = effectful, script, native
-        self.fuel, self.work = Fuel(fuel), Fuel(work)
+        self.work = Fuel(work)
         self.seen = Observation()
         self.binding: Binding | None = None
         self.on_binding: Callable[[Binding, Any, Frame], None] | None = None
@@ -98,9 +97,9 @@ class Observer(Machine):
         params = getattr(self.module[case.entry], "params", ())
         inputs = {name: _lent(value, name in case.written) for name, value in case.inputs.items()}
         assert len(params) == len(inputs)
-        printed, start = io.StringIO(), time.perf_counter()
+        start = time.perf_counter()
         try:
-            with contextlib.redirect_stdout(printed):
+            with captured_output() as printed:
                 result = self.member(case.entry)(*inputs.values())
         except RunError as error:
             seen.error = error
@@ -162,10 +161,7 @@ class Observer(Machine):
             self.on_kernel(name, args, fresh)
         if self.native:
             return self.native(name)(*args)
-        return self.frame().call(name, args)
-
-    def frame(self) -> MeteredFrame:
-        return MeteredFrame(self.kernels, self.fuel)
+        return super().run_kernel(name, args)
 
     def _afford(self, elements: int) -> None:
         """Sizes may come from data, and made-up data can ask for anything."""

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnostics import Span
+from explorer.interpreter.fuel import TooCostlyError
 from explorer.ir.graph import Binding
 from explorer.ir.module import Module
-from explorer.pipeline.verify.fuel import TooCostlyError
 from explorer.pipeline.verify.observe import GIVEN, Case, Effect, Kernels, Observation, Observer
 from explorer.pipeline.verify.rounding import NudgedObserver, Nudger
 from explorer.pipeline.verify.tolerance import Tolerance

@@ -15,12 +15,12 @@ import numpy as np
 
 from explorer.analysis.kernel_access import written_params
 from explorer.interpreter.extents import count_stores, typical_extents
+from explorer.interpreter.fuel import Fuel, MeteredFrame
 from explorer.interpreter.kernels import bound_arguments
 from explorer.ir import loops
 from explorer.ir.loop_walk import all_statements, rebuild, subexpressions
 from explorer.ir.scalar import Binary, Expr, Intrinsic, Load
 from explorer.ops import TensorOperator
-from explorer.pipeline.verify.fuel import Fuel, MeteredFrame
 from explorer.pipeline.verify.observe import Observer
 from explorer.pipeline.verify.terms import family_of, terms_of
 from explorer.symbolic import Symbol

@@ -11,6 +11,7 @@ import numpy as np
 from explorer.analysis.effects import Effects
 from explorer.analysis.kernel_access import written_params
 from explorer.diagnostics import ExplorerError, RunError, did_you_mean
+from explorer.interpreter.fuel import TooCostlyError
 from explorer.interpreter.races import RaceError
 from explorer.interpreter.values import Sizes, match_types, to_value
 from explorer.ir.graph import Binding, Call, Function, MatchCast, Var
@@ -28,7 +29,6 @@ from explorer.pipeline.verify.cases import (
     integers,
     recipes,
 )
-from explorer.pipeline.verify.fuel import TooCostlyError
 from explorer.pipeline.verify.observe import BINDING_WORK, GIVEN, Case, Kernels, labelled
 from explorer.pipeline.verify.reference import Reference
 from explorer.rewrite.record import Fixed

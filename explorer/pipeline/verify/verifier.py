@@ -1,19 +1,19 @@
 """Going through a trace, and giving each step its verdict."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from explorer.diagnostics import ExplorerError
 from explorer.diagnostics.progress import progress
+from explorer.interpreter.fuel import TooCostlyError
 from explorer.interpreter.machine import check_runnable
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.pipeline.step import Step
 from explorer.pipeline.verify.engines import Compiler, Engine, NotCompiledError, compiled_form
 from explorer.pipeline.verify.findings import Fault, explained
-from explorer.pipeline.verify.fuel import TooCostlyError
-from explorer.pipeline.verify.hazards import HazardError, hazard_in
+from explorer.pipeline.verify.hazards import HazardError, hazard_in, shadowed_call
 from explorer.pipeline.verify.observe import Case
 from explorer.pipeline.verify.reference import Reference
 from explorer.pipeline.verify.report import Finding, Report, Status, Verdict
@@ -80,7 +80,7 @@ class Verifier:
         if not entries:
             return Verdict(step, "not checked", "There is no function to run.")
         self._last_read, self._last_right = source, (source, self._suites)
-        if finding := self._hazard(Engine(source, native)):
+        if finding := self._hazard(Engine(source, native), source.kernels.values()):
             self._culprit = step
             return Verdict(step, "wrong", finding=finding)
         for suite in self._suites:
@@ -156,7 +156,8 @@ class Verifier:
         work = max((reference.work for _, reference in references), default=0)
         if compiles and (compiled := compiled_form(step, work)):
             engines.append(Engine(compiled, self._compiler.kernels_of(compiled)))
-            if finding := self._hazard(Engine(module, self._compiler.kernels_of(module))):
+            watched = Engine(module, self._compiler.kernels_of(module))
+            if finding := self._hazard(watched, _written_by_user(step)):
                 return _inherited(step, culprit) if culprit else Verdict(step, "wrong", "", finding)
 
         errors: dict[Reference, float | None] = {}
@@ -203,26 +204,54 @@ class Verifier:
         narrowed = suite.after(step)
         return suite if narrowed is suite else self._filled(narrowed)
 
-    def _hazard(self, engine: Engine) -> Finding | None:
-        """Watch each kernel's first call. The first two cases take opposite branches."""
+    def _hazard(self, engine: Engine, suspects: Iterable[Kernel]) -> Finding | None:
+        """Watch each kernel's first call. The first two cases take opposite branches.
+
+        The `suspects` are also followed in full, through the largest case.
+        """
         kernels = engine.module.kernels
+        pending = set(suspects if self.compiles else ())
 
         def watch(name: str, args: Sequence[Any], unwritten: Any) -> None:
             if kernels[name] not in self._watched:
                 self._watched[kernels[name]] = hazard_in(kernels, name, args, unwritten)
 
+        def follow(name: str, args: Sequence[Any], unwritten: Any) -> None:
+            if (kernel := kernels[name]) in pending and not self._watched.get(kernel):
+                pending.remove(kernel)
+                self._watched[kernel] = shadowed_call(kernel, name, args, unwritten, self.effort)
+
+        def run(suite: Suite, reference: Reference, on_kernel: Callable[..., None]) -> None:
+            machine = engine.observer(reference)
+            if engine.module is suite.source:
+                machine.native = reference.native
+            machine.on_kernel = on_kernel
+            machine.observe(suite.for_step(reference.case))
+
         for suite, reference in ((s, r) for s in self._suites for r in s.references[:2]):
             if any(kernel not in self._watched for kernel in kernels.values()):
-                machine = engine.observer(reference)
-                if engine.module is suite.source:
-                    machine.native = reference.native
-                machine.on_kernel = watch
-                machine.observe(suite.for_step(reference.case))
+                run(suite, reference, watch)
+        for suite in self._suites:
+            if pending and suite.references:
+                run(suite, max(suite.references, key=_extent), follow)
         for kernel in kernels.values():
             if hazard := self._watched.setdefault(kernel, None):
                 entry = self._suites[0].entry
                 return Finding("hazard", hazard.words, entry, hazard.subject, hazard.span)
         return None
+
+
+def _written_by_user(step: Step) -> set[Kernel]:
+    """The kernels that a pass of the user's own made or changed."""
+    code = getattr(step.transform, "rewrite", step.transform)
+    if code is None or str(getattr(code, "__module__", "")).startswith("explorer."):
+        return set()
+    return {*step.after.kernels.values()} - {*step.before.kernels.values()}
+
+
+def _extent(reference: Reference) -> tuple[bool, int]:
+    inputs = reference.case.inputs.values()
+    return reference.seen.error is None, sum(getattr(value, "size", 0) for value in inputs)
 
 
 def _why_unchecked(suite: Suite, ran: bool) -> str:

@@ -8,9 +8,11 @@ import numpy as np
 
 from explorer.diagnostics import RunError
 from explorer.interpreter.kernels import MAX_CALL_DEPTH, Frame, Returned, bound_arguments
+from explorer.interpreter.machine import Machine
 from explorer.interpreter.threads import Threads
 from explorer.ir import loops
 from explorer.ir.empty_reductions import with_empty_reductions
+from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer, Expr
 
 _LANES_PER_STATEMENT = 3000  # NumPy handles this many elements in the time of one statement
@@ -83,3 +85,15 @@ class MeteredFrame(Frame):
             self.call(statement.callee, given)
         else:
             super().execute(statement)
+
+
+class MeteredMachine(Machine):
+    def __init__(self, module: Module, fuel: Fuel) -> None:
+        super().__init__(module)
+        self.fuel = fuel
+
+    def run_kernel(self, name: str, args: Sequence[Any]) -> Any:
+        return self.frame().call(name, args)
+
+    def frame(self) -> MeteredFrame:
+        return MeteredFrame(self.kernels, self.fuel)

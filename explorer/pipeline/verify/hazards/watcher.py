@@ -1,6 +1,6 @@
-"""Faults in a kernel that a lucky run would hide: races, unwritten memory and mislabelled axes."""
+"""Following the accesses of a short run in the interpreter, to name the very element at fault."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,43 +9,29 @@ import numpy as np
 
 from explorer.diagnostics import RunError, Span
 from explorer.interpreter.extents import count_stores, typical_extents
+from explorer.interpreter.fuel import Fuel, MeteredFrame, TooCostlyError
 from explorer.interpreter.kernels import bound_arguments
 from explorer.interpreter.races import RaceError
 from explorer.interpreter.scalars import evaluate
 from explorer.ir import loops
-from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, subexpressions
-from explorer.ir.scalar import Buffer, Expr, Literal, Load, Select
+from explorer.ir.loop_walk import all_statements, parts_in, rebuild, subexpressions
+from explorer.ir.scalar import Buffer, Expr, Load, Select
 from explorer.ir.threads import has_launch
-from explorer.pipeline.verify.fuel import Fuel, MeteredFrame, TooCostlyError
+from explorer.pipeline.verify.hazards.hazard import HazardError
 from explorer.pipeline.verify.observe import copied
 from explorer.symbolic import Symbol
 
 _STORES = 300  # a kernel with more runs only the first two iterations of each loop
 
 
-@dataclass
-class HazardError(Exception):
-    """`subject` is the loop, axis or buffer at fault."""
-
-    words: str
-    subject: str
-    span: Span | None
-
-
-def hazard_in(
+def watched_call(
     kernels: Mapping[str, loops.Kernel], name: str, args: Sequence[Any], unwritten: Collection[int]
 ) -> HazardError | None:
     """Watch one call, on copies. The arguments at `unwritten` are fresh from the allocator."""
     kernel = kernels[name]
-    if found := next(_mislabelled_axes(name, kernel), None):
-        return found
-    statements = list(all_statements(kernel.body))
     if has_launch(kernel.body):
         return _race_in(kernels, name, args)
-    loaded = {x.buffer for s in statements if isinstance(s, loops.Store) for x in _loads(s.value)}
-    has_scratch = any(isinstance(s, loops.Alloc | loops.View | loops.Let) for s in statements)
-    reads_output = any(param in loaded for i, param in enumerate(kernel.params) if i in unwritten)
-    if not (has_scratch or reads_output or any(map(_is_concurrent, statements))):
+    if not is_exposed(kernel, unwritten):
         return None
     try:
         with suppress(RunError, TooCostlyError):  # the ordinary runs report errors
@@ -60,6 +46,15 @@ def hazard_in(
     return None
 
 
+def is_exposed(kernel: loops.Kernel, unwritten: Collection[int]) -> bool:
+    """Whether the kernel has a parallel loop, or might read memory that nothing wrote."""
+    statements = list(all_statements(kernel.body))
+    loaded = {part.buffer for part in parts_in(*statements) if isinstance(part, Load)}
+    return any(
+        isinstance(s, loops.Alloc | loops.View) or _is_concurrent(s) for s in statements
+    ) or any(param in loaded for i, param in enumerate(kernel.params) if i in unwritten)
+
+
 def _race_in(
     kernels: Mapping[str, loops.Kernel], name: str, args: Sequence[Any]
 ) -> HazardError | None:
@@ -71,44 +66,6 @@ def _race_in(
     except (RunError, TooCostlyError):
         pass  # the ordinary runs report errors
     return None
-
-
-def _mislabelled_axes(name: str, kernel: loops.Kernel) -> Iterator[HazardError]:
-    """A block adds to the same element whatever the value of a spatial axis."""
-    statements = list(all_statements(kernel.body))
-    nests = {s.var: s for s in statements if isinstance(s, loops.For)}
-    for block in (s for s in statements if isinstance(s, loops.Block)):
-        for store in (s for s in block.body if isinstance(s, loops.Store)):
-            symbols = _symbols(*store.indices)
-            is_plain = symbols <= {axis.var for axis in block.axes}
-            if not is_plain or Load(store.buffer, store.indices) not in _loads(store.value):
-                continue
-            used = _symbols(*(axis.value for axis in block.axes if axis.var in symbols))
-            for axis in (axis for axis in block.axes if axis.kind == "spatial"):
-                around = [nests[var] for var in _symbols(axis.value) - used if var in nests]
-                if any(_only_accumulates(loop, block, store.buffer) for loop in around):
-                    words = (
-                        f"In `{name}`, the axis `{axis.var}` of block `{block.name}` is marked "
-                        f"spatial, but all its values update one element of `{store.buffer.name}`. "
-                        "It is a reduction axis."
-                    )
-                    yield HazardError(words, axis.var.name, block.span or store.span)
-
-
-def _only_accumulates(loop: loops.For, block: loops.Block, buffer: Buffer) -> bool:
-    """If anything else in the loop uses the buffer, it may be scratch for one iteration."""
-    if isinstance(loop.extent, Literal) and loop.extent.value == 1:
-        return False
-    inside = set(all_statements((block,)))
-    for other in (s for s in all_statements(loop.body) if s not in inside):
-        loads = (load for expr in expressions_in(other) for load in _loads(expr))
-        if buffer in (getattr(other, "buffer", None), *(load.buffer for load in loads)):
-            return False
-    return True
-
-
-def _symbols(*exprs: Expr) -> set[Symbol]:
-    return {part for expr in exprs for part in subexpressions(expr) if isinstance(part, Symbol)}
 
 
 @dataclass
@@ -204,10 +161,6 @@ class _Watcher(MeteredFrame):
 
 def _is_concurrent(statement: loops.Statement) -> bool:
     return isinstance(statement, loops.For) and statement.kind == "parallel"
-
-
-def _loads(expr: Expr) -> list[Load]:
-    return [part for part in subexpressions(expr) if isinstance(part, Load)]
 
 
 def _among(array: Any, owners: Sequence[Any]) -> bool:
