@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryFile
 
 from explorer.codegen import toolchain
-from explorer.codegen.host import Machine
+from explorer.codegen.host import AVX2, AVX512, CUDA, NEON, Machine, host
 from explorer.diagnostics import RunError
 
 MOST_SECONDS = 120  # for code that is only to be read
@@ -40,7 +40,8 @@ def object_code(text: str, machine: Machine) -> Future[bytes]:
 
 def emit(text: str, machine: Machine) -> str:
     """LLVM's assembly, untidied, after the same passes as code that runs."""
-    if expected_seconds(text) > BRIEF_SECONDS:
+    is_tried = machine in (host(), AVX2, AVX512, NEON, CUDA)  # LLVM may abort over any other
+    if not is_tried or expected_seconds(text) > BRIEF_SECONDS:
         return _in_child("assembly", text, machine, (), None)[0].decode()
     with uninterrupted():
         return _emitted("assembly", text, machine).decode()

@@ -55,23 +55,3 @@ def object_code(text: str, machine: Machine) -> Future[bytes]:
     code = helper.submit(target_machine(machine).emit_object, module)
     helper.shutdown(wait=False)
     return code
-
-
-def assembly(text: str, machine: Machine) -> str:
-    """The instructions and labels, with `.loc` lines that give the ids of statements."""
-    kept = []
-    for line in target_machine(machine).emit_assembly(optimised(text, machine)).splitlines():
-        words = line.split()
-        if words and words[0] == ".section" and "debug" in words[1]:
-            break
-        if words[:1] == [".loc"]:
-            kept.append("\t" + " ".join(words[:3]))
-        elif words and not words[0].startswith(_NOISE):
-            kept.append(line)
-    return "\n".join(kept).expandtabs(8) + "\n"
-
-
-_NOISE = (
-    *(".cfi", ".file", ".globl", ".p2align", ".section", ".size", ".text", ".type"),
-    *(".Ltmp", ".Lfunc", ".prefalign"),
-)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from explorer import te
-from explorer.diagnostics import Span
+from explorer.diagnostics import ShapeError, Span, located
 from explorer.ir.arithmetic import as_expr, binary
 from explorer.ir.graph import GetItem, Operand, Tuple, Value, Var, prim_value
 from explorer.ir.inference import type_of
@@ -63,6 +63,9 @@ def lower(
         return _kernel(op, args, span, op.compute, result, check, given or Guarantees())
     except TooComplexError:
         return None
+    except ShapeError:  # as when a size overflows
+        with located(span):
+            raise
 
 
 def lower_data_dependent(

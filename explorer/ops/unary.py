@@ -39,7 +39,12 @@ def _sign(x: te.Scalar) -> te.Scalar:
 
 
 def erf(x: Array) -> Array:
-    return np.vectorize(math.erf, otypes=[x.dtype])(x)  # type: ignore[no-any-return]
+    """In pieces, since each holds the GIL, and makes a Python float of every element."""
+    result = np.empty(x.shape, x.dtype)
+    for start in range(0, x.size, 2**16):
+        piece = slice(start, start + 2**16)
+        result.flat[piece] = np.fromiter(map(math.erf, x.flat[piece].tolist()), float)
+    return result
 
 
 def sigmoid(x: Array) -> Any:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from explorer.analysis.kernel_access import written_params
-from explorer.codegen import toolchain
+from explorer.codegen.assembly import assembly
 from explorer.codegen.host import Machine, host
 from explorer.codegen.unit import Unit, generate, reachable
 from explorer.diagnostics import RunError, did_you_mean
@@ -79,7 +79,7 @@ class KernelLibrary:
 
     def assembly_of(self, name: str, machine: Machine | None = None) -> str:
         """One kernel's assembly. `.loc 1 ID` says which statement the next lines come from."""
-        return toolchain.assembly(self.llvm_of(name, machine), machine or host())
+        return assembly(self.llvm_of(name, machine), machine or host())
 
     @cached_property
     def llvm(self) -> str:

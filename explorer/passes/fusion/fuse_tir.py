@@ -11,14 +11,13 @@ from collections.abc import Hashable
 
 from explorer.analysis import all_global_vars
 from explorer.analysis.call_graph import call_graph
+from explorer.analysis.failures import may_fail
 from explorer.analysis.variables import values_in
 from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar, ShapeValue
 from explorer.ir.inference import signature_of, type_of
-from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
-from explorer.ir.loops import Kernel
+from explorer.ir.loop_walk import all_statements
 from explorer.ir.module import Module
-from explorer.ir.scalar import Load
 from explorer.ir.types import ShapeType
 from explorer.ir.walk import leaves
 from explorer.ops.calls import CallTIR
@@ -39,7 +38,7 @@ def FuseTIR(rw: Rewriter) -> None:
     """Merges the kernels of each group into one."""
     module = rw.module
     used_otherwise = not_plainly_called(module)
-    gathers = {name for name, kernel in module.kernels.items() if reads_an_index(kernel)}
+    fallible = {n for n, kernel in module.kernels.items() if may_fail(*all_statements(kernel.body))}
     merged: dict[str, GlobalVar] = {}
     by_work: dict[Hashable, GlobalVar] = {}
     absorbed: dict[str, None] = {}
@@ -52,7 +51,7 @@ def FuseTIR(rw: Rewriter) -> None:
         # The layers of a model repeat, and each kernel takes time to schedule and compile.
         # One that may fail is not shared, since its error has to name the right line.
         parts = [callee.name for callee in all_global_vars(function)]
-        work = name if gathers.intersection(parts) else fingerprint(function)
+        work = name if fallible.intersection(parts) else fingerprint(function)
         if work in by_work:
             merged[name] = by_work[work]
             continue
@@ -79,14 +78,6 @@ def FuseTIR(rw: Rewriter) -> None:
         if name not in still_called and not module.kernels[name].is_public:
             rw.remove_function(name, UNUSED)
     rw.summary = f"{len(merged)} merged"
-
-
-def reads_an_index(kernel: Kernel) -> bool:
-    """Whether an index comes from memory, so that the data can put it out of bounds."""
-    exprs = (expr for s in all_statements(kernel.body) for expr in expressions_in(s))
-    loads = (part for expr in exprs for part in subexpressions(expr) if isinstance(part, Load))
-    indices = (index for load in loads for index in load.indices)
-    return any(isinstance(part, Load) for index in indices for part in subexpressions(index))
 
 
 def not_plainly_called(module: Module) -> set[str]:

@@ -1,11 +1,10 @@
 """How long a step's program takes. Unlike a trial, this never waits for the interpreter."""
 
-import contextlib
-import io
 import time
 from collections.abc import Mapping
 
 from explorer.analysis.shapes import satisfying_sizes
+from explorer.diagnostics.printing import captured_output
 from explorer.interpreter.extents import count_stores, typical_extents
 from explorer.ir.module import Module
 from explorer.pipeline.inputs import default_sizes, seeded_inputs
@@ -37,7 +36,7 @@ def best_time(step: Step, sizes: Mapping[str, int], seed: int = 0) -> float:
     run = step.executable.compile_kernels()[step.after.entry()]
     args = [*seeded_inputs(step.after, sizes, seed).values()]
     best, deadline = float("inf"), time.perf_counter() + _BUDGET
-    with contextlib.redirect_stdout(io.StringIO()):
+    with captured_output():
         while (start := time.perf_counter()) < deadline or best == float("inf"):
             run(*args)
             best = min(best, time.perf_counter() - start)

@@ -1,7 +1,5 @@
 """One run of a step in native code, with every value kept, beside the reference's run."""
 
-import contextlib
-import io
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from explorer.diagnostics import RunError
+from explorer.diagnostics.printing import captured_output
 from explorer.interpreter.machine import Frame, check_runnable
 from explorer.interpreter.values import Sizes
 from explorer.ir.graph import Binding, Call, GlobalVar, Var
@@ -158,7 +157,7 @@ def _beside(reference: Reference, step: Step, suite: Suite) -> Trial:
 
 def _best_time(run: Callable[..., Any], args: list[Any], writes: object) -> float:
     best, runs, deadline = float("inf"), 0, time.perf_counter() + _TIMING_BUDGET
-    with contextlib.redirect_stdout(io.StringIO()):
+    with captured_output():
         while (runs := runs + 1) <= 2 or time.perf_counter() < deadline:
             own = copied(tuple(args)) if writes else args
             start = time.perf_counter()

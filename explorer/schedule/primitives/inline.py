@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import islice
 
+from explorer.analysis.failures import may_fail
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import cast
 from explorer.ir.loop_walk import map_expr, operands_of, rebuild, subexpressions, substitute_expr
@@ -38,13 +39,15 @@ def compute_inline(tree: Tree, block: Block) -> Tree:
         at = {a.var: cast(part.indices[d], a.var.dtype) for d, a in stage.dimensions.items()}
         return substitute_expr(stage.store.value, at)
 
+    is_fallible = may_fail(stage.store)  # then its error should still name its own line
     edits: dict[Statement, list[Statement]] = {block: [], alloc: []}
     for reader in consumers(tree, stage):
         if not isinstance(reader, Store):
             message = f"`{stage.buffer.name}` is read outside a store."
             raise ScheduleError(message, reader.span)
         require_ready(tree, stage, stage.inputs, reader)
-        edits[reader] = [_limited(rebuild(reader, change=formula))]
+        span = stage.store.span if is_fallible else reader.span
+        edits[reader] = [_limited(replace(rebuild(reader, change=formula), span=span))]
     return tree.edit(edits)
 
 
@@ -78,7 +81,8 @@ def reverse_compute_inline(tree: Tree, block: Block) -> Tree:
     require_reads_within(tree, producer)
 
     value = map_expr(stage.store.value, lambda x: producer.store.value if x == read else x)
-    store = _limited(rebuild(replace(stage.store, value=value), renamed))
+    span = (producer if may_fail(producer.store) else stage).store.span
+    store = _limited(rebuild(replace(stage.store, value=value, span=span), renamed))
     if stage.buffer in tree.allocs:
         tree = hoist_alloc(tree, tree.allocs[stage.buffer])
     return tree.edit({block: [], alloc: [], last: [rewritten(last, body=(store,))]})

@@ -6,6 +6,7 @@ at its top is considered.
 
 from collections.abc import Iterator
 
+from explorer.analysis.failures import may_fail
 from explorer.ir.loop_walk import expressions_in, operands_of, subexpressions
 from explorer.ir.scalar import Binary, Cast, Expr, Literal, Load
 from explorer.rewrite.remarks import Reason, Why
@@ -22,6 +23,7 @@ CHEAP = Reason("cheap", "One operation is cheaper to repeat than to store and lo
 REUSED = Reason("reused", "Its elements are read more than once, and are costly to recompute.")
 OPERAND = Reason("operand", "The product `{reader}` reads each element many times.")
 SCHEDULED = Reason("already scheduled", "`{reader}` has been scheduled around this buffer.")
+OWN_LINE = Reason("may fail", "It and a reader may both fail, and an error must say which did.")
 REFUSED = Reason("not legal", "{reason}")
 
 LARGEST_FORMULA = 400  # operations; past this, compiling takes longer than a buffer would
@@ -50,6 +52,10 @@ def _verdict(tree: Tree, stage: Stage) -> tuple[bool, Why]:
             return False, SCHEDULED(reader=block.name if block else "A loop")
         readers.append(Stage.of(block))
 
+    if may_fail(stage.store) and any(
+        s.span != stage.store.span and may_fail(s) for s in statements
+    ):
+        return False, OWN_LINE()
     if isinstance(value, Load) and all(isinstance(x, Symbol | Literal) for x in value.indices):
         return True, ONLY_MOVES()
     for reader in readers:
