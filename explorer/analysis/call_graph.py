@@ -1,5 +1,6 @@
 """Which functions of a module refer to which."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeAlias, TypeVar
 
@@ -45,12 +46,18 @@ def reachable(start: Iterable[T], edges: Mapping[T, list[T]]) -> set[T]:
     return seen
 
 
+def reversed_edges(edges: Mapping[T, list[T]]) -> Mapping[T, list[T]]:
+    """The same graph with each edge turned round: from a callee to its callers, say."""
+    sources: dict[T, list[T]] = defaultdict(list)
+    for source, targets in edges.items():
+        for target in targets:
+            sources[target].append(source)
+    return sources
+
+
 def recursive_functions(graph: CallGraph) -> set[str]:
     """The functions that can reach themselves (Kosaraju's strongly connected components)."""
-    callers: dict[str, list[str]] = {name: [] for name in graph}
-    for name, callees in graph.items():
-        for callee in callees:
-            callers[callee].append(name)
+    callers = reversed_edges(graph)
     seen: set[str] = set()
     recursive: set[str] = set()
     for name in reversed(callees_first(graph)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from explorer.analysis.scopes import Visible
 from explorer.ir.graph import Body, Function, MatchCast
 from explorer.ir.types import Type
 from explorer.ir.walk import Name, bodies_of, definable_symbols, names_in, names_in_type, types_in
@@ -22,15 +23,15 @@ class _Search:
     def __init__(self) -> None:
         self.in_values: dict[Name, None] = {}
         self.in_types: dict[Name, None] = {}
-        self._visible: dict[Name, None] = {}  # ordered, so that a scope ends by popping
+        self._visible = Visible[Name]()
 
     def function(self, function: Function) -> None:
         depth = len(self._visible)
-        self._visible.update(dict.fromkeys(function.params))
+        self._visible.define(function.params)
         self._define_sizes(param.type for param in function.params)
         self._body(function.body)
         self._use_types(types_in(function))
-        self._leave(depth)
+        self._visible.leave(depth)
 
     def _body(self, body: Body) -> None:
         depth = len(self._visible)
@@ -46,17 +47,13 @@ class _Search:
                 self._body(branch)
             self._use_types((*types_in(value), binding.var.type))
         self._use(names_in(body.result), self.in_values)
-        self._leave(depth)
+        self._visible.leave(depth)
 
     def _define_sizes(self, types: Iterable[Type]) -> None:
-        self._visible.update(dict.fromkeys(definable_symbols(types)))
+        self._visible.define(definable_symbols(types))
 
     def _use_types(self, types: Iterable[Type]) -> None:
         self._use((name for type in types for name in names_in_type(type)), self.in_types)
 
     def _use(self, names: Iterable[Name], found: dict[Name, None]) -> None:
         found.update((name, None) for name in names if name not in self._visible)
-
-    def _leave(self, depth: int) -> None:
-        while len(self._visible) > depth:
-            self._visible.popitem()

@@ -8,13 +8,12 @@ and follow the edges from every write. The cost is linear.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator, Sequence
 from enum import Enum
 
-from explorer.analysis.call_graph import call_graph, reachable
+from explorer.analysis.call_graph import call_graph, reachable, reversed_edges
 from explorer.analysis.kernel_access import written_params
-from explorer.analysis.purity import executed_bindings, executed_values, is_impure_call
-from explorer.analysis.well_formed.graph_rules import FORCE_PURE
+from explorer.analysis.purity import FORCE_PURE, executed_bindings, executed_values, is_impure_call
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
@@ -75,6 +74,10 @@ class Effects:
         known = self._bindings.get(binding.id)
         return bool(self._changing and known and not self._changing.isdisjoint(_reads(known.value)))
 
+    def touches_changing_storage(self, binding: Binding) -> bool:
+        """Whether the binding's value, or something that it reads, is ever overwritten."""
+        return self.is_overwritten(binding) or self.reads_changing_storage(binding)
+
     def inputs_change(self, earlier: Binding, later: Binding) -> bool:
         """Whether what `later` reads may be overwritten between the two."""
         if not self.reads_changing_storage(later):
@@ -126,21 +129,13 @@ class Effects:
             case Call() if isinstance(value.callee, TensorOperator):
                 return []
             case Call(CallTIR() | CallTIRInplace() | CallDPSPacked() as op, (callee, _)):
-                args = arguments_of(value)
                 positions = {*self._kernel_writes.get(getattr(callee, "name", ""), ())}
                 positions.update(op.inplace_indices if isinstance(op, CallTIRInplace) else ())
-                return [
-                    v for i, arg in enumerate(args) if i in positions for v in variables_in(arg)
-                ]
-            case Call(GlobalVar(name), args) if isinstance(
-                self._module.functions.get(name), Function
-            ):
+                return _variables_at(positions, arguments_of(value))
+            case Call(GlobalVar(name)) if isinstance(self._module.functions.get(name), Function):
                 return []
             case Call(GlobalVar(name) | ExternFunc(name), args) if name in self._kernel_writes:
-                positions = set(self._kernel_writes[name])
-                return [
-                    v for i, arg in enumerate(args) if i in positions for v in variables_in(arg)
-                ]
+                return _variables_at(self._kernel_writes[name], args)
             case Call(callee, args) if _calls_outside(value) and callee not in self._local:
                 every = [var for arg in args for var in variables_in(arg)]
                 return [var for var in every if assume_writable or var in self._writable]
@@ -158,10 +153,7 @@ class Effects:
             self._link(binding.var, binding.value)
             if self.of(binding) is Effect.ALLOCATES:
                 sources.append(binding.var)
-        shared_by: dict[Hashable, list[Hashable]] = defaultdict(list)
-        for holder, origins in self._shares.items():
-            for origin in origins:
-                shared_by[origin].append(holder)
+        shared_by = reversed_edges(self._shares)
 
         self._writable = reachable(sources, shared_by)
         targets = {id: self._written(binding.value) for id, binding in self._bindings.items()}
@@ -175,10 +167,7 @@ class Effects:
 
     def _harmless_functions(self, writes: set[NodeId]) -> set[str]:
         """The graph functions that lead to no write, and to no call of an unknown function."""
-        callers: dict[str, list[str]] = defaultdict(list)
-        for name, callees in call_graph(self._module).items():
-            for callee in callees:
-                callers[callee].append(name)
+        callers = reversed_edges(call_graph(self._module))
         graphs = self._module.graphs
         suspects = [
             name
@@ -231,6 +220,10 @@ class Effects:
             self._shares[param].append(_ANY_ARGUMENT)
 
 
+def _variables_at(positions: Container[int], args: Sequence[Value]) -> list[Var]:
+    return [var for i, arg in enumerate(args) if i in positions for var in variables_in(arg)]
+
+
 def _calls_outside(call: Call) -> bool:
     if isinstance(call.callee, Var | GlobalVar):
         # An impure function held in a variable may be a registered one, or a kernel.
@@ -252,8 +245,8 @@ def _calls_function(value: Value) -> bool:
 
 
 def _global_callee(value: Value) -> str | None:
-    is_global = isinstance(value, Call) and isinstance(value.callee, GlobalVar)
-    return value.callee.name if isinstance(value, Call) and is_global else None
+    callee = value.callee if isinstance(value, Call) else None
+    return callee.name if isinstance(callee, GlobalVar) else None
 
 
 def _in_running_order(function: Function) -> Iterator[Binding]:

@@ -1,21 +1,26 @@
-"""Finding calls that have effects."""
+"""Finding calls that have effects, and the functions that may hold them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from explorer.analysis.variables import checked
 from explorer.diagnostics import ExplorerError
-from explorer.ir.graph import (
-    Binding,
-    Body,
-    Call,
-    ExternFunc,
-    Function,
-    GlobalVar,
-    If,
-    Value,
-    Var,
-)
+from explorer.ir.graph import Binding, Body, Call, ExternFunc, Function, GlobalVar, If, Value, Var
 from explorer.ir.types import FuncType
+
+FORCE_PURE = "relax.force_pure"  # the attribute of a function that is pure by decree
+
+
+def forbids_effects(function: Function) -> bool:
+    """Whether an impure call in this function would make it ill-formed."""
+    return function.pure and not function.attrs.get(FORCE_PURE)
+
+
+def allowing_effects(function: Function) -> Function:
+    """The function, free to hold impure calls. If it was pure, its callers still take it to be."""
+    if not forbids_effects(function):
+        return function
+    return replace(function, attrs={**function.attrs, FORCE_PURE: True})
 
 
 def is_impure_call(value: Value) -> bool:

@@ -68,6 +68,13 @@ def dataflow_blocks(expr: Expression) -> Iterator[BindingBlock]:
     return (block for body in bodies for block in body.blocks if block.is_dataflow)
 
 
+def dataflow_bindings(expr: Expression, *, exported: bool) -> Iterator[Binding]:
+    """The bindings of those blocks that are among the outputs, or else those that are not."""
+    for block in dataflow_blocks(expr):
+        outputs = set(block.outputs)
+        yield from (binding for binding in block.bindings if (binding.var in outputs) == exported)
+
+
 def names_read(binding: Binding) -> Iterator[Name]:
     """What `binding` mentions outside its bodies. Types count, since they hold sizes."""
     yield from names_in(binding.value)

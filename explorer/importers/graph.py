@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from explorer.analysis.purity import FORCE_PURE
 from explorer.analysis.shapes.data_flow import MAX_ENTRIES
 from explorer.analysis.shapes.inference import MAX_COMPLEXITY, Inference
 from explorer.analysis.shapes.layout import Layout
 from explorer.analysis.shapes.records import TensorRecord
 from explorer.analysis.shapes.typed import sharpened
-from explorer.analysis.well_formed.graph_rules import FORCE_PURE
 from explorer.diagnostics import ShapeError, Span
 from explorer.importers.shape_arithmetic import as_data, is_small, work_out
 from explorer.importers.tensor import Tensor

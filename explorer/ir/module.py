@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from types import FunctionType, MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from explorer.diagnostics import ExplorerError, ParseError, did_you_mean
 from explorer.ir.graph import ExternFunc, Function, GlobalVar
@@ -14,6 +14,7 @@ from explorer.ir.loops import Kernel
 from explorer.ir.scriptable import Scriptable
 
 Member: TypeAlias = Function | Kernel | ExternFunc
+Defined = TypeVar("Defined", Function, Kernel)
 
 
 class UnknownFunctionError(ExplorerError, KeyError):
@@ -98,6 +99,11 @@ def named(function: Member, name: str) -> Member:
         return function
     attrs = {**function.attrs, "global_symbol": name} if function.is_public else function.attrs
     return replace(function, name=name, attrs=attrs)
+
+
+def as_private(function: Defined) -> Defined:
+    attrs = {key: value for key, value in function.attrs.items() if key != "global_symbol"}
+    return replace(function, attrs=attrs)
 
 
 def as_module(program: object) -> Module:

@@ -13,9 +13,8 @@ from explorer.ir.walk import all_bindings, names_in
 from explorer.passes.simplify.canonicalize_bindings import canonicalize
 from explorer.passes.simplify.dead_code_elimination import remove_unused_bindings
 from explorer.patterns.matching import Matches, Pattern, as_pattern
-from explorer.rewrite import Pass, Reason, Rewriter, graph_pass
+from explorer.rewrite import Pass, Reason, Rewriter, Why, graph_pass
 from explorer.rewrite.passes import purpose_of
-from explorer.rewrite.remarks import Why
 
 Replacer: TypeAlias = Callable[[Value, Matches], Value | None]
 P = TypeVar("P", bound=Module | Function)
@@ -113,6 +112,6 @@ def _obstacle(bindings: list[Binding], rw: Rewriter) -> Why | None:
     for binding in bindings:
         if rw.effects.of(binding):
             return HAS_EFFECT(culprit=binding.var)
-        if rw.effects.is_overwritten(binding) or rw.effects.reads_changing_storage(binding):
+        if rw.effects.touches_changing_storage(binding):
             return OVERWRITTEN(culprit=binding.var)
     return None

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from explorer.diagnostics import ExplorerError, PassError, ShapeError, Source, Span
+from explorer.diagnostics import ExplorerError, PassError, Source, Span
 from explorer.rewrite import Pass
-from explorer.rewrite.passes import PassShapeError
+from explorer.rewrite.passes import blamed_on
 
 _LIBRARIES = [
     str(Path(__file__).parents[1]),
@@ -30,8 +30,7 @@ def blaming(name: str, transform: object) -> Iterator[None]:
         _add_users_place(error, place, transform)
         raise
     except ExplorerError as error:
-        kind = PassShapeError if isinstance(error, ShapeError) else PassError
-        blamed = kind(f"{name}: {error.message}", error.span, hint=error.hint, notes=error.notes)
+        blamed = blamed_on(name, error)
         _add_users_place(blamed, where_raised(error), transform)
         raise blamed from error
     except Exception as error:

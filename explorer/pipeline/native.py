@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-import explorer.passes as passes
 from explorer.codegen.apart import emit, emit_apart
 from explorer.codegen.cuda import function as cuda
 from explorer.codegen.host import CUDA, Machine, host
@@ -23,6 +22,7 @@ from explorer.ir.module import Module
 from explorer.ir.threads import awaits_barriers, has_launch
 from explorer.ir.walk import all_bindings
 from explorer.ops import TensorOperator
+from explorer.passes.by_name import PASSES
 from explorer.passes.default import required_passes
 from explorer.pipeline.lineage.threads import Lineage, lineage_of
 from explorer.pipeline.step import Step, apply, step_after
@@ -177,7 +177,7 @@ def hottest(body: Statements) -> tuple[int, Statement | None]:
 
 
 def _takes_target(step: Step) -> bool:
-    make = getattr(passes, step.name, None) if isinstance(step.transform, Pass) else None
+    make = PASSES.get(step.name) if isinstance(step.transform, Pass) else None
     return callable(make) and "target" in inspect.signature(make).parameters
 
 
@@ -191,7 +191,7 @@ def _rescheduled(previous: Step, steps: list[Step], target: Target) -> Iterator[
             begin(step.name)
             transform = step.transform
             if isinstance(transform, Pass) and _takes_target(step) and not _stated_target(step):
-                transform = getattr(passes, step.name)(**{**transform.options, "target": target})
+                transform = PASSES[step.name](**{**transform.options, "target": target})
             assert transform is not None
             yield (previous := step_after(previous, transform))
 

@@ -132,14 +132,10 @@ def apply(transform: Callable[..., Any], module: Module) -> Step:
     if getattr(transform, "makes_pass", False):  # listed without its brackets
         transform = transform()
     if isinstance(transform, Pass):
-        name, label, title, purpose = (
-            transform.name,
-            transform.label,
-            transform.title,
-            transform.purpose,
-        )
+        name, label, title = transform.name, transform.label, transform.title
+        purpose, level = transform.purpose, transform.level
         with blaming(name, transform):
-            level, outcome = transform.level, transform.run(module)
+            outcome = transform.run(module)
     elif callable(transform):
         name = label = title = name_of(transform)
         purpose, level = purpose_of(transform), "graph"

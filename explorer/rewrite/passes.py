@@ -65,15 +65,19 @@ class Pass:
         try:
             rw.run(self.rewrite)
         except ExplorerError as error:
-            message = f"{self.name}: {error.message}"
-            kind = PassShapeError if isinstance(error, ShapeError) else PassError
-            raise kind(message, error.span, hint=error.hint, notes=error.notes) from None
+            raise blamed_on(self.name, error) from None
         check_still_well_formed(self.name, before, rw.module)
         record = tuple(rw.remarks), rw.parents, rw.summary, rw.fixed, rw.journal
         return Outcome(before, rw.module, *record)
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.options.items())})"
+
+
+def blamed_on(name: str, error: ExplorerError) -> PassError:
+    """The error, as that of the pass with this name."""
+    kind = PassShapeError if isinstance(error, ShapeError) else PassError
+    return kind(f"{name}: {error.message}", error.span, hint=error.hint, notes=error.notes)
 
 
 def check_still_well_formed(name: str, before: Module, after: Module) -> None:
@@ -97,7 +101,10 @@ def graph_pass(rewrite: Callable[[Rewriter], None]) -> Pass:
 def builtin_pass(
     title: str, label: str, level: Level = "graph"
 ) -> Callable[[Callable[Concatenate[Rewriter, Options], None]], Callable[Options, Pass]]:
-    """Like `graph_pass`, in TVM's style: `Name(**options)` makes the pass."""
+    """Like `graph_pass`, in TVM's style: `Name(**options)` makes the pass.
+
+    Its help is the function's docstring, followed by the one that opens its file.
+    """
 
     def decorate(
         rewrite: Callable[Concatenate[Rewriter, Options], None],
@@ -126,6 +133,8 @@ def builtin_pass(
                 options,
             )
 
+        opening = inspect.getdoc(inspect.getmodule(rewrite))
+        make.__doc__ = f"{inspect.getdoc(rewrite)}\n\n{opening}"
         vars(make).update(__signature__=signature, makes_pass=True, label=label)
         return make
 

@@ -22,18 +22,21 @@ class Producers:
     def __init__(self, rw: Rewriter) -> None:
         self._rw = rw
         self._homes: dict[Var, tuple[Binding, Function]] = {}
-        self._readers: dict[str, list[Value]] = {}
+        self._readers: dict[str, dict[str, list[Value]]] = {}  # by function, then by variable
 
     def bindings(self, *operators: str) -> Iterator[Binding]:
         """Walk the functions that call one of `operators`, less what touches changing memory."""
         rw = self._rw
-        for name, function in rw.module.graphs.items():
-            if any(is_call(b.value, *operators) for b in all_bindings(function.body)):
-                self._readers = _readers_in(function)
-                for binding in rw.bindings(name):
-                    self._homes[binding.var] = binding, rw.enclosing_function
-                    if self._is_steady(binding):
-                        yield binding
+        self._readers = {
+            name: _readers_in(function)
+            for name, function in rw.module.graphs.items()
+            if any(is_call(b.value, *operators) for b in all_bindings(function.body))
+        }
+        # One walk for them all, since each walk looks anew at the effects of the whole module.
+        for binding in rw.bindings(*self._readers) if self._readers else ():
+            self._homes[binding.var] = binding, rw.enclosing_function
+            if not rw.effects.touches_changing_storage(binding):
+                yield binding
 
     def call(self, operand: Value, *operators: str) -> Call | None:
         """The call that made `operand`, if it is to one of `operators`."""
@@ -54,7 +57,8 @@ class Producers:
 
     def readers(self, operand: Operand) -> list[Value]:
         """What read this variable when the walk began. A result counts as a reader."""
-        return self._readers.get(operand.name, []) if isinstance(operand, Var) else []
+        readers = self._readers[self._rw.function_name]
+        return readers.get(operand.name, []) if isinstance(operand, Var) else []
 
     def made(self, *operands: Operand) -> list[Binding]:
         """The bindings of these variables, to name as the origin of what replaces them."""
@@ -66,15 +70,13 @@ class Producers:
             return operand
         if operand in self._homes:
             binding, function = self._homes[operand]
-            if function is not rw.enclosing_function or not self._is_steady(binding):
+            if function is not rw.enclosing_function or rw.effects.touches_changing_storage(
+                binding
+            ):
                 return None
         value = rw.definition(operand)
         is_usable = value is not None and all(name in rw.scope for name in names_in(value))
         return value if is_usable else None
-
-    def _is_steady(self, binding: Binding) -> bool:
-        effects = self._rw.effects
-        return not (effects.is_overwritten(binding) or effects.reads_changing_storage(binding))
 
 
 def is_call(value: Value, *operators: str) -> bool:

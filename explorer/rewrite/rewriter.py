@@ -21,8 +21,6 @@ from explorer.rewrite.scope import Scope, ScopedTable
 from explorer.rewrite.walker import Walker
 from explorer.symbolic import Dim, Symbol
 
-__all__ = ["Because", "Rewriter"]
-
 
 class Rewriter(ModuleEditor):
     """A pass loops over `bindings()` and says what should become of each. Silence keeps it.

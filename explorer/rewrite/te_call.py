@@ -1,7 +1,6 @@
 """From a Python function on `te` tensors to a kernel, and the operands to call it with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from explorer import te
@@ -9,6 +8,7 @@ from explorer.diagnostics import ShapeError
 from explorer.ir.graph import Operand, ShapeValue, Value, prim_value
 from explorer.ir.inference import type_of
 from explorer.ir.loops import Kernel
+from explorer.ir.module import as_private
 from explorer.ir.types import TensorType
 from explorer.ir.walk import definable_symbols
 from explorer.symbolic import Compound, Dim, Symbol, substitute, symbols_in
@@ -57,5 +57,4 @@ def te_call(
     revealed = definable_symbols([*map(type_of, inputs), *types])
     passed = [symbol for symbol in own if symbol not in revealed]
     kernel = te.create_prim_func([*inputs.values(), *map(own.__getitem__, passed), *outputs])
-    private = {key: value for key, value in kernel.attrs.items() if key != "global_symbol"}
-    return replace(kernel, attrs=private), [*inputs, *map(prim_value, passed)], types
+    return as_private(kernel), [*inputs, *map(prim_value, passed)], types

@@ -3,6 +3,7 @@
 import cProfile
 import functools
 import pstats
+import tracemalloc
 
 import pytest
 
@@ -48,6 +49,12 @@ def calls(count):
     return [*map(link, range(count // 2)), main(f"return Module.f{count // 2 - 1}(x, y)")]
 
 
+def layers(count):
+    body = "a = R.permute_dims(m)\nb = R.matmul(R.permute_dims(a), m)\nreturn R.nn.softmax(b)"
+    layer = main(body, 'm: R.Tensor((2, 2), "float32")')
+    return [layer.replace("main", f"f{i}") for i in range(count // 4)]
+
+
 SHAPES = [chain, fan, branches, closures, calls]
 
 
@@ -67,6 +74,27 @@ def test_work_grows_linearly(shape):
     for transform in PASSES:
         small, large = (calls_made(transform, program(shape, count)) for count in (36, 144))
         assert large < 4.6 * small, transform
+
+
+@pytest.mark.parametrize("name", ["RecognizeAttention", "FoldTransposes", "MergeParallelMatmuls"])
+def test_work_grows_linearly_with_the_functions_that_have_something_to_match(name):
+    transform = getattr(ex.passes, name)()
+    small, large = (calls_made(transform, program(layers, count)) for count in (36, 144))
+    assert large < 4.6 * small
+
+
+def test_naming_indices_takes_memory_linear_in_the_variables_of_a_kernel():
+    def peak(count):
+        lines = "".join(f"    v{i}: T.let = n + {i}\n" for i in range(count))
+        kernel = ex.parse(f"@T.prim_func\ndef main(n: T.int32):\n{lines}    T.evaluate(0)")
+        tracemalloc.start()
+        try:
+            ex.passes.CommonSubexprElim()(kernel)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(800) < 8 * peak(200)
 
 
 @pytest.mark.parametrize(("shape", "count"), [(chain, 1_100), (calls, 2_200)])

@@ -3,17 +3,10 @@
 from collections.abc import Container, Iterator
 from functools import cached_property
 
+from explorer.analysis.variables import names_read
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir.graph import Binding, Body, Call, Function, If, MatchCast, Var
-from explorer.ir.walk import (
-    Name,
-    all_bindings,
-    bodies_of,
-    definable_symbols,
-    names_in,
-    names_in_type,
-    types_in,
-)
+from explorer.ir.walk import Name, all_bindings, bodies_of, definable_symbols, names_in
 from explorer.ops import Operator, TensorOperator
 from explorer.symbolic import Symbol
 
@@ -121,8 +114,7 @@ def _within(binding: Binding) -> Iterator[Binding]:
 
 
 def mentions(binding: Binding) -> Iterator[Name]:
-    yield from names_in(binding.value)
+    """What the binding reads itself, and what its bodies return."""
+    yield from names_read(binding)
     for body in bodies_of(binding.value):
         yield from names_in(body.result)
-    for type in (binding.var.type, *types_in(binding.value)):
-        yield from names_in_type(type)

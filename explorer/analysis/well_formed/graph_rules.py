@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import cast
 
-from explorer.analysis.purity import is_impure_call
+from explorer.analysis.purity import FORCE_PURE, forbids_effects, is_impure_call
+from explorer.analysis.scopes import Visible
 from explorer.analysis.well_formed.problems import Problem
 from explorer.diagnostics import ExplorerError, Span
 from explorer.ir.graph import (
@@ -24,8 +25,6 @@ from explorer.ir.relations import Fit, fit
 from explorer.ir.walk import Name, definable_symbols, leaves, names_in, names_in_type, types_in
 from explorer.ops.base import TensorOperator
 
-FORCE_PURE = "relax.force_pure"
-
 
 class GraphRules:
     """One walk over a function. `globals` are what it expects of the module."""
@@ -33,7 +32,7 @@ class GraphRules:
     def __init__(self, function: Function) -> None:
         self.problems: list[Problem] = []
         self.globals: dict[tuple[str, int], tuple[GlobalVar, Span | None]] = {}
-        self._visible: dict[Name, None] = {}  # ordered, so that a scope ends by popping
+        self._visible = Visible[Name]()
         self._homes: dict[Name, BindingBlock] = {}  # of the variables that are not exported
         self._defined: set[Var] = set()
         self._open: list[BindingBlock] = []
@@ -47,14 +46,13 @@ class GraphRules:
         depth, self._span = len(self._visible), function.span or self._span
         for param in function.params:
             self._define(param)
-        self._visible.update(dict.fromkeys(definable_symbols(p.type for p in function.params)))
+        self._visible.define(definable_symbols(p.type for p in function.params))
         self._use(name for type in types_in(function) for name in names_in_type(type))
 
-        forced = bool(function.attrs.get(FORCE_PURE))
-        if forced and not function.pure:
+        if function.attrs.get(FORCE_PURE) and not function.pure:
             self._report(f"`{name}` is impure, but has the attribute `{FORCE_PURE}`.")
-        self._body(function.body, name if function.pure and not forced else None)
-        self._leave(depth)
+        self._body(function.body, name if forbids_effects(function) else None)
+        self._visible.leave(depth)
 
     def _body(self, body: Body, pure_function: str | None) -> None:
         depth, span = len(self._visible), self._span
@@ -67,7 +65,7 @@ class GraphRules:
             self._open.pop()
         else:
             self._report("A result must be a variable or a constant, not a call.")
-        self._leave(depth)
+        self._visible.leave(depth)
 
     def _block(self, block: BindingBlock, pure_function: str | None) -> None:
         outputs = set(block.outputs)
@@ -109,7 +107,7 @@ class GraphRules:
             self._body(value.then, pure_function)
             self._body(value.otherwise, pure_function)
         elif isinstance(value, MatchCast):
-            self._visible.update(dict.fromkeys(definable_symbols([value.type])))
+            self._visible.define(definable_symbols([value.type]))
         for type in (*types_in(value), var.type):
             self._use(names_in_type(type))
         if is_flat:
@@ -158,10 +156,6 @@ class GraphRules:
             else:
                 hint = "A size is defined where it stands alone in a parameter or an R.match_cast."
                 self._report(f"The size `{name}` is used where it is not defined.", hint)
-
-    def _leave(self, depth: int) -> None:
-        while len(self._visible) > depth:
-            self._visible.popitem()
 
 
 def _tensor_operands(value: Value) -> tuple[Var, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from explorer.analysis.scopes import Visible
 from explorer.analysis.well_formed.problems import Problem
 from explorer.ir.loop_walk import bodies_in, expressions_in, subexpressions
 from explorer.ir.loops import (
@@ -30,7 +31,7 @@ class KernelRules:
         self.calls: list[CallKernel] = []
         self._bound_loops = 0
         self._name, self._span = kernel.name or "main", kernel.span
-        self._visible: dict[Buffer | Symbol, None] = dict.fromkeys(kernel.params)
+        self._visible = Visible[Buffer | Symbol](dict.fromkeys(kernel.params))
         buffers = [param for param in kernel.params if isinstance(param, Buffer)]
         for buffer in buffers:
             self._define_sizes(buffer)
@@ -43,7 +44,7 @@ class KernelRules:
         for statement in body:
             self._span = statement.span or self._span
             self._statement(statement)
-        self._leave(depth)
+        self._visible.leave(depth)
 
     def _statement(self, statement: Statement) -> None:
         depth = len(self._visible)
@@ -76,14 +77,14 @@ class KernelRules:
                 self._use(arg for arg in args if isinstance(arg, Buffer))
                 self.calls.append(statement)
         if isinstance(statement, Block):  # what the block allocates is visible in its `init` too
-            self._visible.update(
-                (inner.buffer, None) for inner in statement.body if isinstance(inner, Alloc | View)
+            self._visible.define(
+                inner.buffer for inner in statement.body if isinstance(inner, Alloc | View)
             )
         self._bound_loops += (is_bound := tag_of(statement) is not None)
         for body in bodies_in(statement):
             self._body(body)
         self._bound_loops -= is_bound
-        self._leave(depth)
+        self._visible.leave(depth)
 
     def _read(self, expressions: Iterable[Expr]) -> None:
         for expr in expressions:
@@ -108,7 +109,7 @@ class KernelRules:
             self.problems.append(Problem(message, self._span))
 
     def _define_sizes(self, buffer: Buffer) -> None:
-        self._visible.update((dim, None) for dim in buffer.shape if isinstance(dim, Symbol))
+        self._visible.define(dim for dim in buffer.shape if isinstance(dim, Symbol))
 
     def _use_sizes(self, buffer: Buffer) -> None:
         self._use(symbol for dim in buffer.shape for symbol in symbols_in(dim))
@@ -118,7 +119,3 @@ class KernelRules:
             if name not in self._visible:
                 message = f"`{name.name}` is used in `{self._name}` where it is not defined."
                 self.problems.append(Problem(message, self._span))
-
-    def _leave(self, depth: int) -> None:
-        while len(self._visible) > depth:
-            self._visible.popitem()

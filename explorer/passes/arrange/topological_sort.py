@@ -20,8 +20,7 @@ from explorer.diagnostics import PassError
 from explorer.ir.graph import Binding, BindingBlock, Body, Function, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.walk import Name, bodies_of, names_in
-from explorer.rewrite import Reason, Rewriter, builtin_pass
-from explorer.rewrite.remarks import Why
+from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.symbolic import Symbol
 
 Rules: TypeAlias = Iterator[tuple[int, int, Why]]
@@ -40,7 +39,10 @@ OVERWRITE = Reason(
 def TopologicalSort(
     rw: Rewriter, order: str = "depth-first", direction: str = "from-inputs"
 ) -> None:
-    """Reorders the bindings inside each dataflow block. Nothing is added or removed."""
+    """Reorders the bindings inside each dataflow block. Nothing is added or removed.
+
+    `order` may also be "breadth-first", and `direction` may be "from-outputs".
+    """
     for option, value, allowed in (("order", order, ORDERS), ("direction", direction, DIRECTIONS)):
         if value not in allowed:
             raise PassError(f"`{option}` must be {allowed[0]!r} or {allowed[1]!r}, not {value!r}.")

@@ -27,7 +27,10 @@ SIZE_FOLLOWS = Reason("size follows", "A bound parameter shows that it is {value
 
 @builtin_pass("Binding of parameters", label="BindParams")
 def BindParams(rw: Rewriter, func_name: str, params: Mapping[str | Var, Any]) -> None:
-    """Replaces the named parameters of one function by constants."""
+    """Replaces the named parameters of one function by constants.
+
+    `params` maps the names of parameters of the function `func_name` to arrays.
+    """
     function = rw.graph(func_name)
     if not isinstance(params, Mapping):
         raise PassError("`params` must map the names of parameters to arrays.")

@@ -25,7 +25,10 @@ BOUND = Reason("bound", "It is now {value} throughout `{function}`.")
 def BindSymbolicVars(
     rw: Rewriter, binding_map: Mapping[str | Symbol, Dim], func_name: str | None = None
 ) -> None:
-    """Replaces symbolic sizes by numbers or expressions, in the function `func_name` or in all."""
+    """Replaces symbolic sizes by numbers or expressions, in the function `func_name` or in all.
+
+    `binding_map` maps the names of sizes to their values.
+    """
     if not isinstance(binding_map, Mapping):
         raise PassError("`binding_map` must map the names of sizes to integers.")
     values = {key: checked_size(key, value) for key, value in binding_map.items()}

@@ -24,9 +24,13 @@ from explorer.ir.walk import (
     names_in_type,
     types_in,
 )
-from explorer.passes.functions.local_functions import captures_of, function_of, local_functions
-from explorer.rewrite import Reason, Rewriter, builtin_pass
-from explorer.rewrite.remarks import Why
+from explorer.passes.functions.local_functions import (
+    captures_of,
+    function_of,
+    listed,
+    local_functions,
+)
+from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.rewrite.walker import names_of
 from explorer.symbolic import Symbol
 
@@ -74,7 +78,7 @@ def close(binding: Binding, local: Function, plan: Plan, rw: Rewriter) -> None:
     closed = rw.substituted(replace(local, params=(*local.params, *plan.params)), inside)
     assert isinstance(plan.var.type, FuncType)
     closed = replace(closed, return_type=plan.var.type.result)
-    rw.rebind(binding, plan.var, closed, NOW_PARAMS(captures="`, `".join(map(str, plan.captures))))
+    rw.rebind(binding, plan.var, closed, NOW_PARAMS(captures=listed(plan.captures)))
 
 
 def make_plans(function: Function) -> tuple[dict[Var, Plan], dict[Var, Why]]:

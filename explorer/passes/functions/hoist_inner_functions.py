@@ -11,13 +11,14 @@ those. The cost is linear, times the depth to which functions nest.
 from explorer.ir.graph import Function, GlobalVar
 from explorer.ir.identity import NodeId
 from explorer.ir.inference import signature_of
+from explorer.ir.module import as_private
 from explorer.ir.walk import Substitution
 from explorer.passes.functions.local_functions import (
-    as_private,
     captures_of,
     closed_functions,
     function_of,
     global_names,
+    listed,
 )
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 
@@ -46,4 +47,4 @@ def hoist_closed_functions(rw: Rewriter, names: dict[NodeId, str], explain_kept:
                 hoisted = rw.add_function(as_private(binding.value), names[binding.id])
                 rw.forward(binding, hoisted, HOISTED(name=hoisted.name), kind="hoisted")
             elif explain_kept:
-                rw.keep(binding, CAPTURES(captures="`, `".join(map(str, captures_of(binding)))))
+                rw.keep(binding, CAPTURES(captures=listed(captures_of(binding))))

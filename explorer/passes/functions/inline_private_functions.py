@@ -9,15 +9,10 @@ copy, and so inlines the calls that it holds. The cost is linear in the size of 
 
 from collections.abc import Iterator
 
-from explorer.analysis.call_graph import (
-    call_graph,
-    callees_first,
-    functions_used_as_values,
-    recursive_functions,
-)
+from explorer.analysis.call_graph import call_graph, functions_used_as_values, recursive_functions
 from explorer.analysis.liveness import escaping_bindings
 from explorer.analysis.purity import contains_impure_call
-from explorer.analysis.variables import dataflow_blocks
+from explorer.analysis.variables import dataflow_bindings
 from explorer.diagnostics import PassError
 from explorer.ir.graph import (
     Binding,
@@ -33,14 +28,12 @@ from explorer.ir.graph import (
 from explorer.ir.inference import type_of
 from explorer.ir.module import Module
 from explorer.ir.relations import Fit, fit, match_sizes
-from explorer.ir.walk import Name, Substitution, bodies_of, definable_symbols, names_in_type
-from explorer.passes.simplify.canonicalize_bindings import NOW_LOCAL, canonicalize, outputs_in
+from explorer.ir.walk import Name, Substitution, definable_symbols, names_in_type
+from explorer.passes.functions.inlined_size import check_size
+from explorer.passes.simplify.canonicalize_bindings import NOW_LOCAL, canonicalize
 from explorer.passes.simplify.dead_code_elimination import remove_unused_bindings
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.copy import Copier
-
-MOST_BINDINGS = 200_000
-DEEPEST_NESTING = 64
 
 INLINED = Reason("inlined", "`{callee}` is private, so a copy of its body now stands here.")
 PUBLIC = Reason("public", "`{callee}` is public, and only private functions are inlined.")
@@ -78,28 +71,6 @@ def InlinePrivateFunctions(rw: Rewriter) -> None:
         canonicalize(rw)
         remove_unused_bindings(rw)
         withdraw_outputs(module, rw)
-
-
-def withdraw_outputs(source: Module, rw: Rewriter) -> None:
-    """A split block exports what crosses the split, but tidying may have closed it again."""
-    was_local = {
-        binding.id
-        for function in source.graphs.values()
-        for block in dataflow_blocks(function)
-        for binding in local_bindings(block)
-    }
-    for name, function in rw.module.graphs.items():
-        needless = was_local.intersection(b.id for b in outputs_in(function))
-        needless -= escaping_bindings(function.body)
-        for binding in rw.bindings(name) if needless else ():
-            if binding.id in needless:
-                rw.set_exported(binding.var, False)
-                rw.remark("unexported", binding, NOW_LOCAL)
-
-
-def local_bindings(block: BindingBlock) -> list[Binding]:
-    outputs = set(block.outputs)
-    return [binding for binding in block.bindings if binding.var not in outputs]
 
 
 def obstacle(function: Function, is_recursive: bool) -> Reason | None:
@@ -157,24 +128,14 @@ def definitions_first(casts: list[Binding], given: Substitution) -> Iterator[Bin
         casts = waiting
 
 
-def check_size(module: Module, inlined: set[str]) -> None:
-    """Each level of calls can double the program, so measure the result before making it."""
-    measures: dict[str, tuple[int, int]] = {}
-
-    def measure(value: Value) -> tuple[int, int]:
-        """The number of bindings inside `value` once it is inlined, and how deeply they nest."""
-        if isinstance(value, Call) and isinstance(value.callee, GlobalVar):
-            return measures.get(value.callee.name, (0, 0))
-        parts = [measure(b.value) for body in bodies_of(value) for b in body.bindings]
-        return sum(1 + n for n, _ in parts), max((1 + depth for _, depth in parts), default=0)
-
-    functions = module.graphs
-    for name in callees_first(call_graph(module)):
-        if name in functions:
-            count, depth = measure(functions[name])
-            if count > MOST_BINDINGS:
-                raise PassError(f"`{name}` would grow past {MOST_BINDINGS:,} bindings.")
-            if depth > DEEPEST_NESTING:
-                raise PassError(f"`{name}` would nest more than {DEEPEST_NESTING} levels deep.")
-            if name in inlined:
-                measures[name] = count, max(depth - 1, 0)
+def withdraw_outputs(source: Module, rw: Rewriter) -> None:
+    """A split block exports what crosses the split, but tidying may have closed it again."""
+    functions = source.graphs.values()
+    was_local = {b.id for f in functions for b in dataflow_bindings(f, exported=False)}
+    for name, function in rw.module.graphs.items():
+        needless = was_local.intersection(b.id for b in dataflow_bindings(function, exported=True))
+        needless -= escaping_bindings(function.body)
+        for binding in rw.bindings(name) if needless else ():
+            if binding.id in needless:
+                rw.set_exported(binding.var, False)
+                rw.remark("unexported", binding, NOW_LOCAL)

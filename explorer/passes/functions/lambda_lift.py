@@ -30,12 +30,13 @@ from explorer.ir.graph import (
     Var,
 )
 from explorer.ir.inference import result_type, signature_of, type_of
+from explorer.ir.module import as_private
 from explorer.ir.normal_form import make_body
 from explorer.ir.types import AnyType, FuncType, PrimType, ShapeType, TupleType, Type
 from explorer.ir.walk import Name, Substitution, definable_symbols, names_in_type
 from explorer.ops.calls import InvokeClosure, InvokePureClosure, MakeClosure
 from explorer.passes.functions.hoist_inner_functions import hoist_closed_functions
-from explorer.passes.functions.local_functions import as_private, captures_of, global_names
+from explorer.passes.functions.local_functions import captures_of, global_names, listed
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 
 LIFTED = Reason("lifted", "It is now `{name}`, and a closure supplies `{captures}`.")
@@ -80,7 +81,7 @@ def lift(
     lifted = rw.add_function(as_private(returning_closures(closed)), name)
     if binding.var in undefined_names(closed):
         recursive[name] = (binding.var, len(params))
-    why = LIFTED(name=name, captures="`, `".join(map(str, captures)))
+    why = LIFTED(name=name, captures=listed(captures))
     rw.replace(binding, Call(MakeClosure(), (lifted, Tuple(tuple(args)))), why, kind="lifted")
     rw.annotate(binding, AnyType(), None)
 
@@ -126,10 +127,9 @@ def adapt_call(binding: Binding, call: Call, rw: Rewriter) -> None:
     """Mend a call whose callee, arguments or result used to be functions and are now closures."""
     before = rw.original(binding).value
     assert isinstance(before, Call)
-    if not isinstance(call.callee, Var | GlobalVar) or not isinstance(
-        before.callee, Var | GlobalVar
-    ):
+    if not isinstance(call.callee, Var | GlobalVar):
         return
+    assert isinstance(before.callee, Var | GlobalVar)
     signature = before.callee.type
     assert isinstance(signature, FuncType)
     if isinstance(call.callee.type, AnyType):
@@ -168,9 +168,8 @@ def redirect_self_calls(name: str, own: Var, count: int, rw: Rewriter) -> None:
     itself, captures = GlobalVar(name, signature_of(function)), function.params[-count:]
     for binding in rw.bindings(name):
         if isinstance(binding.value, Call) and binding.value.callee is own:
-            rw.replace(
-                binding, Call(itself, (*binding.value.args, *captures)), SELF_CALL(name=name)
-            )
+            direct = Call(itself, (*binding.value.args, *captures))
+            rw.replace(binding, direct, SELF_CALL(name=name))
 
     function = rw.graph(name)
     if own in undefined_names(function):  # it is also used as a value, so it rebuilds its closure

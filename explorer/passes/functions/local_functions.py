@@ -2,8 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 
 from explorer.analysis.captures import undefined_names
 from explorer.ir.graph import Binding, Body, Function, Var
@@ -66,6 +65,6 @@ def global_names(module: Module) -> dict[NodeId, str]:
     return names
 
 
-def as_private(function: Function) -> Function:
-    attrs = {key: value for key, value in function.attrs.items() if key != "global_symbol"}
-    return replace(function, attrs=attrs)
+def listed(names: Iterable[Name]) -> str:
+    """For a blank that stands between backticks."""
+    return "`, `".join(map(str, names))

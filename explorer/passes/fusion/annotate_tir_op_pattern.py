@@ -3,6 +3,7 @@
     out[i, j] = x[i, j] + b[j]        =>    T.func_attr({"op_pattern": 1})    # broadcast
 
 The label comes from the loops, not from the operator, so hand-written kernels fuse too.
+Linear time.
 """
 
 from dataclasses import replace

@@ -7,7 +7,7 @@ from explorer.ir.arithmetic import as_dim
 from explorer.ir.graph import Call, GlobalVar, PrimValue, Value
 from explorer.ir.inference import signature_of, type_of
 from explorer.ir.inline import can_inline
-from explorer.ir.loop_walk import all_statements, expressions_in, subexpressions
+from explorer.ir.loop_walk import all_statements, parts_in
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.relations import match_sizes
@@ -29,10 +29,7 @@ def called_kernel(value: Value, module: Module) -> Kernel | None:
 @lru_cache(maxsize=256)
 def is_costly(kernel: Kernel) -> bool:
     """Whether the kernel calls a function that takes a dozen instructions or more."""
-    exprs = (
-        expr for statement in all_statements(kernel.body) for expr in expressions_in(statement)
-    )
-    parts = (part for expr in exprs for part in subexpressions(expr))
+    parts = parts_in(*all_statements(kernel.body))
     return any(isinstance(part, Intrinsic) and part.name in FUNCTIONS for part in parts)
 
 

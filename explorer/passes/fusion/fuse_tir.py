@@ -4,15 +4,14 @@
 
 The new kernel is the old ones' loops, one after another, with scratch buffers for the values
 between them. That is plainly the same computation. The saving comes next, when the schedule
-merges the loops and the scratch buffers disappear.
+merges the loops and the scratch buffers disappear. Linear time.
 """
 
 from collections.abc import Hashable
 
-from explorer.analysis import all_global_vars
 from explorer.analysis.call_graph import call_graph
 from explorer.analysis.failures import may_fail
-from explorer.analysis.variables import values_in
+from explorer.analysis.variables import all_global_vars, values_in
 from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar, ShapeValue
 from explorer.ir.inference import signature_of, type_of
@@ -36,9 +35,9 @@ NOT_A_GROUP = Reason(
 @builtin_pass("Kernel fusion", label="FuseTIR", level="loops")
 def FuseTIR(rw: Rewriter) -> None:
     """Merges the kernels of each group into one."""
-    module = rw.module
+    module, kernels = rw.module, rw.module.kernels
     used_otherwise = not_plainly_called(module)
-    fallible = {n for n, kernel in module.kernels.items() if may_fail(*all_statements(kernel.body))}
+    fallible = {n for n, kernel in kernels.items() if may_fail(*all_statements(kernel.body))}
     merged: dict[str, GlobalVar] = {}
     by_work: dict[Hashable, GlobalVar] = {}
     absorbed: dict[str, None] = {}
@@ -75,7 +74,7 @@ def FuseTIR(rw: Rewriter) -> None:
 
     still_called = {name for callees in call_graph(rw.module).values() for name in callees}
     for name in absorbed:
-        if name not in still_called and not module.kernels[name].is_public:
+        if name not in still_called and not kernels[name].is_public:
             rw.remove_function(name, UNUSED)
     rw.summary = f"{len(merged)} merged"
 

@@ -2,14 +2,13 @@
 
 import itertools
 from dataclasses import replace
-from typing import Any
 
 from explorer.ir.arithmetic import literal
 from explorer.ir.graph import Binding, Call, Constant, Function, Operand, PrimValue, Var
 from explorer.ir.identity import Names, NodeId
 from explorer.ir.inference import type_of
 from explorer.ir.inline import inlined_body
-from explorer.ir.loop_walk import all_statements, owned_allocs, subexpressions
+from explorer.ir.loop_walk import all_statements, map_bodies, owned_allocs, subexpressions
 from explorer.ir.loops import Alloc, Assert, Block, Kernel, Statement, Statements
 from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer, Expr, Load
@@ -46,10 +45,10 @@ def merge(function: Function, module: Module, parents: Parents) -> Kernel:
     merger = _Merger(function, parents)
     params: list[Buffer | Symbol] = []
     for param in function.params:
-        is_shape = isinstance(param.type, ShapeType)
-        params += (
-            definable_symbols([param.type]) if is_shape else [merger.buffer_for(param, param.type)]
-        )
+        if isinstance(param.type, ShapeType):
+            params += definable_symbols([param.type])
+        else:
+            params.append(merger.buffer_for(param, param.type))
     for binding in function.bindings:
         output = merger.buffer_for(binding.var, type_of(binding.value))
         if binding.var is function.body.result:
@@ -107,17 +106,12 @@ class _Merger:
         """Give blocks distinct names, and generated loops the line of the call that they serve."""
         adopted = []
         for statement in body:
-            parts = (
-                name for name in ("init", "body", "then", "otherwise") if hasattr(statement, name)
-            )
-            edits: dict[str, Any] = {
-                p: self._adopt(getattr(statement, p), kernel, binding) for p in parts
-            }
-            if statement.span == kernel.span:
-                edits["span"] = binding.span
-            if isinstance(statement, Block):
-                edits.update(name=self._block_names.fresh(statement.name), reads=None, writes=None)
-            adopted.append(replace(statement, **edits))
+            new = map_bodies(statement, lambda inner: self._adopt(inner, kernel, binding))
+            if new.span == kernel.span:
+                new = replace(new, span=binding.span)
+            if isinstance(new, Block):
+                new = replace(new, name=self._block_names.fresh(new.name), reads=None, writes=None)
+            adopted.append(new)
         return tuple(adopted)
 
 

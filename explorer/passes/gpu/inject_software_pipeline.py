@@ -7,13 +7,14 @@
                                             use(S)
 
 A load from global memory takes hundreds of cycles, but a thread waits only when it needs the value.
+The cost is linear in the kernel, for each marked loop.
 """
 
 import math
 from dataclasses import replace
 
 from explorer.ir.arithmetic import as_expr, binary
-from explorer.ir.loop_walk import all_statements, expressions_in, rebuild
+from explorer.ir.loop_walk import all_statements, parts_in, rebuild
 from explorer.ir.loops import Alloc, Block, For, IfElse, Statement, Store
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.ir.threads import tag_of
@@ -98,14 +99,16 @@ def _leading_copies(tree: Tree, loop: For) -> list[_Copy]:
     for statement in loop.body:
         if isinstance(statement, Alloc):
             continue
-        *loops, block, store = [statement, *all_statements((statement,))]
-        loops = loops[1:]
-        is_nest = all(isinstance(x, For) and len(x.body) == 1 for x in loops) and loops
+        nested = [*all_statements((statement,))]
+        if len(nested) < 3:
+            break
+        *loops, block, store = nested
+        is_nest = all(isinstance(x, For) and len(x.body) == 1 for x in loops)
         if not (is_nest and isinstance(block, Block) and isinstance(store, Store)) or block.init:
             break
-        exprs = [expr for s in (*loops, block, store) for expr in expressions_in(s)]
+        loads = (part for part in parts_in(*loops, block, store) if isinstance(part, Load))
         copy = _Copy(tree, [x for x in loops if isinstance(x, For)], block, store)
-        is_steady = not any(load.buffer in written for load in loads_in(*exprs))
+        is_steady = not any(load.buffer in written for load in loads)
         if not (is_steady and copy.fits and store.buffer.scope == "shared"):
             break
         copies.append(copy)

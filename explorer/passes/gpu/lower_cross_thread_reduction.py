@@ -9,6 +9,7 @@
 
 A shuffle reads a register of another thread in the warp. Between warps, and in blocks that are not
 made of whole warps, the totals pass through shared memory. Every thread ends with the result.
+The cost is linear in the kernel, for each reduction.
 """
 
 import math
@@ -21,8 +22,7 @@ from explorer.ir.loop_walk import all_statements, expressions_in, rebuild
 from explorer.ir.loops import Alloc, Barrier, Block, For, Let, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Expr, Intrinsic, Literal, Load
 from explorer.ir.threads import THREAD_TAGS, WARP, awaits_barriers, tag_of
-from explorer.rewrite import Reason, Rewriter, builtin_pass
-from explorer.rewrite.remarks import Why
+from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.schedule.accesses import Place
 from explorer.schedule.launches import bound_loops, reduction_threads, thread_loops
 from explorer.schedule.ownership import in_registers

@@ -53,9 +53,8 @@ class Clashes:
         place = Place()
         for tag in THREAD_TAGS:
             extents = [Place().dim(extent) for extent in launch.extents.get(tag, ())]
-            if (
-                count := maximum(1, 1, *(n for n in extents if n is not None))
-            ) != 1 or None in extents:
+            count = maximum(1, 1, *(n for n in extents if n is not None))
+            if count != 1 or None in extents:
                 self.threads[tag] = new_loop(tag, as_expr(count), launch.nest)
                 place = place.inside(self.threads[tag])
         self.entry = Spot(place)

@@ -6,7 +6,8 @@
 
 We walk each body with the accesses made since the last barrier. A statement that clashes with one
 of them gets a barrier before it. The end of a loop's body is also compared with its beginning, as
-a quick thread may start the next iteration while a slow one still reads.
+a quick thread may start the next iteration while a slow one still reads. The cost grows with
+the square of the accesses between two barriers.
 """
 
 from dataclasses import dataclass, replace
@@ -28,8 +29,7 @@ from explorer.ir.loops import (
 )
 from explorer.ir.threads import BARRIERS_PLACED, Launch, awaits_barriers, launch_of, tag_of
 from explorer.passes.gpu.thread_clashes import Clashes, Spot, Touch
-from explorer.rewrite import Reason, Rewriter, builtin_pass
-from explorer.rewrite.remarks import Why
+from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.schedule.launches import launches
 from explorer.schedule.tree import Tree, loads_in, origins
 from explorer.symbolic import Symbol
@@ -178,9 +178,8 @@ def _cut(node: Statement) -> list[Statement]:
             pieces += group
         elif isinstance(node, For):
             var = Symbol(node.var.name, node.var.dtype, signed=True)
-            pieces.append(
-                replace(rebuild(replace(node, body=(*group,)), {node.var: var}), id=new_id())
-            )
+            piece = rebuild(replace(node, body=(*group,)), {node.var: var})
+            pieces.append(replace(piece, id=new_id()))
         elif isinstance(node, IfElse):
             pieces.append(replace(node, then=(*group,), id=new_id()))
     return pieces

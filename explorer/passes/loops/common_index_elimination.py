@@ -5,24 +5,24 @@
 
 Unlike a graph, a kernel is made of trees, so the repeats have no names yet. In each body we count
 the expressions of each statement, and name those that we meet again. The parts of an expression
-that was met before are not counted again, or each of them would seem repeated too.
+that was met before are not counted again, or each of them would seem repeated too. The cost is
+linear, times the depth of loops and of expressions.
 """
 
 from collections import defaultdict
 
-from explorer.ir.loop_walk import all_statements, bodies_in, operands_of
+from explorer.analysis.scopes import Visible
+from explorer.ir.loop_walk import all_statements, bodies_in, defined_by, operands_of
 from explorer.ir.loops import Kernel, Statement, Statements
 from explorer.ir.scalar import Expr
 from explorer.passes.loops.index_expressions import (
     Plan,
-    defined_by,
     is_movable,
     name_expressions,
     own_expressions,
     sizes_of,
 )
-from explorer.rewrite import Reason, Rewriter, builtin_pass
-from explorer.rewrite.remarks import Why
+from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.schedule.tree import symbols_of
 from explorer.symbolic import Symbol
 
@@ -33,51 +33,60 @@ REPEATED = Reason("repeated", "The same index was computed in {count} places.")
 def CommonSubexprElim(rw: Rewriter) -> None:
     """Computes index arithmetic that a kernel repeats only once."""
     for name, kernel in rw.module.kernels.items():
-        name_expressions(rw, name, repeats(kernel), kind="named")
+        name_expressions(rw, name, kernel, repeats(kernel), kind="named")
 
 
 def repeats(kernel: Kernel) -> Plan:
     plan: dict[Statement, dict[Expr, Why]] = defaultdict(dict)
+    known, named = Visible[Symbol](dict.fromkeys(sizes_of(kernel))), Visible[Expr]()
 
-    def visit(body: Statements, known: set[Symbol], named: set[Expr]) -> None:
-        places: dict[Expr, list[Statement]] = {}  # parts come before the expressions that hold them
-        scopes = []
+    def visit(body: Statements) -> None:
+        outside = len(known), len(named)
+        for expr, found in places_in(body, known, named).items():
+            if len(found) > 1:
+                plan[found[0]][expr] = REPEATED(count=len(found))
+                named[expr] = None
         for statement in body:
-            nested = [s for inner in bodies_in(statement) for s in all_statements(inner)]
-            inside = [expr for s in nested for expr in own_expressions(s)]
-            # What repeats only further in is named there, nearer to its uses: here it counts once.
-            for exprs, once in ((own_expressions(statement), None), (inside, set[Expr]())):
-                for expr in exprs:
-                    count(expr, statement, known, named, places, once)
-            scopes.append(known.union(defined_by(statement)))
-            known = known if bodies_in(statement) else scopes[-1]
+            before = len(known)
+            known.define(defined_by(statement))
+            if bodies := bodies_in(statement):
+                for inner in bodies:
+                    visit(inner)
+                known.leave(before)
+        known.leave(outside[0])
+        named.leave(outside[1])
 
-        repeated = {expr: found for expr, found in places.items() if len(found) > 1}
-        for expr, found in repeated.items():
-            plan[found[0]][expr] = REPEATED(count=len(found))
-        for statement, scope in zip(body, scopes, strict=True):
-            for inner in bodies_in(statement):
-                visit(inner, scope, named.union(repeated))
-
-    visit(kernel.body, set(sizes_of(kernel)), set())
+    visit(kernel.body)
     return plan
 
 
-def count(
-    expr: Expr,
-    place: Statement,
-    known: set[Symbol],
-    named: set[Expr],
-    places: dict[Expr, list[Statement]],
-    once: set[Expr] | None,
-) -> None:
-    """Note `place` for `expr` and its parts, as far as they could be computed before it."""
-    if expr in named or (once is not None and expr in once):
-        return
-    if expr not in places:
-        for operand in operands_of(expr):
-            count(operand, place, known, named, places, once)
-    if is_movable(expr) and symbols_of(expr) <= known:
-        places.setdefault(expr, []).append(place)
-        if once is not None:
-            once.add(expr)
+def places_in(
+    body: Statements, known: Visible[Symbol], named: Visible[Expr]
+) -> dict[Expr, list[Statement]]:
+    """For each expression, the statements that use it and before which it could be computed."""
+    places: dict[Expr, list[Statement]] = {}  # parts come before the expressions that hold them
+
+    def count(expr: Expr, place: Statement, once: set[Expr] | None) -> None:
+        if expr in named or (once is not None and expr in once):
+            return
+        if expr not in places:
+            for operand in operands_of(expr):
+                count(operand, place, once)
+        if is_movable(expr) and symbols_of(expr) <= known.keys():
+            places.setdefault(expr, []).append(place)
+            if once is not None:
+                once.add(expr)
+
+    outside = len(known)
+    for statement in body:
+        for expr in own_expressions(statement):
+            count(expr, statement, None)
+        # What repeats only further in is named there, nearer to its uses: here it counts once.
+        seen: set[Expr] = set()
+        for inner in bodies_in(statement):
+            for expr in (x for nested in all_statements(inner) for x in own_expressions(nested)):
+                count(expr, statement, seen)
+        if not bodies_in(statement):
+            known.define(defined_by(statement))
+    known.leave(outside)
+    return places

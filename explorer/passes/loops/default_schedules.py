@@ -1,7 +1,8 @@
 """The four passes that make loops fast. Each applies one rule of `schedule/rules` to each kernel.
 
 A rule uses only the primitives of `Schedule`, which prove each change legal. So these passes are
-safe on any kernel at any stage, and what they cannot improve compiles as it was written.
+safe on any kernel at any stage, and what they cannot improve compiles as it was written. The cost
+is linear in the number of kernels, and grows with the square of one kernel's blocks.
 """
 
 from collections.abc import Mapping
@@ -29,25 +30,51 @@ MOST_BLOCKS = 256  # each primitive looks at the whole kernel, so the time grows
 
 @builtin_pass("Stage inlining", label="Inline", level="loops")
 def InlineStages(rw: Rewriter) -> None:
-    """Computes elementwise values where they are read, so that their loops and buffers vanish."""
+    """Computes elementwise values where they are read, so that their loops and buffers vanish.
+
+    For example:
+
+        for i in range(n): B[i] = A[i] + 1    =>    for i in range(n): C[i] = (A[i] + 1) * 2
+        for i in range(n): C[i] = B[i] * 2
+    """
     apply_rule(rw, rules.inline_stages, None)
 
 
 @builtin_pass("Tiling", label="Tile", level="loops")
 def Tile(rw: Rewriter, target: Target | None = None) -> None:
-    """Splits and reorders loops, so that values are reused while in registers and caches."""
+    """Splits and reorders loops, so that values are reused while in registers and caches.
+
+    `target` is the `schedule.Target` to fit; by default, this processor. For example:
+
+        for i, j, k in grid(m, n, p):           for io, jo, k in grid(m // 6, n // 16, p):
+            C[i, j] += A[i, k] * B[k, j]   =>       for ii, ji in grid(6, 16):
+                                                        C[io * 6 + ii, jo * 16 + ji] += ...
+    """
     apply_rule(rw, rules.tile, target, constant_parameters(rw.module))
 
 
 @builtin_pass("Vectorisation", label="Vectorize", level="loops")
 def Vectorize(rw: Rewriter, target: Target | None = None) -> None:
-    """Runs the iterations of each innermost loop together, in the lanes of a vector."""
+    """Runs the iterations of each innermost loop together, in the lanes of a vector.
+
+    `target` is the `schedule.Target` to fit; by default, this processor. For example:
+
+        for i in range(n):               for io in range(n // 8):
+            B[i] = A[i] + 1        =>        for ii in T.vectorized(8):
+                                                 B[io * 8 + ii] = A[io * 8 + ii] + 1
+    """
     apply_rule(rw, rules.vectorize, target)
 
 
 @builtin_pass("Parallelisation", label="Parallelize", level="loops")
 def Parallelize(rw: Rewriter) -> None:
-    """Shares the iterations of outer loops among threads."""
+    """Shares the iterations of outer loops among threads.
+
+    For example:
+
+        for i in range(m):         =>    for i in T.parallel(m):
+            for j in range(n): ...           for j in range(n): ...
+    """
     apply_rule(rw, rules.parallelize, None)
 
 

@@ -7,23 +7,22 @@
 
 A symbol's depth is how many bodies enclose its definition, and an expression is as deep as its
 deepest symbol. If a loop lies between that depth and the expression, the expression moves out.
+The cost is linear, times the depth of loops and of expressions.
 """
 
 from collections import defaultdict
 
-from explorer.ir.loop_walk import bodies_in, operands_of
+from explorer.ir.loop_walk import bodies_in, defined_by, operands_of
 from explorer.ir.loops import For, Kernel, Statement, Statements
 from explorer.ir.scalar import Expr
 from explorer.passes.loops.index_expressions import (
     Plan,
-    defined_by,
     is_movable,
     name_expressions,
     own_expressions,
     sizes_of,
 )
-from explorer.rewrite import Reason, Rewriter, builtin_pass
-from explorer.rewrite.remarks import Why
+from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.schedule.tree import symbols_of
 
 INVARIANT = Reason("invariant", "It is the same in every iteration of the loop over `{loop}`.")
@@ -33,7 +32,7 @@ INVARIANT = Reason("invariant", "It is the same in every iteration of the loop o
 def HoistLoopInvariants(rw: Rewriter) -> None:
     """Moves index arithmetic out of the loops that do not change it."""
     for name, kernel in rw.module.kernels.items():
-        name_expressions(rw, name, invariants(kernel), kind="hoisted")
+        name_expressions(rw, name, kernel, invariants(kernel), kind="hoisted")
 
 
 def invariants(kernel: Kernel) -> Plan:

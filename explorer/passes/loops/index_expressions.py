@@ -8,30 +8,22 @@ from explorer.ir.dtypes import SIGNED, is_integer
 from explorer.ir.identity import Names
 from explorer.ir.loop_walk import (
     all_statements,
+    defined_by,
     expressions_in,
+    map_bodies,
     operands_of,
     with_operands,
 )
-from explorer.ir.loops import (
-    Alloc,
-    Assert,
-    Axis,
-    Block,
-    For,
-    Kernel,
-    Let,
-    Statement,
-    Statements,
-    View,
-)
+from explorer.ir.loops import Alloc, Assert, Axis, Block, Kernel, Let, Statement, Statements, View
 from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal
-from explorer.rewrite import Rewriter
-from explorer.rewrite.remarks import Why
+from explorer.rewrite import Rewriter, Why
 from explorer.schedule.tree import symbols_of
 from explorer.symbolic import Symbol, symbols_in
 
 # Before each of these statements, the expressions to compute once, and why.
 Plan = Mapping[Statement, Mapping[Expr, Why]]
+
+_BODIES = ("init", "body", "then", "otherwise")
 
 
 def is_movable(expr: Expr) -> bool:
@@ -63,60 +55,55 @@ def own_expressions(statement: Statement) -> Sequence[Expr]:
     return () if isinstance(statement, Assert | View) else list(expressions_in(statement))
 
 
-def defined_by(statement: Statement) -> list[Symbol]:
-    """What the statement defines: for its bodies if it has any, else for what follows."""
-    match statement:
-        case For(var) | Let(var):
-            return [var]
-        case Block(axes=axes):
-            return [axis.var for axis in axes]
-    return []
-
-
 def sizes_of(kernel: Kernel) -> list[Symbol]:
     """The symbols that are known on entry."""
     dims = [dim for p in kernel.params for dim in (p.shape if isinstance(p, Buffer) else [p])]
     return [symbol for dim in dims for symbol in symbols_in(dim)]
 
 
-def name_expressions(rw: Rewriter, name: str, plan: Plan, kind: str) -> None:
+def name_expressions(rw: Rewriter, name: str, kernel: Kernel, plan: Plan, kind: str) -> None:
     """Bind each planned expression to a variable, and use that wherever it is in scope."""
-    kernel = rw.function(name)
-    assert isinstance(kernel, Kernel)
-    named: list[Buffer | Symbol] = [*kernel.params, *sizes_of(kernel)]
-    for statement in all_statements(kernel.body):
-        named += (
-            [statement.buffer] if isinstance(statement, Alloc | View) else defined_by(statement)
-        )
-    names = Names(item.name for item in named)
+    if not plan:
+        return
+    names = _names_in(kernel)
+    known: dict[Expr, Symbol] = {}  # in order, so that a body ends by popping
 
-    def in_body(body: Statements, outer: Mapping[Expr, Symbol]) -> Statements:
-        known, result = dict(outer), list[Statement]()
+    def in_body(body: Statements) -> Statements:
+        outer, result = len(known), list[Statement]()
         for statement in body:
             for expr, why in plan.get(statement, {}).items():
+                if expr in known:
+                    continue
                 var = Symbol(names.fresh("t"), expr.dtype, signed=True)
-                result.append(let := Let(var, in_part(expr, known), span=statement.span))
+                result.append(let := Let(var, in_part(expr), span=statement.span))
                 known[expr] = var
                 rw.parents[let.id] = (statement.id,)
                 rw.remark(kind, name, why, subject=var.name, node=let)
-            bodies = [f for f in ("init", "body", "then", "otherwise") if hasattr(statement, f)]
-            edits: dict[str, Any] = {f: in_body(getattr(statement, f), known) for f in bodies}
-            if known and own_expressions(statement):
-                others = (f.name for f in fields(statement) if f.name not in bodies)
-                edits |= {f: in_part(getattr(statement, f), known) for f in others}
-            result.append(replace(statement, **edits))
+            result.append(map_bodies(in_statement(statement), in_body))
+        while len(known) > outer:
+            known.popitem()
         return tuple(result)
 
-    def in_part(part: Any, known: Mapping[Expr, Symbol]) -> Any:
-        if isinstance(part, Expr):
-            return (
-                known[part]
-                if part in known
-                else with_operands(part, in_part(operands_of(part), known))
-            )
-        if isinstance(part, Axis):
-            return replace(part, value=in_part(part.value, known))
-        return tuple(in_part(item, known) for item in part) if isinstance(part, tuple) else part
+    def in_statement(statement: Statement) -> Statement:
+        if not known or not own_expressions(statement):
+            return statement
+        own = (field.name for field in fields(statement) if field.name not in _BODIES)
+        return replace(statement, **{field: in_part(getattr(statement, field)) for field in own})
 
-    if plan:
-        rw.replace_function(name, replace(kernel, body=in_body(kernel.body, {})), why=None)
+    def in_part(part: Any) -> Any:
+        if isinstance(part, Expr):
+            return known[part] if part in known else with_operands(part, in_part(operands_of(part)))
+        if isinstance(part, Axis):
+            return replace(part, value=in_part(part.value))
+        return tuple(map(in_part, part)) if isinstance(part, tuple) else part
+
+    rw.replace_function(name, replace(kernel, body=in_body(kernel.body)), why=None)
+
+
+def _names_in(kernel: Kernel) -> Names:
+    named: list[Buffer | Symbol] = [*kernel.params, *sizes_of(kernel)]
+    for statement in all_statements(kernel.body):
+        named += defined_by(statement)
+        if isinstance(statement, Alloc | View):
+            named.append(statement.buffer)
+    return Names(item.name for item in named)

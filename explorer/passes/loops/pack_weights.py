@@ -6,6 +6,7 @@
 
 Tile chose the layout, and left the copy at the top of the kernel. Here NumPy makes that copy, and
 each call passes it in place of the weight. So layers that shared a kernel still share it.
+The cost is linear in the weights.
 """
 
 import math

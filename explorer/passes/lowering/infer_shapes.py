@@ -7,6 +7,7 @@ Types forget a shape wherever a run decides it, and an operator without shapes c
 kernel. The analysis does not forget, so we copy its shapes into the types. A size that nothing
 determines gets a name from a `match_cast`. What operators assume of their sizes becomes an
 assertion, unless earlier assertions prove it; LegalizeOps then leaves it out of the kernels.
+Linear time, as the analysis bounds the length of each size.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from explorer.analysis.shapes.inference import Inference
 from explorer.analysis.shapes.program import ModuleShapes
 from explorer.analysis.shapes.records import TensorRecord, symbols_of
 from explorer.analysis.shapes.typed import sharpened
+from explorer.diagnostics.wording import counted
 from explorer.ir.graph import Binding, Call, MatchCast, Operand, ShapeValue, Var
 from explorer.ir.types import ShapeType, Type, shape_text
 from explorer.ir.walk import Name, definable_symbols, leaves, names_in, names_in_type
@@ -22,6 +24,7 @@ from explorer.ops import TensorOperator
 from explorer.ops.calls import CallTIR
 from explorer.ops.lower import is_exact, lower_data_dependent
 from explorer.ops.shape_values import TensorToShape
+from explorer.ops.whole import replaced
 from explorer.passes.lowering.shape_checks import Checks, assumptions
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.symbolic import Symbol, bounds
@@ -60,7 +63,7 @@ def InferShapes(rw: Rewriter) -> None:
             Writer(rw, found, original, wanted).write(binding)
         count += checks.close()
     if count:
-        rw.summary = f"{count} constraint{'s' * (count > 1)}"
+        rw.summary = counted(count, "constraint")
 
 
 def is_operator(binding: Binding) -> bool:
@@ -78,9 +81,9 @@ def wanted_shapes(found: Inference) -> set[Name]:
             wanted.update(s for x in operands for s in symbols_of(found.record(x)))
             wanted.update(s for s in symbols_of(found.records[var]) if s not in minted)
         if var in wanted or not wanted.isdisjoint(minted) or is_exact(var.type):
-            wanted.update(
-                (var, *(symbols_of(found.records[var]) if not is_exact(var.type) else ()))
-            )
+            wanted.add(var)
+            if not is_exact(var.type):
+                wanted.update(symbols_of(found.records[var]))
     return wanted
 
 
@@ -123,9 +126,7 @@ class Writer:
         own = set(self.found.origins[self.original.var].minted)
         if isinstance(self.original.value, MatchCast):
             own.update(definable_symbols([self.original.value.type]))
-        return {
-            symbol for symbol in definable_symbols([type]) if symbol in own and not symbol.signed
-        }
+        return {size for size in definable_symbols([type]) if size in own and not size.signed}
 
     def spell_out_shapes(self, binding: Binding, call: Call) -> Binding:
         """Put the sizes themselves in place of a shape operand that the program computes."""
@@ -144,9 +145,7 @@ class Writer:
                 continue
             shape = self.rw.known(ShapeValue(sizes))
             if all(name in self.rw.scope for name in names_in(shape)):
-                call = replace(
-                    call, args=(*call.args[:position], shape, *call.args[position + 1 :])
-                )
+                call = replace(call, args=replaced(call.args, position, shape))
                 why = COMPUTED_SHAPE(operand=operand, shape=shape_text(sizes))
                 binding = replace(binding, value=call, var=self.rw.replace(binding, call, why))
         return binding

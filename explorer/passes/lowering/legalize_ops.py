@@ -4,12 +4,13 @@
 
 Each operator knows its own tensor expression, so this pass only collects the kernels. Calls that
 lower to the same loops share one. What an operator requires of its sizes, and neither types nor
-an earlier check could prove, becomes an assertion at the top of its kernel.
+an earlier check could prove, becomes an assertion at the top of its kernel. Linear time.
 """
 
 from collections.abc import Hashable
 
 from explorer.analysis.shapes.guarantees import guarantees_in
+from explorer.diagnostics.wording import counted
 from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar
 from explorer.ir.inference import type_of
@@ -64,7 +65,7 @@ def LegalizeOps(rw: Rewriter) -> None:
         rw.replace(binding, new, reason(op=op.name, kernel=kernel.name), kind="lowered")
 
     if kernels:
-        rw.summary = f"{len(kernels)} kernel{'s' * (len(kernels) > 1)}"
+        rw.summary = counted(len(kernels), "kernel")
 
 
 def outline_of(call: Call, result: Type, given: Guarantees | None) -> Hashable:

@@ -1,39 +1,27 @@
 """The half of InferShapes that turns assumptions into assertions.
 
-An assertion is an effect, so no pass removes it, but it may not stand in a dataflow block, and it
-would keep the kernels on either side from being fused. So each one moves up as far as it can: to
-just after the last binding that has an effect or defines a size. Most reach the function's top.
-
-Below the top, sizes that were asserted equal go by one name, which is what lets kernels fuse.
+`placement.py` finds each one its place, which for most is the top of the function. Below the top,
+sizes that were asserted equal go by one name, which is what lets kernels fuse.
 """
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from explorer.analysis.purity import executed_values, is_impure_call
 from explorer.analysis.shapes.constraints import Constraint
 from explorer.analysis.shapes.inference import Inference
-from explorer.analysis.shapes.layout import mentions
 from explorer.analysis.shapes.records import symbols_of
 from explorer.analysis.shapes.typed import sharpened
-from explorer.analysis.well_formed.graph_rules import FORCE_PURE
-from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, If, MatchCast, Value, Var
+from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, MatchCast, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.inference import body_type, type_of
 from explorer.ir.normal_form import make_body
 from explorer.ir.relations import Fit, fit
 from explorer.ir.types import ShapeType
-from explorer.ir.walk import (
-    Name,
-    Substitution,
-    all_bindings,
-    bodies_of,
-    definable_symbols,
-    names_in,
-)
+from explorer.ir.walk import Name, Substitution, bodies_of, definable_symbols, names_in
 from explorer.ops.effects import AssertOp
 from explorer.ops.lower import condition, message
+from explorer.passes.lowering.placement import Placement
 from explorer.rewrite import Reason, Rewriter
 from explorer.rewrite.walker import names_of
 from explorer.symbolic import Facts, Relation, Symbol, symbols_in
@@ -52,7 +40,7 @@ _MAX_SEARCHED = 10  # facts, for one remark; `ex.shapes` explains at any length
 
 
 @dataclass(frozen=True)
-class Because:
+class Grounds:
     """The facts behind a conclusion. Finding them takes a search, so it waits for a reader."""
 
     facts: Facts
@@ -105,16 +93,8 @@ class Checks:
         self._needs: dict[NodeId | None, list[Constraint]] = {}
         for constraint in assumptions(found):
             self._needs.setdefault(constraint.binding, []).append(constraint)
-        self._assertions: dict[NodeId, list[Binding]] = {}
-        self._barriers = {b.id for b in found.layout.bindings if self._is_barrier(b)}
-        self._naming: list[Binding] = []  # casts that the assertions at the top rely on
-        self._renaming: list[Binding] = []  # casts that rely on those assertions
+        self._places = Placement(found)
         self._equal = Substitution()
-
-    def _is_barrier(self, binding: Binding) -> bool:
-        defines = self._found.origins[binding.var].minted or isinstance(binding.var, Symbol)
-        has_scope = isinstance(binding.value, MatchCast | If | Function)
-        return bool(defines) or has_scope or is_impure_call(binding.value)
 
     def open(self) -> Substitution:
         """Plan the casts of the parameters. For the walk, the cast values stand in for them."""
@@ -124,17 +104,16 @@ class Checks:
             record = found.records[param]
             type = sharpened(param.type, record)
             if type != param.type and not self._wanted.isdisjoint({param, *symbols_of(record)}):
-                self._naming.append(cast := self._bind(MatchCast(param, type), param.name))
+                self._places.naming.append(cast := self._bind(MatchCast(param, type), param.name))
                 params[position] = cast.var
-                rw.remark(
-                    "rewritten", self._name, NAMED_INPUT(param=param, type=type), subject=param.name
-                )
+                why = NAMED_INPUT(param=param, type=type)
+                rw.remark("rewritten", self._name, why, subject=param.name)
 
         self._unify(definable_symbols(param.type for param in params))
         for position, param in enumerate(params):
             if (type := self._equal.type(param.type)) != param.type:
                 name = function.params[position].name
-                self._renaming.append(cast := self._bind(MatchCast(param, type), name))
+                self._places.renaming.append(cast := self._bind(MatchCast(param, type), name))
                 params[position] = cast.var
 
         if tuple(params) != function.params:
@@ -151,12 +130,12 @@ class Checks:
             for need in self._needs.get(binding.id, ()):
                 if signature.issuperset(need.statement.symbols()):
                     facts.add(need.statement, need.cause)
-            if binding.id in self._barriers:
+            if binding.id in self._places.barriers:
                 break
         for old in symbols if facts.in_force else ():
             if (new := facts.simplify(old)) is not old:
                 self._equal.symbols[old] = new
-                because = Because(facts, Relation(old, "==", new), facts.now)
+                because = Grounds(facts, Relation(old, "==", new), facts.now)
                 why = ONE_NAME(old=old, new=new, facts=because)
                 self._rw.remark("replaced", self._name, why, subject=old.name, replacement=str(new))
 
@@ -168,29 +147,27 @@ class Checks:
             if all(x in rw.scope for side in sides for x in symbols_in(side)):
                 text = message(need.operator, need.rule, need.statement)
                 literal = text.replace("{", "{{").replace("}", "}}")
-                check = self._bind(
-                    AssertOp.build(condition(need.statement), format=literal), "check", binding
-                )
-                self._assertions.setdefault(binding.id, []).append(replace(check, span=need.span))
+                assertion = AssertOp.build(condition(need.statement), format=literal)
+                check = replace(self._bind(assertion, "check", binding), span=need.span)
+                self._places.assertions.setdefault(binding.id, []).append(check)
                 rw.remark("checked", binding, CHECKED(need=need.statement, rule=need.rule))
         for proved in self._found.proved.get(binding.var, ()):
-            because = Because(self._found.facts, proved.statement, proved.when)
+            because = Grounds(self._found.facts, proved.statement, proved.when)
             rw.remark("proved", binding, PROVED(need=proved.statement, facts=because))
 
     def close(self) -> int:
         """Put the assertions and casts in their places. Returns how many assertions there are."""
-        walked, original = self._rw.function(self._name), self._function
-        assert isinstance(walked, Function)
-        if walked is original and not self._assertions:
+        walked, original = self._rw.graph(self._name), self._function
+        if walked is original and not self._places.assertions:
             return 0
-        function = self._function_with_checks(walked, is_global=True)
+        function = self._places.function(walked, is_global=True)
         visible = set(definable_symbols(param.type for param in original.params))
         result = body_type(body := function.body, visible)
         if fit(result, original.return_type) is not Fit.ALWAYS:
             body, result = self._cast_result(body), original.return_type
         function = replace(function, params=original.params, body=body, return_type=result)
         self._rw.replace_function(self._name, function, None)
-        return sum(map(len, self._assertions.values()))
+        return sum(map(len, self._places.assertions.values()))
 
     def _cast_result(self, body: Body) -> Body:
         """Callers go on seeing the sizes that the signature promised."""
@@ -206,55 +183,3 @@ class Checks:
         binding = Binding(Var(self._names.fresh(name), type_of(value)), value, span=parent.span)
         self._rw.made(binding, parent.id)
         return binding
-
-    def _function_with_checks(self, function: Function, is_global: bool = False) -> Function:
-        body = self._with_checks(function.body, is_global)
-        asserts = any(binding.id in self._assertions for binding in all_bindings(function.body))
-        if function.pure and asserts:  # it fails on bad sizes as it did before, and does no more
-            return replace(function, body=body, attrs={**function.attrs, FORCE_PURE: True})
-        return function if body is function.body else replace(function, body=body)
-
-    def _with_checks(self, body: Body, is_top: bool = False) -> Body:
-        if not is_top and not any(b.id in self._assertions for b in all_bindings(body)):
-            return body
-        after: dict[NodeId | None, list[Binding]] = {None: []}
-        barrier = None
-        for binding in body.bindings:
-            after.setdefault(barrier, []).extend(self._assertions.get(binding.id, ()))
-            barrier = binding.id if binding.id in self._barriers else barrier
-
-        top = [*self._naming, *after[None], *self._renaming] if is_top else after[None]
-        blocks = [BindingBlock(tuple(top))]
-        for block in body.blocks:
-            inner = replace(block, bindings=tuple(map(self._inside, block.bindings)))
-            blocks += _split(inner, after)
-        return make_body(blocks, body.result)
-
-    def _inside(self, binding: Binding) -> Binding:
-        value = binding.value
-        if isinstance(value, Function):
-            return replace(binding, value=self._function_with_checks(value))
-        if isinstance(value, If):
-            return replace(
-                binding, value=If(value.condition, *map(self._with_checks, bodies_of(value)))
-            )
-        return binding
-
-
-def _split(
-    block: BindingBlock, after: dict[NodeId | None, list[Binding]]
-) -> Iterator[BindingBlock]:
-    """The block, cut wherever assertions follow. A part exports what the later ones read."""
-    parts: list[list[Binding]] = [[]]
-    for binding in block.bindings:
-        parts[-1].append(binding)
-        if checks := after.get(binding.id):
-            parts += [checks, []]
-    last_read: dict[Name, int] = dict.fromkeys(block.outputs, len(parts))
-    for index, part in enumerate(parts if len(parts) > 1 else ()):
-        for name in itertools.chain.from_iterable(map(mentions, part)):
-            last_read[name] = max(index, last_read.get(name, 0))
-    for index, part in enumerate(parts):
-        is_dataflow = block.is_dataflow and index % 2 == 0
-        outputs = (b.var for b in part if is_dataflow and last_read.get(b.var, 0) > index)
-        yield BindingBlock(tuple(part), is_dataflow, tuple(outputs))

@@ -7,7 +7,7 @@
 A kernel writes into its last arguments, so the plain call is impure. Linear time.
 """
 
-from explorer.analysis.well_formed.graph_rules import FORCE_PURE
+from explorer.analysis.purity import forbids_effects
 from explorer.diagnostics import PassError
 from explorer.ir.graph import Binding, Call, Operand, ShapeValue, Tuple, Var
 from explorer.ir.types import TensorType, TupleType
@@ -28,15 +28,13 @@ def CallTIRRewrite(rw: Rewriter) -> None:
                 check_effects_allowed(binding, rw)
                 inputs, types = arguments_of(call), output_types(result)
                 reused = op.inplace_indices if isinstance(op, CallTIRInplace) else [-1] * len(types)
-                outputs = [
-                    allocate(type, binding, rw) if index == -1 else inputs[index]
-                    for index, type in zip(reused, types, strict=True)
-                ]
-                fresh = [out for index, out in zip(reused, outputs, strict=True) if index == -1]
+                outputs, fresh = list[Operand](), []
+                for index, type in zip(reused, types, strict=True):
+                    if index == -1:
+                        fresh.append(allocate(type, binding, rw))
+                    outputs.append(fresh[-1] if index == -1 else inputs[index])
                 rw.emit(Call(callee, (*inputs, *fresh)), "_")  # type: ignore[arg-type]
-                value: Operand = (
-                    Tuple(tuple(outputs)) if isinstance(result, TupleType) else outputs[0]
-                )
+                value = Tuple(tuple(outputs)) if isinstance(result, TupleType) else outputs[0]
                 reason = ALLOCATED if fresh else IN_PLACE
                 rw.replace(binding, value, reason(callee=getattr(callee, "name", callee)))
 
@@ -44,14 +42,12 @@ def CallTIRRewrite(rw: Rewriter) -> None:
 def allocate(type: TensorType, binding: Binding, rw: Rewriter) -> Var:
     if type.dtype is None:
         raise PassError(f"An output of `{binding.var}` has no dtype to allocate.", binding.span)
-    return rw.emit(
-        AllocTensor.build(type.shape_var or ShapeValue(type.dims), type.dtype, 0), "alloc"
-    )
+    shape = type.shape_var or ShapeValue(type.dims)
+    return rw.emit(AllocTensor.build(shape, type.dtype, 0), "alloc")
 
 
 def check_effects_allowed(binding: Binding, rw: Rewriter) -> None:
-    function = rw.enclosing_function
-    if rw.in_dataflow or (function.pure and not function.attrs.get(FORCE_PURE)):
+    if rw.in_dataflow or forbids_effects(rw.enclosing_function):
         place = "a dataflow block" if rw.in_dataflow else "a pure function"
         raise PassError(
             f"`{binding.var}` would become an impure call inside {place}. "

@@ -11,7 +11,7 @@ as pure as before, and the attribute says so. Linear time.
 
 from dataclasses import replace
 
-from explorer.analysis.well_formed.graph_rules import FORCE_PURE
+from explorer.analysis.purity import allowing_effects, forbids_effects
 from explorer.ir.graph import Call, ExternFunc, Function, Value, Var
 from explorer.ops.calls import CallInplacePacked, CallPurePacked, InvokeClosure, InvokePureClosure
 from explorer.rewrite import Reason, Rewriter, builtin_pass
@@ -31,8 +31,8 @@ def RemovePurityChecking(rw: Rewriter) -> None:
     """Marks pure functions as pure by decree, and turns pure packed calls into plain ones."""
     for binding in rw.bindings():
         value = binding.value
-        if isinstance(value, Function) and needs_mark(value):
-            rw.replace(binding, marked(value), FORCED, kind="marked")
+        if isinstance(value, Function) and forbids_effects(value):
+            rw.replace(binding, allowing_effects(value), FORCED, kind="marked")
         elif isinstance(value, Call) and (plain := unwrapped(value)):
             if rw.in_dataflow:
                 rw.keep(binding, IN_DATAFLOW)
@@ -41,8 +41,8 @@ def RemovePurityChecking(rw: Rewriter) -> None:
             else:
                 rw.replace(binding, plain, UNWRAPPED)
     for name, function in rw.module.graphs.items():
-        if needs_mark(function):
-            rw.replace_function(name, marked(function), FORCED, kind="marked")
+        if forbids_effects(function):
+            rw.replace_function(name, allowing_effects(function), FORCED, kind="marked")
 
 
 def may_write(call: Call, rw: Rewriter) -> bool:
@@ -50,14 +50,6 @@ def may_write(call: Call, rw: Rewriter) -> bool:
     assert isinstance(call.callee, CallInplacePacked)
     is_marked = rw.enclosing_function.pure  # or it is about to be
     return is_marked or all(map(rw.effects.may_write, call.callee.overwritten(call.args)))
-
-
-def needs_mark(function: Function) -> bool:
-    return function.pure and not function.attrs.get(FORCE_PURE)
-
-
-def marked(function: Function) -> Function:
-    return replace(function, attrs={**function.attrs, FORCE_PURE: True})
 
 
 def unwrapped(call: Call) -> Value | None:

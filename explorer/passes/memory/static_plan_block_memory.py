@@ -8,14 +8,16 @@
 This is linear-scan register allocation, for tensors. We visit them in order of birth, and each
 takes a storage whose last tenant has died. Sizes are symbolic, so "fits" means fits for all values
 of the symbols; a storage that may be too small grows to the maximum of the two sizes.
+A heap keeps the tenants in order of death: O(n log n).
 """
 
 import heapq
 from dataclasses import dataclass, replace
 
 from explorer.analysis.lifetimes import Lifetime, lifetimes
-from explorer.analysis.well_formed.graph_rules import FORCE_PURE
-from explorer.ir.graph import BindingBlock, Body, Call, Function, ShapeValue, Var
+from explorer.analysis.purity import allowing_effects
+from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, ShapeValue, Var
+from explorer.ir.identity import NodeId
 from explorer.ir.walk import definable_symbols
 from explorer.ops.calls import CallTIR, arguments_of
 from explorer.ops.memory import AllocTensor, MemoryAllocStorage, MemoryAllocTensor
@@ -35,7 +37,7 @@ EFFECTS = Reason(
     "Kernels now write into shared storage, so it has no dataflow blocks, and is pure by decree.",
 )
 
-_CANDIDATES = 8  # how many free storages to consider, which keeps the pass linear
+_CANDIDATES = 8  # how many free storages to consider, which bounds the work for a tensor
 
 
 @dataclass(eq=False)
@@ -49,38 +51,23 @@ class Storage:
 def StaticPlanBlockMemory(rw: Rewriter) -> None:
     """Lets tensors that are never alive together share their storage."""
     module = rw.module
-    homes: dict[int, tuple[Storage, int]] = {}  # a binding's id -> its storage, and its turn in it
-    unplanned: dict[int, Lifetime] = {}
+    homes: dict[
+        NodeId, tuple[Storage, int]
+    ] = {}  # a binding's id -> its storage, and its turn in it
+    unplanned: dict[NodeId, Lifetime] = {}
     for name, function in module.graphs.items():
         tensors = [t for t in lifetimes(function, module) if allocates(t)]
         shared = [storage for storage in plan(tensors, function) if len(storage.tenants) > 1]
         unplanned |= {tensor.binding.id: tensor for tensor in tensors}
         homes |= {t.binding.id: (s, turn) for s in shared for turn, t in enumerate(s.tenants)}
         if shared:
-            rw.replace_function(name, with_effects_allowed(function), EFFECTS)
+            rw.replace_function(name, allowing_effects(without_dataflow(function)), EFFECTS)
 
     for binding in rw.bindings():
-        if binding.id not in homes:
-            if tensor := unplanned.get(binding.id):
-                rw.keep(binding, ESCAPES if tensor.escapes else ALONE)
-            continue
-        storage, turn = homes[binding.id]
-        if storage.var is None:
-            size = ShapeValue((storage.size,))
-            storage.var = rw.emit(MemoryAllocStorage.build(size, 0, "global", "uint8"), "storage")
-            why = FIRST(storage=storage.var, size=storage.size)
-        else:
-            why = REUSES(storage=storage.var, previous=storage.tenants[turn - 1].binding.var)
-
-        type, call = storage.tenants[turn].type, binding.value
-        place = MemoryAllocTensor.build(storage.var, 0, ShapeValue(type.dims), type.dtype)
-        if isinstance(call, Call) and isinstance(call.callee, CallTIR):
-            output = rw.emit(place, "alloc")
-            rw.emit(Call(call.args[0], (*arguments_of(call), output)), "_")  # type: ignore[arg-type]
-            rw.replace(binding, output, why, kind="placed")
-        else:
-            rw.replace(binding, place, why, kind="placed")
-
+        if binding.id in homes:
+            move_in(binding, *homes[binding.id], rw)
+        elif tensor := unplanned.get(binding.id):
+            rw.keep(binding, ESCAPES if tensor.escapes else ALONE)
     if homes:
         rw.summary = f"{len(homes)} in {len({storage for storage, _ in homes.values()})}"
 
@@ -101,7 +88,7 @@ def plan(tensors: list[Lifetime], function: Function) -> list[Storage]:
         can_grow = known_from_the_start.issuperset(symbols_in(need))
         if choices := fitting or (recent if can_grow else []):
             storage = next((choice for choice in choices if choice.size == need), choices[0])
-            free.remove(storage)
+            del free[-1 - recent.index(storage)]
             storage.size = maximum(storage.size, need)
         else:
             storages.append(storage := Storage(need, []))
@@ -110,12 +97,29 @@ def plan(tensors: list[Lifetime], function: Function) -> list[Storage]:
     return storages
 
 
+def move_in(binding: Binding, storage: Storage, turn: int, rw: Rewriter) -> None:
+    """Put the binding's tensor in the storage, which its first tenant allocates."""
+    if storage.var is None:
+        size = ShapeValue((storage.size,))
+        storage.var = rw.emit(MemoryAllocStorage.build(size, 0, "global", "uint8"), "storage")
+        why = FIRST(storage=storage.var, size=storage.size)
+    else:
+        why = REUSES(storage=storage.var, previous=storage.tenants[turn - 1].binding.var)
+
+    type, call = storage.tenants[turn].type, binding.value
+    place = MemoryAllocTensor.build(storage.var, 0, ShapeValue(type.dims), type.dtype)
+    if isinstance(call, Call) and isinstance(call.callee, CallTIR):
+        output = rw.emit(place, "alloc")
+        rw.emit(Call(call.args[0], (*arguments_of(call), output)), "_")  # type: ignore[arg-type]
+        rw.replace(binding, output, why, kind="placed")
+    else:
+        rw.replace(binding, place, why, kind="placed")
+
+
 def allocates(tensor: Lifetime) -> bool:
     call = tensor.binding.value
     return isinstance(call, Call) and isinstance(call.callee, CallTIR | AllocTensor)
 
 
-def with_effects_allowed(function: Function) -> Function:
-    body = Body((BindingBlock(function.bindings),), function.body.result)
-    attrs = {**function.attrs, FORCE_PURE: True} if function.pure else function.attrs
-    return replace(function, body=body, attrs=attrs)
+def without_dataflow(function: Function) -> Function:
+    return replace(function, body=Body((BindingBlock(function.bindings),), function.body.result))

@@ -7,6 +7,7 @@
 Outside training, batch norm is `c * scale + shift` for each channel, where
 `scale = gamma / sqrt(var + epsilon)` and `shift = beta - mean * scale`. A convolution is linear in
 its weights, so they can take the scale. The same holds for a matmul. The result rounds differently.
+The cost is linear in the program and its weights.
 """
 
 from typing import Any, cast
@@ -18,8 +19,8 @@ from explorer.ir.graph import Binding, Call, Constant, GetItem, Operand
 from explorer.ops import OPERATORS
 from explorer.ops.convolution import Conv
 from explorer.ops.normalization import BatchNorm
-from explorer.passes.simplify.dead_code_elimination import remove_unused_bindings
-from explorer.rewrite import Reason, Rewriter, builtin_pass
+from explorer.passes.simplify.dead_code_elimination import sweep_up
+from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.rewrite.producers import Producers, shape_of
 
 LINEAR = ("nn.conv1d", "nn.conv2d", "nn.conv3d", "matmul")
@@ -38,33 +39,33 @@ NOT_FINITE = Reason("not finite", "The scaled weights would not all be finite.")
 @builtin_pass("Batch norm folding", label="BatchNorm")
 def FoldBatchNorm(rw: Rewriter) -> None:
     """Moves each batch norm into the constant weights of the convolution or matmul before it."""
-    producers, before = Producers(rw), rw.module
+    producers = Producers(rw)
     for binding in producers.bindings("nn.batch_norm"):
         match binding.value:
             case GetItem(source, 0) if norm := producers.call(source, "nn.batch_norm"):
-                fold(binding, norm, producers, rw)
-    if rw.module is not before:
-        rw.summary = f"{sum(remark.kind == 'folded' for remark in rw.remarks)} folded"
-        remove_unused_bindings(rw)
+                if why := fold(binding, norm, producers, rw):
+                    rw.keep(binding, why)
+    sweep_up(rw, "folded")
 
 
-def fold(binding: Binding, norm: Call, producers: Producers, rw: Rewriter) -> None:
+def fold(binding: Binding, norm: Call, producers: Producers, rw: Rewriter) -> Why | Reason | None:
+    """Rewrite the binding, or else say why not."""
     op, (data, *parameters) = cast(BatchNorm, norm.callee), norm.args
     output, bias = without_bias(data, producers)
     layer, rank = producers.call(output, *LINEAR), len(shape_of(data) or ())
     if op.training:
-        return rw.keep(binding, TRAINING)
+        return TRAINING
     if not layer or not rank or op.axis % rank != channel_axes(layer, rank)[0]:
-        return rw.keep(binding, NO_LAYER)
+        return NO_LAYER
     arrays = [producers.constant(operand) for operand in (layer.args[1], *parameters)]
     if any(array is None for array in arrays):
-        return rw.keep(binding, NOT_CONSTANT)
+        return NOT_CONSTANT
     if any(len(producers.readers(value)) > 1 for value in (data, output)):
-        return rw.keep(binding, SHARED(layer=output))
+        return SHARED(layer=output)
 
     weights, *statistics = cast(list[NDArray[Any]], arrays)
     if weights.dtype != statistics[0].dtype:  # as when a layer has an `out_dtype`
-        return rw.keep(binding, NARROW(dtype=weights.dtype.name))
+        return NARROW(dtype=weights.dtype.name)
     gamma, beta, mean, variance = (array.astype("float64") for array in statistics)
     result_axis, weight_axis = channel_axes(layer, rank)
     with np.errstate(all="ignore"):
@@ -74,7 +75,7 @@ def fold(binding: Binding, norm: Call, producers: Producers, rw: Rewriter) -> No
         shift = along(shift, result_axis, rank) + bias * along(scale, result_axis, rank)
         shift = shift.astype(statistics[0].dtype)
     if not (np.isfinite(scaled).all() and np.isfinite(shift).all()):
-        return rw.keep(binding, NOT_FINITE)
+        return NOT_FINITE
 
     with rw.derived_from(*producers.made(output)):
         product = rw.emit(Call(layer.callee, (layer.args[0], Constant(scaled))), str(output))

@@ -14,7 +14,7 @@ from explorer.ir.graph import Binding, Call, Constant, Operand, Value
 from explorer.ops import OPERATORS
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.layout import PermuteDims
-from explorer.passes.simplify.dead_code_elimination import remove_unused_bindings
+from explorer.passes.simplify.dead_code_elimination import sweep_up
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.producers import Producers, is_call, shape_of
 
@@ -38,15 +38,13 @@ READ_BY_MATMUL = Reason(
 @builtin_pass("Transpose folding", label="Transposes")
 def FoldTransposes(rw: Rewriter) -> None:
     """Merges transposes that follow each other, and drops those that cancel."""
-    producers, before = Producers(rw), rw.module
+    producers = Producers(rw)
     for binding in producers.bindings("permute_dims"):
         if found := as_transpose(binding.value, producers):
             fold(binding, *found, producers, rw)
         elif found := between_reshapes(binding, producers):
             rw.replace(binding, transposed(*composed(*found, producers)), RESHAPED, kind="folded")
-    if rw.module is not before:
-        rw.summary = f"{sum(remark.kind == 'folded' for remark in rw.remarks)} folded"
-        remove_unused_bindings(rw)
+    sweep_up(rw, "folded")
 
 
 def fold(

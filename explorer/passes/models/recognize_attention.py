@@ -7,6 +7,7 @@
 Written out, the scores take memory for every pair of positions. The operator is computed a block of
 queries at a time, so it does not. We match backwards from each matmul. The operator has its axes in
 the order (batch, position, head, feature); FoldTransposes cancels the transposes that this adds.
+Linear time.
 """
 
 import math
@@ -19,8 +20,8 @@ from explorer.ir.types import TensorType
 from explorer.ops import OPERATORS
 from explorer.ops.linear_algebra import Matmul
 from explorer.ops.softmax import Softmax
-from explorer.passes.simplify.dead_code_elimination import remove_unused_bindings
-from explorer.rewrite import Reason, Rewriter, builtin_pass
+from explorer.passes.simplify.dead_code_elimination import sweep_up
+from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.rewrite.producers import Producers, is_call, shape_of
 
 SWAPPED = [0, 2, 1, 3]  # heads and positions
@@ -45,19 +46,21 @@ class Attention:
     zeroes_nan: bool = False
     bias: Operand | None = None
     scale: float = 1.0
+    factors: tuple[Operand, ...] = ()  # the query, and the transposed key
 
 
 @builtin_pass("Attention recognition", label="Attention")
 def RecognizeAttention(rw: Rewriter) -> None:
     """Replaces matmul, scale, mask, softmax and matmul by the one operator `nn.attention`."""
-    producers, before = Producers(rw), rw.module
+    producers = Producers(rw)
     for binding in producers.bindings("nn.softmax"):
         match binding.value:
             case Call(Matmul(None), (weights, value)) if found := match_weights(weights, producers):
-                rewrite(binding, found, value, producers, rw)
-    if rw.module is not before:
-        rw.summary = f"{sum(remark.kind == 'recognised' for remark in rw.remarks)} recognised"
-        remove_unused_bindings(rw)
+                if why := obstacle(found, value, producers):
+                    rw.keep(binding, why)
+                else:
+                    rewrite(binding, found, value, producers, rw)
+    sweep_up(rw, "recognised")
 
 
 def match_weights(x: Operand, producers: Producers) -> Attention | None:
@@ -78,8 +81,10 @@ def match_weights(x: Operand, producers: Producers) -> Attention | None:
     scores, found.scale = without_scale(x, producers)
     found.steps += [scores] * (scores is not x)
     product = producers.call(scores, "matmul")
-    is_whole = product and product.callee == Matmul() and shape_of(scores) == shape
-    return found if is_whole and 2 <= len(shape) <= 4 else None
+    if not product or product.callee != Matmul() or shape_of(scores) != shape:
+        return None
+    found.factors = product.args
+    return found if 2 <= len(shape) <= 4 else None
 
 
 def without_nan_guard(x: Operand, producers: Producers) -> Operand:
@@ -109,23 +114,24 @@ def scalar_of(operand: Operand, producers: Producers) -> float | None:
     return float(cast(Any, array).item()) if is_number else None
 
 
+def obstacle(found: Attention, value: Operand, producers: Producers) -> Why | Reason | None:
+    shape = shape_of(found.steps[0]) or ()
+    others = [shape_of(x) or () for x in (*found.factors, value)]
+    if any(len(other) != len(shape) or other[:-2] != shape[:-2] for other in others):
+        return UNEVEN
+    if found.bias and shape_of(found.bias) is None:
+        return UNEVEN
+    for step in found.steps:
+        if sum(not is_call(reader, "isnan") for reader in producers.readers(step)) > 1:
+            return WEIGHTS_READ(shared=step)
+    return None
+
+
 def rewrite(
     binding: Binding, found: Attention, value: Operand, producers: Producers, rw: Rewriter
 ) -> None:
-    query, key = cast(Call, producers.call(found.steps[-1], "matmul")).args
-    shape = shape_of(found.steps[0]) or ()
-    shapes = [shape_of(x) or () for x in (query, key, value)]
-    if any(len(other) != len(shape) or other[:-2] != shape[:-2] for other in shapes) or (
-        found.bias and shape_of(found.bias) is None
-    ):
-        return rw.keep(binding, UNEVEN)
-    for step in found.steps:
-        readers = [reader for reader in producers.readers(step) if not is_call(reader, "isnan")]
-        if len(readers) > 1:
-            return rw.keep(binding, WEIGHTS_READ(shared=step))
-
+    (query, key), rank = found.factors, len(shape_of(found.steps[0]) or ())
     with rw.derived_from(binding, *producers.made(*found.steps)):
-        rank = len(shape)
         key = rw.emit(call("permute_dims", key, [*range(rank - 2), rank - 1, rank - 2]), "key_rows")
         named = {"query": query, "key": key, "value": value}
         q, k, v = (rw.emit(by_position(x, rank), name) for name, x in named.items())
@@ -135,7 +141,6 @@ def rewrite(
             result = rw.emit(with_zero_weights_for_nan(result, v), "guarded")
         why = RECOGNISED(value=value, scores=found.steps[-1])
         rw.replace(binding, by_head(result, rank), why, kind="recognised")
-    return None
 
 
 def with_zero_weights_for_nan(result: Operand, value: Operand) -> Call:

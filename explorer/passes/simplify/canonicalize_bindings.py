@@ -11,15 +11,12 @@ binding that only renames another; recompute what each dataflow block exports; a
 where they are used. Dead code, like `t` above, is left for DeadCodeElimination. Linear time.
 """
 
-from collections.abc import Iterator
-
 from explorer.analysis.effects import Effects
 from explorer.analysis.liveness import escaping_bindings
-from explorer.analysis.variables import dataflow_blocks
+from explorer.analysis.variables import dataflow_bindings, dataflow_blocks
 from explorer.ir.graph import (
     Binding,
     Constant,
-    Function,
     GetItem,
     MatchCast,
     Operand,
@@ -60,10 +57,11 @@ def CanonicalizeBindings(rw: Rewriter) -> None:
 
 
 def canonicalize(rw: Rewriter) -> None:
+    """The whole pass, for others to tidy up with."""
     effects = Effects(rw.module)
     for name in rw.module.graphs:
         substitute_known_sizes(rw, name)
-        was_output = {b.id for b in outputs_in(rw.graph(name))}
+        was_output = {b.id for b in dataflow_bindings(rw.graph(name), exported=True)}
         outputs = remove_renamings(rw, name)
         update_outputs(rw, name, outputs, was_output)
         inline_constants(rw, name, effects, was_output)
@@ -151,9 +149,3 @@ def inline_constants(rw: Rewriter, name: str, effects: Effects, was_output: set[
             case Constant() as constant, _:
                 rw.redirect(binding, constant)
                 rw.remark("inlined", binding, CONSTANT)
-
-
-def outputs_in(function: Function) -> Iterator[Binding]:
-    for block in dataflow_blocks(function):
-        outputs = set(block.outputs)
-        yield from (binding for binding in block.bindings if binding.var in outputs)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer import passes
 from explorer.diagnostics import ExplorerError
+from explorer.passes.by_name import PASSES
 from explorer.pipeline.step import name_of
 from explorer.rewrite import Pass
 from explorer.rewrite.passes import purpose_of
@@ -53,7 +53,7 @@ class Recipe:
 
 
 def recipe_of(transform: Transform) -> Recipe:
-    maker = getattr(passes, name_of(transform), None) if name_of(transform) in _names() else None
+    maker = PASSES.get(name_of(transform))
     if transform is maker:
         return Recipe(transform, maker)
     if isinstance(transform, Pass) and maker and transform.purpose == purpose_of(maker):
@@ -69,11 +69,7 @@ def looks_like_pass(value: object) -> bool:
 
 
 def built_in_recipes() -> Iterator[Recipe]:
-    return (recipe_of(getattr(passes, name)) for name in _names())
-
-
-def _names() -> list[str]:
-    return [name for name in passes.__all__ if hasattr(getattr(passes, name), "makes_pass")]
+    return map(recipe_of, PASSES.values())
 
 
 def read_option(parameter: inspect.Parameter, text: str) -> Any:
