@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -10,12 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from explorer.diagnostics import ExplorerError
+from explorer.teaching.handout import hand_out, lessons
 
 if TYPE_CHECKING:
     from explorer.pipeline.trace import Trace
-
-_PACKAGE = Path(__file__).parent
-_FIRST_NOTEBOOK = "tour.ipynb"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,13 +27,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     lab_parser = commands.add_parser(
         "lab",
-        help="open JupyterLab on a writable copy of the notebooks",
+        help="open JupyterLab on a writable copy of the course",
         epilog="Any other option, such as --no-browser or --port=8899, goes to JupyterLab.",
         allow_abbrev=False,
     )
     lab_parser.add_argument(
         "--dir", type=Path, default=Path("explorer-notebooks"), help="default: %(default)s"
     )
+    export_parser = commands.add_parser("export", help="write the course as static pages")
+    export_parser.add_argument(
+        "-o", "--output", type=Path, default=Path("explorer-course"), help="default: %(default)s"
+    )
+    export_parser.add_argument("--dir", type=Path, help="your own notebooks, not the course's")
+    lab_parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
     show_parser = commands.add_parser("show", help="print what each pass does to a program")
     run_parser = commands.add_parser("run", help="compile a program and run it")
     check_parser = commands.add_parser("check", help="verify every step against the reference")
@@ -55,10 +58,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         args, others = parser.parse_known_args(argv)
-        if args.command == "lab":
+        if args.command == "lab" and not args.copy_only:
             lab(args.dir, others)
         elif others:
             commands.choices[args.command].error(f"unrecognized arguments: {' '.join(others)}")
+        elif args.command == "lab":
+            hand_out(args.dir)
+        elif args.command == "export":
+            export(args.output, args.dir)
         elif args.command == "show":
             show(args.file, args.passes, args.output)
         else:
@@ -72,22 +79,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def lab(folder: Path, options: Sequence[str]) -> None:
-    copy_notebooks(folder)
+    hand_out(folder)
     from jupyterlab.labapp import LabApp
 
     # Opening the notebook by its URL also works for a link that is pasted from the terminal.
-    start = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{_FIRST_NOTEBOOK}"]
+    start = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{lessons()[0]}"]
     LabApp.launch_instance([*start, *options])  # type: ignore[no-untyped-call]
 
 
-def copy_notebooks(folder: Path) -> None:
-    """Copy the notebooks that `folder` lacks. Those that it has may hold somebody's work."""
-    installed = _PACKAGE / "notebooks"
-    originals = installed if installed.is_dir() else _PACKAGE.parent / "notebooks"
-    folder.mkdir(parents=True, exist_ok=True)
-    for notebook in originals.glob("*.ipynb"):
-        if not (folder / notebook.name).exists():
-            shutil.copyfile(notebook, folder / notebook.name)
+def export(site: Path, folder: Path | None) -> None:
+    from explorer.teaching.export import export
+
+    print(f"Open {export(site, folder).as_uri()}")
 
 
 def show(file: Path, names: str | None, output: Path | None = None) -> None:

@@ -14,7 +14,8 @@ from explorer.analysis import well_formed
 from explorer.analysis.kernel_access import written_params
 from explorer.analysis.shapes import satisfying_sizes
 from explorer.api import explore
-from explorer.exercises.exercise import Exercise, read, require_goal, shortfall
+from explorer.diagnostics import ExplorerError
+from explorer.exercises.exercise import Exercise, accident, read, require_goal, shortfall, untouched
 from explorer.exercises.meaning import objection
 from explorer.exercises.patience import patiently
 from explorer.exercises.verdict import Verdict
@@ -114,6 +115,7 @@ def write_program(
     goal: Callable[[Module], Any] | None = None,
     *,
     like: Any = None,
+    starter: str | None = None,
     hint: str = "",
     explain: str = "",
 ) -> Exercise:
@@ -121,11 +123,20 @@ def write_program(
 
     The answer is TVMScript, a module, a function, or a list of tensors for `te.create_prim_func`.
     `like` is a program, or a NumPy function of the inputs that returns the outputs.
+    `starter` is the text that was handed out to be mended.
     """
     if goal is not None or like is None:
         require_goal(goal)
 
     def judge(answer: Any) -> Verdict:
+        try:
+            verdict = examined(answer)
+        except ExplorerError as error:  # the starter may not even parse
+            verdict = accident(error)
+        is_given = starter and isinstance(answer, str) and answer.strip() == starter.strip()
+        return untouched(verdict, "program") if is_given and not verdict.ok else verdict
+
+    def examined(answer: Any) -> Verdict:
         module = read(te.create_prim_func(answer) if isinstance(answer, list | tuple) else answer)
         if not (form := well_formed(module)):
             return Verdict("wrong", f"Your program is not well formed. {form.problems[0].message}")

@@ -117,6 +117,12 @@ def accident(error: BaseException) -> Verdict:
     return Verdict("wrong", f"Checking your answer raised {said}", detail)
 
 
+def untouched(verdict: Verdict, what: str) -> Verdict:
+    """The verdict on something to be mended that is still as it was handed out."""
+    message = f"This is still the {what} that you were given. {verdict.message}"
+    return replace(verdict, status="not attempted", message=message)
+
+
 def shortfall(goal: Callable[..., Any], *args: Any) -> str | None:
     """None if the goal is met, and otherwise what to tell the student."""
     try:

@@ -1,16 +1,15 @@
-"""Exercises about passes: write one, mend one, or find what breaks one."""
+"""Exercises about passes and analyses: write one, mend one, or find what breaks one."""
 
+import dis
 import inspect
-import io
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from types import CodeType
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from explorer.analysis import well_formed
 from explorer.api import explore
-from explorer.diagnostics import ExplorerError, PassError
+from explorer.diagnostics import PassError
 from explorer.exercises.exercise import (
     BLANK,
     Exercise,
@@ -19,20 +18,20 @@ from explorer.exercises.exercise import (
     read,
     require_goal,
     shortfall,
+    untouched,
 )
 from explorer.exercises.meaning import objection, verified
-from explorer.exercises.outline import Body
 from explorer.exercises.patience import TooLong, patiently
 from explorer.exercises.programs import Programs
+from explorer.exercises.search import Fault, Search
 from explorer.exercises.verdict import Verdict
 from explorer.ir.module import Module
 from explorer.pipeline.verify import Report
 from explorer.pipeline.verify.suite import accepted, param_names
-from explorer.script import parse
 
 _PLAIN = Programs()
 _GLANCE = 0.03  # the effort for each of many programs: about ten inputs
-_SHRINKING_ATTEMPTS = 120
+_INCIDENTAL = ("EXTENDED_ARG", "NOP", "PUSH_NULL")
 
 
 def write_pass(
@@ -52,124 +51,62 @@ def write_pass(
     the goal must be one that a right pass meets on any program.
     """
     require_goal(goal)
-    texts = [examples] if isinstance(examples, str) else [*examples]
-    if programs is None and not texts:
-        raise ExplorerError("A pass must be tried on something: give `programs` or `examples`.")
-    if not isinstance(programs, Programs | None):
-        hint = "Give programs of your own as examples=[...]."
-        raise ExplorerError(f"`programs` must be a Programs, but is {programs!r}.", hint=hint)
-    for plant in programs.plant if programs else ():
-        assert programs
-        parse(*Programs(plant=plant, shape=programs.shape, dtype=programs.dtype, size=1, count=1))
+    search = Search(programs, examples)
 
     def judge(answer: Any) -> Verdict:
         if answer is None:  # which `explore` would take for the default pipeline
             return BLANK
-        verdict = _Examination(answer, goal).verdict(texts, programs)
-        if verdict.status == "wrong" and _same_code(answer, starter):
-            message = f"This is still the pass that you were given. {verdict.message}"
-            return replace(verdict, status="not attempted", message=message)
-        return verdict
+        verdict = search.objection(trial := _PassTrial(answer, goal))
+        if verdict is None and trial.has_changed_any:
+            return Verdict("correct", f"Your pass does its job on {search.extent}.")
+        if verdict is None:
+            verdict = Verdict("wrong", f"Your pass changes nothing in {search.extent} tried.")
+        return untouched(verdict, "pass") if _same_code(answer, starter) else verdict
 
     return Exercise(title, judge, hint, explain)
 
 
-class _Fault(NamedTuple):
-    """The pass raised, hung, changed the meaning, or left work undone."""
-
-    kind: Literal["raised", "hung", "meaning", "goal"]
-    verdict: Verdict
-
-
 @dataclass
-class _Examination:
+class _PassTrial:
     answer: Any
     goal: Callable[[Module, Module], Any]
     has_changed_any: bool = False
 
-    def verdict(self, examples: list[Any], programs: Programs | None) -> Verdict:
-        """A wrong result matters more than work left undone, so it is looked for first."""
-        cases: list[tuple[Any, Body | None]] = [(example, None) for example in examples]
-        cases += [(programs._text(o), o) for o in programs._outlines()] if programs else []
-        worst: tuple[_Fault, Module, Body | None, int] | None = None
-        with redirect_stdout(io.StringIO()):
-            for seed, (source, outline) in enumerate(cases):
-                fault = self.fault_on(module := read(source), seed)
-                if fault and (worst is None or fault.kind != "goal"):
-                    worst = fault, module, outline, seed
-                    if fault.kind != "goal":
-                        break
-            if worst is None and not self.has_changed_any:
-                return Verdict("wrong", f"Your pass changed none of {len(cases)} programs.")
-            if worst is None:
-                tried = f"all {len(cases)} programs" if len(cases) > 1 else "the program"
-                return Verdict("correct", f"Your pass does its job on {tried}, and breaks none.")
-            fault, module, outline, seed = worst
-            if fault.kind == "hung" or fault.verdict is BLANK:
-                return fault.verdict
-            if programs and outline:
-                module = self.shrunk(programs, outline, fault.kind, seed) or module
-        # Once more, to find the plainest inputs, and so that what the pass prints is seen once.
-        return (self.fault_on(module, seed, effort=1) or fault).verdict
-
-    def fault_on(
-        self, module: Module, seed: int, effort: float = _GLANCE, only: str | None = None
-    ) -> _Fault | None:
+    def __call__(self, module: Module, seed: int, only: str | None, is_last: bool) -> Fault | None:
         try:
             trace = patiently(lambda: explore(module, self.answer))
-        except TooLong as error:
-            return _Fault("hung", replace(accident(error), trace=explore(module, [])))
-        except PassError as error:
-            if (verdict := accident(error)) is not BLANK:
-                message = f"Your pass fails on the program below. {verdict.message}"
-                verdict = replace(verdict, message=message, trace=explore(module, []))
-            return _Fault("raised", verdict)
+        except (PassError, TooLong) as error:
+            return _stumbled("Your pass", error, module)
         if any(step.changed for step in trace):
             self.has_changed_any = True
-            lead = "Your pass changes what the program below does."
-            if (
-                only in (None, "meaning")
-                and (found := objection(trace, verified(trace, effort=effort, seed=seed), lead))
-                is not None
-            ):
-                return _Fault("meaning", found)
-        if only in (None, "goal") and (words := shortfall(self.goal, module, trace.last.after)):
-            message = f"Your pass leaves work undone in the program below. {words}"
-            return _Fault("goal", Verdict("wrong", message, trace=trace))
+            if only in (None, "wrong"):
+                report = verified(trace, effort=1 if is_last else _GLANCE, seed=seed)
+                found = objection(trace, report, "Your pass changes what the program below does.")
+                if found is not None:
+                    return Fault("wrong", found)
+        if only in (None, "undone") and (words := shortfall(self.goal, module, trace.last.after)):
+            message = f"Your pass falls short on the program below. {words}"
+            return Fault("undone", Verdict("wrong", message, trace=trace))
         return None
 
-    def shrunk(self, programs: Programs, outline: Body, kind: str, seed: int) -> Module | None:
-        """Take any simpler program with the same kind of fault, until there is none."""
-        smallest, tried = None, {programs._text(outline)}
-        candidates = programs._simpler(outline)
-        while len(tried) < _SHRINKING_ATTEMPTS and (candidate := next(candidates, None)):
-            if (text := programs._text(candidate)) in tried:
-                continue
-            tried.add(text)
-            if (module := _if_well_formed(text)) is None:
-                continue
-            fault = self.fault_on(module, seed, only=kind)
-            if fault and fault.kind == "hung":
-                break
-            if fault and fault.kind == kind:
-                smallest, candidates = module, programs._simpler(candidate)
-        return smallest
 
-
-def _if_well_formed(text: str) -> Module | None:
-    try:
-        module = parse(text)
-    except ExplorerError:
-        return None
-    return module if well_formed(module) else None
+def _stumbled(subject: str, error: BaseException, module: Module) -> Fault:
+    if (verdict := accident(error)) is not BLANK:
+        message = f"{subject} fails on the program below. {verdict.message}"
+        verdict = replace(verdict, message=message, trace=explore(module, []))
+    return Fault("hung" if isinstance(error, TooLong) else "raised", verdict)
 
 
 def _same_code(answer: Any, starter: Any) -> bool:
-    """Whether two passes were written alike, wherever they were written."""
+    """Whether two passes were written alike. A cell and a file compile a little differently."""
 
     def essence(part: Any) -> Any:
         if isinstance(part, CodeType):
-            return part.co_code, part.co_names, [*map(essence, part.co_consts)]
+            steps = (i for i in dis.get_instructions(part) if i.opname not in _INCIDENTAL)
+            return [
+                (i.opname.replace("METHOD", "ATTR"), i.opcode in dis.hasjrel or essence(i.argval))
+                for i in steps
+            ]
         if inspect.isfunction(part):  # a pattern's pass holds the student's function in a cell
             cells = [cell.cell_contents for cell in part.__closure__ or ()]
             inner = [essence(cell.__code__) for cell in cells if inspect.isfunction(cell)]
@@ -177,6 +114,47 @@ def _same_code(answer: Any, starter: Any) -> bool:
         return repr(part)
 
     return starter is not None and essence(function_of(answer)) == essence(function_of(starter))
+
+
+def write_analysis(
+    title: str,
+    reference: Callable[[Any], Any],
+    programs: Programs | None = _PLAIN,
+    *,
+    examples: Iterable[Any] = (),
+    hint: str = "",
+    explain: str = "",
+) -> Exercise:
+    """Write a function of a program's `main` that returns what `reference` does."""
+    require_goal(reference)
+    search = Search(programs, examples)
+
+    def judge(answer: Any) -> Verdict:
+        def trial(module: Module, seed: int, only: str | None, is_last: bool) -> Fault | None:
+            main = module[module.entry()]
+            try:
+                given = patiently(lambda: answer(main))
+            except (Exception, TooLong) as error:
+                return _stumbled("Your function", error, module)
+            if given == (right := reference(main)):
+                return None
+            ours, due = _shown(given), _shown(right)
+            words = f"For the program below it returns `{ours}`, and should return `{due}`."
+            if ours == due:
+                words += " They print alike, but are not of the same types."
+            return Fault("wrong", Verdict("wrong", words, trace=explore(module, [])))
+
+        if not callable(answer):
+            return Verdict("wrong", f"The answer is a function, not a `{type(answer).__name__}`.")
+        found = search.objection(trial)
+        return Verdict("correct", f"It is right on {search.extent}.") if found is None else found
+
+    return Exercise(title, judge, hint, explain)
+
+
+def _shown(value: Any) -> str:
+    is_set = isinstance(value, Set) and len(value) > 0
+    return (f"{{{', '.join(sorted(map(repr, value)))}}}" if is_set else repr(value))[:400]
 
 
 def break_pass(

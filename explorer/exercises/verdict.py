@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Literal, TypeAlias
 
+from explorer.ir.module import Module
 from explorer.pipeline.trace import Trace
 
 Status: TypeAlias = Literal["correct", "wrong", "not attempted"]
@@ -47,7 +48,7 @@ class Verdict:
 
     def __str__(self) -> str:
         """With the counterexample's program, which a notebook shows in the widget instead."""
-        program = ["The program:", repr(self.trace.source.after)] if self.trace is not None else []
+        program = [] if self.trace is None else ["The program:", _text(self.trace.source.after)]
         hint = [f"Hint: {self.hint}"] if self.hint else []
         return "\n".join([repr(self), *program, *hint])
 
@@ -79,6 +80,14 @@ class Verdict:
             widget = self.trace.widget(inputs=dict(self.inputs) or None)
             widget.step = len(self.trace)
             widget._ipython_display_()
+
+
+def _text(module: Module) -> str:
+    """As it was written, if that is known, so that the lines have the numbers in the message."""
+    for graph in module.graphs.values():
+        if graph.span and graph.span.source.name == "<script>":
+            return graph.span.source.text.rstrip()
+    return repr(module)
 
 
 def _prose(text: str) -> str:

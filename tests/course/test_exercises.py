@@ -22,6 +22,7 @@ from explorer.exercises import (
     predict,
     question,
     schedule_kernel,
+    write_analysis,
     write_pass,
     write_program,
 )
@@ -159,7 +160,7 @@ def test_the_identity_fails_on_the_smallest_program_with_work_in_it():
 
 def test_the_identity_fails_even_if_the_goal_asks_for_nothing():
     verdict = write_pass("Any", lambda before, after: None).check(lambda module: module)
-    assert verdict.status == "wrong" and "changed none" in verdict.message
+    assert verdict.status == "wrong" and "changes nothing" in verdict.message
 
 
 def test_examples_are_tried_as_they_are():
@@ -170,15 +171,16 @@ def test_examples_are_tried_as_they_are():
 
 
 def test_the_starter_counts_as_not_attempted_wherever_it_was_written():
-    def rule(result):
-        source = f"def cancel(call, matches):\n    return {result}"
+    def rule(result, imports=""):
+        source = f"{imports}\ndef cancel(call, matches):\n    return {result}"
         names = {"x": (x := wildcard()), "R": R}
         exec(source, names)
         return pattern_pass(is_op("negative")(is_op("negative")(x)))(names["cancel"])
 
     programs = Programs(plant="R.negative(R.negative({a}))", count=3)
     goal = as_good_as(rule("matches[x]"))
-    mend = write_pass("Mend", goal, programs, starter=rule("R.abs(matches[x])"))
+    starter = rule("R.abs(matches[x])", "from explorer.script import relax as R")
+    mend = write_pass("Mend", goal, programs, starter=starter)
     untouched = mend.check(rule("R.abs(matches[x])"))
     assert untouched.status == "not attempted" and untouched.trace is not None
     assert mend.check(rule("R.exp(matches[x])")).status == "wrong"
@@ -217,7 +219,10 @@ DOUBLE = write_program(
 )
 FREE = predict("Free", {"x", "w"}, mistakes=[({"x", "w", "y"}, "`y` is a parameter.")])
 EVEN = question("Even", lambda n: n % 2 == 0)
-ALL = [SQUARES, VECTOR, INPUT, PROGRAM, ROWS, DOUBLE, FREE, EVEN]
+ADDS = write_analysis(
+    "Adds", lambda main: {b.var for b in calls(main, "add")}, Programs("branches")
+)
+ALL = [ADDS, SQUARES, VECTOR, INPUT, PROGRAM, ROWS, DOUBLE, FREE, EVEN]
 
 
 @pytest.mark.parametrize(
@@ -267,7 +272,7 @@ def for_ever(_):
             continue
 
 
-@pytest.mark.parametrize("exercise", [SQUARES, VECTOR])
+@pytest.mark.parametrize("exercise", [SQUARES, VECTOR, ADDS])
 def test_an_endless_loop_is_stopped(exercise, monkeypatch):
     monkeypatch.setattr(patience, "SECONDS", 0.1)
     verdict = exercise.check(for_ever)
@@ -285,6 +290,27 @@ def test_an_endless_loop_can_be_interrupted():
             SQUARES.check(interrupted)
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+def test_writing_an_analysis():
+    def shallow(main):
+        return {b.var for b in main.bindings if b in calls(main, "add")}
+
+    assert ADDS.check(lambda main: {b.var for b in calls(main, "add")}, strict=True)
+    verdict = ADDS.check(shallow)
+    assert "returns `set()`, and should return `{a}`" in verdict.message and "if flag" in str(
+        verdict
+    )
+    assert len(calls(verdict.trace.source.after)) == 1
+
+
+def test_a_program_to_be_mended_is_not_attempted_until_it_is_changed():
+    broken = graph("return R.exp(y)")
+    mend = write_program("Mend", like=np.exp, starter=broken)
+    verdict = mend.check(f"\n{broken}")
+    assert verdict.status == "not attempted" and "`y`" in verdict.message
+    assert mend.check(graph("return R.exp(z)")).status == "wrong"
+    assert mend.check(graph("return R.exp(x)"), strict=True)
 
 
 def test_finding_an_input():

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from explorer.cli import copy_notebooks, main
+from explorer.cli import main
 from tests.support.programs import ROOT
 
 NETWORK = str(ROOT / "assets" / "two_layer_network.py")
@@ -33,21 +33,14 @@ def test_show_takes_a_list_of_passes(capsys):
         (["show", NETWORK, "--passes", "BindParams"], "func_name"),
         (["show", NETWORK, "--colour"], "unrecognized"),
         (["show", str(ROOT / "Makefile")], "Makefile"),
+        (["export", "--dir", str(ROOT / "docs")], "no notebooks"),
+        (["lab", "--copy-only", "--dir", str(ROOT / "Makefile")], "Makefile"),
     ],
 )
 def test_bad_input_is_a_message_and_status_1(args, message, capsys):
     assert main(args) == 1
     out, err = capsys.readouterr()
     assert out == "" and message in err
-
-
-def test_lab_never_overwrites_a_notebook(tmp_path):
-    copy_notebooks(tmp_path / "work")
-    tour = tmp_path / "work" / "tour.ipynb"
-    assert tour.read_bytes() == (ROOT / "notebooks" / "tour.ipynb").read_bytes()
-    tour.write_text("my edits")
-    copy_notebooks(tmp_path / "work")
-    assert tour.read_text() == "my edits"
 
 
 def test_exploring_loads_neither_jupyter_nor_tvm():

@@ -14,7 +14,7 @@ USE_IT = """
 import pathlib, sys
 import numpy as np
 import explorer as ex
-from explorer.cli import copy_notebooks
+from explorer.cli import main
 
 assert not pathlib.Path(ex.__file__).is_relative_to(sys.argv[1])
 trace = ex.explore('''
@@ -23,8 +23,10 @@ def main(x: R.Tensor(("n",), "float32")):
     return R.add(R.exp(x), R.exp(x))
 ''')
 trace.widget()
-copy_notebooks(pathlib.Path("notebooks"))
-assert "<svg" in trace[0].graph.svg() and pathlib.Path("notebooks/tour.ipynb").exists()
+assert main(["lab", "--copy-only", "--dir", "copy"]) == 0
+assert "<svg" in trace[0].graph.svg()
+for pattern in ("*.ipynb", "reference/docs/*.md", "reference/explorer/passes/*/*.py"):
+    assert [*pathlib.Path("copy").glob(pattern)], pattern
 print(trace[-1].run(np.zeros(2, "float32")))
 """
 
@@ -45,6 +47,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_all_that_is_needed(wheel, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
+        assert [name for name in archive.namelist() if "solution" in name] == []
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     assert call(sys.executable, "-c", USE_IT, ROOT, cwd=tmp_path, env=environment) == "[2. 2.]\n"
 
