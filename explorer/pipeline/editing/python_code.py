@@ -1,6 +1,5 @@
 """An experiment as Python that repeats it, in the notebook in which it was made."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,6 +10,7 @@ from explorer.diagnostics import ExplorerError
 from explorer.ir.graph import Constant
 from explorer.pipeline.editing.experiment import Experiment, Row
 from explorer.pipeline.trace import Trace
+from explorer.schedule import Target
 
 _ELEMENTS = 1 << 20  # of constants that are written out
 
@@ -96,11 +96,10 @@ class _Writer:
             case dict():
                 pairs = (f"{self._value(key)}: {self._value(item)}" for key, item in value.items())
                 return f"{{{', '.join(pairs)}}}"
-        kind = type(value)
-        if kind.__module__.startswith("explorer.schedule") and dataclasses.is_dataclass(value):
-            self.imports.add(f"from {kind.__module__} import {kind.__name__}")
-            return repr(value)
-        return self._name_of(value, f"a {kind.__name__}")
+            case Target():
+                self.imports.add("from explorer.schedule import Target")
+                return repr(value)
+        return self._name_of(value, f"a {type(value).__name__}")
 
     def _array(self, array: Any) -> str:
         is_named = any(other is array for other in self.namespace.values())
