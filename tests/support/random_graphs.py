@@ -12,9 +12,6 @@ import numpy as np
 
 from tests.support.random_programs import KERNELS
 
-SIZES = (1, 2, 3, 5, 8, 17, 33, "n", "n", "m")
-DTYPES = ("float32",) * 5 + ("float64", "int32", "int64", "int8", "uint8")
-
 
 @dataclass(frozen=True)
 class Value:
@@ -39,25 +36,32 @@ def dims(shape):
 class RandomGraph:
     """`text` is the module, and `inputs(n, m)` gives arguments for its `main`."""
 
+    SIZES = (1, 2, 3, 5, 8, 17, 33, "n", "n", "m")
+    DTYPES = ("float32",) * 5 + ("float64", "int32", "int64", "int8", "uint8")
+
     def __init__(self, seed, size=10):
         self.seed, self.random = seed, random.Random(seed)
         self.params, self.values, self.lines, self.unused = [], [], [], {}
         rank = self.random.choice([1, 2, 2, 2, 3, 3, 4])
-        shape = [self.random.choice(SIZES) for _ in range(rank)]
-        self.values.append(self.param(shape, self.random.choice(DTYPES)))
-        makers = (
+        shape = [self.random.choice(self.SIZES) for _ in range(rank)]
+        self.values.append(self.param(shape, self.random.choice(self.DTYPES)))
+        while len(self.values) <= size:
+            self.random.choice(self.makers())(self.pick())
+        self.text = self.module(dict.fromkeys([*self.unused, self.pick().name]))
+
+    def makers(self):
+        return (
             *(self.unary, self.binary, self.reduce, self.move) * 3,
             *(self.matmul, self.matmul, self.window, self.normalize, self.select, self.cast),
             *(self.kernel, self.branch, self.gather),
         )
-        while len(self.values) <= size:
-            self.random.choice(makers)(self.pick())
-        results = dict.fromkeys([*self.unused, self.pick().name])
+
+    def module(self, results):
         params = "".join(f"{p.name}: {p.type}, " for p in self.params)
         header = f'def main(sizes: R.Tensor(("n", "m")), {params}flag: R.Tensor((), "bool")):'
         header = re.sub(r"\b([nm]),", r'"\1",', header)
         body = ["n, m = T.int64(), T.int64()", *self.lines, f"return ({', '.join(results)},)"]
-        self.text = "\n".join(
+        return "\n".join(
             [
                 "@I.ir_module\nclass Module:" + "".join(KERNELS.values()),
                 f"    @R.function\n    {header}",
@@ -130,7 +134,7 @@ class RandomGraph:
             self.bind(f"R.where(R.{test}({{0}}, {{1}}), {{0}}, R.negative({{1}}))", a, b)
 
     def cast(self, a):
-        dtype = self.random.choice(DTYPES)
+        dtype = self.random.choice(self.DTYPES)
         if not a.is_float or dtype == "float32":
             self.bind(
                 f'R.astype({{}}, "{dtype}")', a, dtype=dtype, exact=a.exact and "8" in a.dtype
@@ -196,7 +200,7 @@ class RandomGraph:
     def matmul(self, a):
         if not a.shape:
             return
-        (*rows, inner), columns = a.shape, self.random.choice(SIZES)
+        (*rows, inner), columns = a.shape, self.random.choice(self.SIZES)
         way = self.random.randrange(4)
         if way == 0 and len(a.shape) == 2:
             self.bind("R.matmul({0}, R.permute_dims({0}))", a, shape=rows * 2)

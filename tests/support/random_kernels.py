@@ -14,10 +14,12 @@ SIZES = (0, 1, 2, 3, 7, 8, 9, 16, 17, 21, 35)
 class RandomKernel:
     """Stores go to `C`, `D` and scratch. A parallel loop gives each iteration a row of `C`."""
 
+    DTYPES = INTEGERS
+
     def __init__(self, seed):
         self.random = r = random.Random(seed)
         self.index_dtype = r.choice(("int32", "int64"))
-        self.dtype = r.choice(INTEGERS)
+        self.dtype = r.choice(self.DTYPES)
         self.n, self.m = (r.choice((name, name, str(r.choice(SIZES[1:])))) for name in "nm")
         self.shapes = {"A": (self.n, self.m), "B": (self.m,), "C": (self.n, self.m), "D": (self.m,)}
         self.daring = r.choice((0, 0, 0.03, 0.15))

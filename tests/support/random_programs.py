@@ -56,7 +56,7 @@ class RandomProgram:
 def random_program(seed, without=(), size=10):
     """`without` names `FEATURES` to leave out. `size` is about the number of statements in main."""
     assert FEATURES.issuperset(without), without
-    return _Generator(seed, FEATURES.difference(without)).program(size)
+    return ProgramWriter(seed, FEATURES.difference(without)).program(size)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def tensor(shape, quoted=False):
     return f'R.Tensor(({", ".join(dims)}), "float32")'
 
 
-class _Generator:
+class ProgramWriter:
     def __init__(self, seed, features):
         self.random, self.features = random.Random(seed), features
         self.arrays = np.random.default_rng(seed)
@@ -185,8 +185,14 @@ class _Generator:
         return value
 
     def statements(self, scope, count):
+        allowed = [(make, weight) for make, weight, wanted in self.choices(scope) if wanted]
+        for make in self.random.choices(*zip(*allowed, strict=True), k=count):
+            make(scope)
+
+    def choices(self, scope):
+        """Each kind of statement, its weight, and whether it may stand here."""
         nests = scope.depth < 2 and not scope.in_dataflow
-        choices = [
+        return [
             (self.compute, 8, True),
             (self.duplicate, 4, True),
             (self.alias, 2, True),
@@ -201,9 +207,6 @@ class _Generator:
             (self.overwrite, 2, "inplace" in self.features),
             (self.print, 2, not scope.pure and not scope.in_dataflow),
         ]
-        allowed = [(make, weight) for make, weight, wanted in choices if wanted]
-        for make in self.random.choices(*zip(*allowed, strict=True), k=count):
-            make(scope)
 
     def compute(self, scope):
         a = self.matrix(scope)
@@ -264,7 +267,7 @@ class _Generator:
 
     def branch(self, scope):
         name, shape = self.name(), self.matrix(scope).shape
-        for header in ("if flag:", "else:"):
+        for header in (f"if {self.condition(scope)}:", "else:"):
             self.write(scope, header)
             inner = scope.inner()
             self.statements(inner, self.random.randrange(4))
@@ -272,6 +275,9 @@ class _Generator:
             self.write(inner, f"{name} = {last.format(self.matrix(inner, shape).name)}")
         self.offer_again(scope, inner, {v.name for v in inner.values[len(scope.values) :]})
         scope.values.append(Value(name, shape))
+
+    def condition(self, scope):
+        return "flag"
 
     def closure(self, scope):
         name, pure = self.name("f"), scope.pure or not self.has("impure_closures", 0.3)

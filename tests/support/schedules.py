@@ -144,8 +144,8 @@ def assert_same_results(original, scheduled, all_sizes, compiled=True):
                 np.testing.assert_array_equal(actual, wanted, f"{sizes}\n{scheduled.script()}")
 
 
-def random_step(sch, rng):
-    """One call of a primitive, which may well be refused."""
+def random_step(sch, rng, wide=False):
+    """One call of a primitive, which may well be refused. `wide` adds rarer ones."""
     blocks = sch.get_blocks()
     block, other = rng.choice(blocks), rng.choice(blocks)
     loops, theirs = sch.get_loops(block), sch.get_loops(other)
@@ -178,6 +178,20 @@ def random_step(sch, rng):
         (2, lambda: sch.decompose_reduction(block, loop)),
         (3, lambda: sch.rfactor(loop, rng.choice([0, -1]))),
     ]
+    if wide:
+        rank, tail = rng.randint(2, 3), rng.choice(["guard", "shorten", "pad"])
+        steps += [
+            (3, lambda: sch.split(loop, [None, rng.choice([1, 5, 8, 16])], tail=tail)),
+            (3, lambda: sch.vectorize(loop)),
+            (1, lambda: sch.parallel(loops[0])),
+            (2, lambda: sch.compute_inline(block)),
+            (2, lambda: sch.reverse_compute_inline(block)),
+            (3, lambda: sch.vectorize_reduction(loops[-1], rng.choice([2, 4, 8]))),
+            (0.5, lambda: sch.prefetch(block, rng.choice([1, 4]))),
+            (0.5, lambda: sch.work_on(sch.specialize(*some, at_most=rng.choice([1, 3, 8])))),
+            (1, lambda: sch.cache_read(block, 0, scope, consumer_blocks=[other])),
+            (1, lambda: sch.permute_buffer(block, rng.sample(range(rank), rank))),
+        ]
     weights, calls = zip(*steps, strict=True)
     rng.choices(calls, weights)[0]()
 

@@ -1,0 +1,80 @@
+"""TVM's answer, from a process of its own, since TVM can crash."""
+
+import functools
+import re
+
+import numpy as np
+
+from explorer.ops.values import Shape
+from explorer.pipeline.verify.observe import Observation, labelled
+from tests.hunt.worker import Died, Worker
+
+PURE_FUNCTIONS = {
+    "hunt.negated": lambda x: np.negative(x),
+    "hunt.flip_into": lambda x, out: np.copyto(out, x[::-1]),
+}
+FLAVOURS = ("whole", "ordinary", "positive")  # TVM's code does not follow IEEE 754 on the others
+
+# What docs/differences.md lists, and what TVM leaves undefined.
+_DIFFERS = re.compile(
+    r"""call_tir_inplace | hunt\. | float16 | nan | inf\b | _shift | << | >>""",
+    re.VERBOSE,
+)
+
+
+def applies(text):
+    return not _DIFFERS.search(text)
+
+
+@functools.cache
+def _worker():
+    return Worker()
+
+
+def run(text, inputs):
+    """The labelled values of TVM's run; or else, in words, why there are none."""
+    try:
+        return _worker().call(_run_here, text, inputs)
+    except Died:
+        return "crashes"
+
+
+def aligned(values, expected):
+    """TVM is asked only for values. It may differ on the sign of a zero, and on sharing."""
+    values = {**expected.values, **values}
+    for label, value in values.items():
+        due = expected.values.get(label)
+        if isinstance(value, np.ndarray) and np.shape(due) == value.shape:
+            same = value.dtype == due.dtype and (value == due) | (due != due)
+            values[label] = np.where(same, due, value).astype(value.dtype)
+    return Observation(values, expected.effects)
+
+
+def _run_here(text, inputs):
+    import contextlib
+    import io
+
+    import tvm
+    from tvm import relax
+
+    from tests.support.oracle import _to_numpy, tvm_parse
+
+    def given(value):
+        if isinstance(value, Shape):
+            return tvm.runtime.ShapeTuple(value)
+        return tvm.runtime.tensor(value) if isinstance(value, np.ndarray) else value.item()
+
+    args = {name: given(value) for name, value in inputs.items()}
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            module = tvm_parse(text)
+            if not isinstance(module["main"], relax.Function):
+                tvm.compile(module, "llvm")["main"](*args.values())
+                arrays = {name: x for name, x in args.items() if hasattr(x, "numpy")}
+                return {f"`{name}` after the call": x.numpy() for name, x in arrays.items()}
+            with tvm.target.Target("llvm"):
+                module = relax.backend.DispatchSortScan()(relax.transform.LambdaLift()(module))
+            machine = relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
+            return dict(labelled("result", _to_numpy(machine["main"](*args.values()))))
+    except Exception:
+        return "refuses"
