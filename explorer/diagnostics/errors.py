@@ -101,7 +101,7 @@ class located:
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     """A hint that names the nearest of `known`, if there is any."""
-    names = list(known)
+    name, names = name[:100], list(known)  # comparing takes time in the product of the lengths
     nearest = [other for other in names if other.casefold() == name.casefold() and other != name]
     nearest = nearest or difflib.get_close_matches(name, names, n=1, cutoff=0.0)
     return f"The nearest known name is `{nearest[0]}`." if nearest else None

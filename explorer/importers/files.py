@@ -13,12 +13,16 @@ from explorer.ir.dtypes import DTYPES
 from explorer.ops.values import Array
 
 _DTYPES = {int(onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name))): name for name in DTYPES}
-_MOST_DENSE = 2**28  # elements that a sparse tensor may stand for
+MOST_BYTES = 2**31  # protobuf's own limit
+MOST_DENSE = 2**28  # elements that a sparse tensor may stand for
 
 
 def read_model(path: Path) -> onnx.ModelProto:
     """The model, without the weights that other files hold."""
     try:
+        if path.stat().st_size > MOST_BYTES:
+            hint = "Save it with save_as_external_data=True."
+            raise ParseError(f"{path} is longer than any ONNX model can be: 2 GiB.", hint=hint)
         content = path.read_bytes()
     except (OSError, ValueError) as error:
         raise ParseError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
@@ -59,8 +63,8 @@ def array_of(tensor: onnx.TensorProto | onnx.SparseTensorProto, model: Path | No
 
 
 def _dense(sparse: onnx.SparseTensorProto, model: Path | None) -> Array:
-    if math.prod(sparse.dims) > _MOST_DENSE:
-        raise ParseError(f"A sparse tensor may stand for at most {_MOST_DENSE:,} elements.")
+    if math.prod(sparse.dims) > MOST_DENSE:
+        raise ParseError(f"A sparse tensor may stand for at most {MOST_DENSE:,} elements.")
     values, indices = array_of(sparse.values, model), array_of(sparse.indices, model)
     dense = np.zeros(tuple(sparse.dims), values.dtype)
     np.put(

@@ -4,7 +4,7 @@ A draft names nested calls, infers types and groups bindings into blocks.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from explorer.diagnostics import ExplorerError, ShapeError, Span, located
 from explorer.ir.graph import (
@@ -24,9 +24,10 @@ from explorer.ir.graph import (
 )
 from explorer.ir.identity import Names
 from explorer.ir.inference import result_type, type_of
+from explorer.ir.limits import check_rank, check_tuple
 from explorer.ir.normal_form import make_body, map_operands
 from explorer.ir.relations import Fit, fit
-from explorer.ir.types import VOID, TensorType, TupleType, Type
+from explorer.ir.types import VOID, ShapeType, TensorType, TupleType, Type
 from explorer.ir.walk import Name, definable_symbols, dims_in
 
 _OPERANDS = Operand.__args__
@@ -115,14 +116,16 @@ class BodyDraft:
         """`value` in a form that a call can take, which may mean binding it first."""
         if isinstance(value, Var):
             return Tuple() if type(value.type) is TupleType and value.type == VOID else value
-        if id(value) not in self._named:
-            span = self._place(value, span)
-            flat = self._flatten(value, span)
-            if not isinstance(flat, _OPERANDS):
-                with located(span):
-                    var = self._variable(None, self._infer(flat))
-                flat = self.operand(self.bind(var, flat, span))
-            self._named[id(value)] = value, flat  # holding `value` keeps its id from being reused
+        # Innermost first, and without recursion: a Python loop can nest calls to any depth.
+        pending = [(value, span, False)]
+        while pending:
+            part, place, is_ready = pending.pop()
+            if is_ready:
+                # Holding `part` keeps its id from being reused.
+                self._named[id(part)] = part, self._name(self._flatten(part, place), place)
+            elif id(part) not in self._named:
+                pending.append((part, place := self._place(part, place), True))
+                pending += [(inner, place, False) for inner in reversed(_nested_in(part))]
         return self._named[id(value)][1]
 
     def define(self, symbols: Iterable[Name]) -> None:
@@ -153,6 +156,13 @@ class BodyDraft:
         self.locals.in_scope.difference_update(self._defined)
         return make_body(self._blocks, operand)
 
+    def _name(self, flat: Value, span: Span | None) -> Operand:
+        if isinstance(flat, _OPERANDS):
+            return cast(Operand, flat)
+        with located(span):
+            var = self._variable(None, self._infer(flat))
+        return self.operand(self.bind(var, flat, span))
+
     def _end_block(self, block: BindingBlock) -> None:
         self._blocks.append(block)
         self.bindings = []
@@ -178,7 +188,9 @@ class BodyDraft:
     def _infer(self, value: Value) -> Type:
         if isinstance(value, MatchCast):
             _check_cast(value)
-        if (type := type_of(value, self.locals.in_scope)) not in self.locals.checked_types:
+        if not isinstance(type := type_of(value, self.locals.in_scope), TensorType):
+            check_tuple(type)
+        if type not in self.locals.checked_types:
             _check_sizes(type)
             self.locals.checked_types.add(type)
         return type
@@ -190,6 +202,7 @@ class FunctionDraft(BodyDraft):
         self.params: list[Var] = []
 
     def add_param(self, var: Var) -> Var:
+        _check_sizes(var.type)
         self.params.append(var)
         self.define(definable_symbols([var.type]))
         return var
@@ -217,12 +230,26 @@ def _are_tensors(operands: Iterable[Value]) -> bool:
     return all(type(x) is Var and type(x.type) is TensorType for x in operands)
 
 
+def _nested_in(value: Value) -> list[Value]:
+    parts: list[Value] = []
+
+    def note(part: Any) -> Any:
+        if not isinstance(part, Var):
+            parts.append(part)
+        return part
+
+    map_operands(value, note)
+    return parts
+
+
 def _check_sizes(type: Type) -> None:
+    if isinstance(type, TensorType | ShapeType):
+        check_rank(type.ndim)
     if any(isinstance(dim, int) and abs(dim) >= 2**63 for dim in dims_in(type)):
         raise ShapeError("A size of the result does not fit in 64 bits.")
 
 
-def _check_cast(cast: MatchCast) -> None:
-    actual = type_of(cast.source)
-    if fit(actual, cast.type) is Fit.NEVER:
-        raise ShapeError(f"R.match_cast can never succeed: {actual} is not {cast.type}.")
+def _check_cast(value: MatchCast) -> None:
+    actual = type_of(value.source)
+    if fit(actual, value.type) is Fit.NEVER:
+        raise ShapeError(f"R.match_cast can never succeed: {actual} is not {value.type}.")

@@ -9,6 +9,7 @@ from explorer.diagnostics import ShapeError
 from explorer.ir.arithmetic import as_dim, as_expr
 from explorer.ir.graph import Constant, PrimValue, ShapeValue, StringValue, Tuple, Value, Var
 from explorer.ir.inference import type_of
+from explorer.ir.limits import check_tuple
 from explorer.ir.scalar import Expr
 from explorer.ir.types import PrimType, ShapeType, TensorType, TupleType
 from explorer.symbolic import Dim, is_dim
@@ -60,6 +61,7 @@ def to_operand(value: Any, kind: Kind | None = None) -> Any:
     if isinstance(value, list | tuple):
         if kind is Kind.SHAPE:
             return ShapeValue(tuple(map(to_dim, value)))
+        check_tuple(value)
         return Tuple(tuple(map(to_operand, value)))
     if kind in (Kind.SHAPE, Kind.INTEGERS) and is_dim(value):
         return to_operand([value], kind)

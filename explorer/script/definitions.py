@@ -46,7 +46,7 @@ def _definitions(
     parser: Parser, body: Sequence[ast.stmt], names: dict[str, Any]
 ) -> Iterator[Definition]:
     def snapshot() -> dict[str, Any]:
-        parser.spend(len(names) // 8)
+        parser.budget.spend(len(names) // 8)
         return dict(names)
 
     found = False
@@ -70,7 +70,7 @@ def _definitions(
     # A program may also sit in a driver function, or under `if __name__ == "__main__":`.
     for owner, around in inner:
         if any(getattr(part, "decorator_list", None) for s in owner.body for part in ast.walk(s)):
-            parser.spend(len(around) // 8)
+            parser.budget.spend(len(around) // 8)
             local = dict(around)
             for header in (getattr(owner, "args", None), *getattr(owner, "items", ())):
                 if header is not None:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import ast
-import inspect
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from explorer.diagnostics import ExplorerError, ParseError, did_you_mean
 from explorer.ir.graph import ExternFunc, GlobalVar, Var
+from explorer.ir.limits import NESTING, check_formula
 from explorer.ir.module import Module
-from explorer.script import limits, python_values
+from explorer.ir.scalar import Binary, Select
+from explorer.script import failures, limits, python_values
+from explorer.script.budget import cost_of_one_round
 from explorer.script.ir_builder.ir import ModuleFrame
 from explorer.script.namespaces import MISSING, dotted_names, is_namespace, member
 from explorer.script.python_values import PLAIN, SEQUENCES
@@ -31,12 +31,12 @@ SIGNS: dict[type[ast.AST], str] = {
     **{ast.USub: "-", ast.UAdd: "+", ast.Invert: "~", ast.Not: "not"},
 }
 _CALLEES = (Var, GlobalVar, ExternFunc)
-_WRONG_CALL = re.compile(r"[\w.<>]+\(\) ((?:got|missing|takes) .*)")  # as Python words it
+_COLLECTIONS = (*SEQUENCES, np.ndarray)
 
 
 class Evaluator:
     def __init__(self, parser: Parser) -> None:
-        self._parser = parser
+        self._parser, self._budget = parser, parser.budget
         self._depth = 0
         self._members: dict[tuple[int, str], tuple[Any, object]] = {}  # each keeps its owner alive
         self._rules: dict[type[ast.AST], Callable[[Any], Any]] = {
@@ -67,26 +67,25 @@ class Evaluator:
                 message = f"The expression is nested more than {limits.EXPRESSION_DEPTH} deep."
                 raise ParseError(message, hint="Name a part of it.")
             if (rule := self._rules.get(type(node))) is None:
-                raise ParseError(f"`{_quote(node)}` is not a supported kind of expression.")
+                raise ParseError(f"`{failures.quote(node)}` is not a supported kind of expression.")
             return rule(node)
         except ExplorerError as error:
             raise self._parser.placed(error, node) from error.__cause__
         except (RecursionError, MemoryError):
             raise self._parser.error(node, "This expression is too large.") from None
-        except Exception as error:  # from Python's operators, or a call with the wrong arguments
-            culprit = f"`{_quote(node.func if isinstance(node, ast.Call) else node)}`"
-            message = f"{culprit} failed with {type(error).__name__}: {error}"
-            raise self._parser.error(node, message) from error
+        except Exception as error:  # Python's operators and the user's helpers may raise anything
+            raise self._parser.placed(failures.explain(node, error), node) from error
         finally:
             self._depth -= 1
 
     def binary(self, op: str, a: Any, b: Any) -> Any:
         if op in ("is", "is not") or (isinstance(a, PLAIN) and isinstance(b, PLAIN)):
-            return self._parser.paid_for(python_values.binary(op, a, b))
+            self._budget.spend(python_values.extra_steps(op, a, b))
+            return self._budget.paid_for(python_values.binary(op, a, b))
         return self._parser.dialect.binary(op, a, b)
 
     def _name(self, node: ast.Name) -> Any:
-        return self._parser.resolve(node.id)
+        return self._budget.used(self._parser.resolve(node.id))
 
     def _attribute(self, node: ast.Attribute) -> Any:
         owner, name = self.evaluate(node.value), node.attr
@@ -120,29 +119,31 @@ class Evaluator:
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
+            if keyword.arg is None and not _is_by_name(value):
+                raise self._parser.error(keyword, "`**` takes a dictionary with string keys.")
             for name, item in (value if keyword.arg is None else {keyword.arg: value}).items():
                 if name in keywords:
                     raise self._parser.error(keyword, f"`{name}` is given twice.")
                 keywords[name] = item
         if callable(callee) and not isinstance(callee, _CALLEES):
             try:
-                return self._result(node, self._parser.dialect.call_python(callee, args, keywords))
+                value = self._parser.dialect.call_python(callee, args, keywords)
             except TypeError as error:
-                _explain_arguments(_quote(node.func), callee, args, keywords)
-                if (passed_on := _WRONG_CALL.match(str(error))) and _is_ours(callee):
-                    raise ParseError(f"{_quote(node.func)} {passed_on[1]}.") from None
+                failures.check_arguments(node, callee, args, keywords, error)
                 raise
+            return self._result(node, _checked(value))
         return self._result(node, self._parser.dialect.call(callee, args, keywords))
 
     def _result(self, node: ast.expr, value: Any) -> Any:
         self._parser.dialect.evaluated(self._parser, node, value)
-        return self._parser.paid_for(value) if isinstance(value, SEQUENCES) else value
+        return self._budget.paid_for(value) if isinstance(value, _COLLECTIONS) else value
 
     def _items(self, nodes: Sequence[ast.expr]) -> list[Any]:
         items: list[Any] = []
         for node in nodes:
             if type(node) is ast.Starred:
-                items += self._parser.paid_for(self._parser.fields(self.evaluate(node.value)))
+                items += (fields := self._parser.fields(self.evaluate(node.value)))
+                self._budget.spend(len(fields))
             else:
                 items.append(self.evaluate(node))
         return items
@@ -155,7 +156,11 @@ class Evaluator:
 
     def _binary(self, node: ast.BinOp) -> Any:
         a, b = self.evaluate(node.left), self.evaluate(node.right)
-        return self._result(node, self.binary(SIGNS[type(node.op)], a, b))
+        return self._infix(node, SIGNS[type(node.op)], a, b)
+
+    def _infix(self, node: ast.expr, op: str, a: Any, b: Any) -> Any:
+        self._parser.dialect.evaluated(self._parser, node, value := self.binary(op, a, b))
+        return value
 
     def _unary(self, node: ast.UnaryOp) -> Any:
         op, a = SIGNS[type(node.op)], self.evaluate(node.operand)
@@ -181,8 +186,8 @@ class Evaluator:
         values = [self.evaluate(part) for part in (node.left, *node.comparators)]
         signs = (SIGNS[type(op)] for op in node.ops)
         if len(values) == 2:
-            return self._result(node, self.binary(next(signs), *values))
-        return self._chain("and", map(self.binary, signs, values, values[1:]))
+            return self._infix(node, next(signs), *values)
+        return _checked(self._chain("and", map(self.binary, signs, values, values[1:])))
 
     def _choice(self, node: ast.IfExp) -> Any:
         condition = self.evaluate(node.test)
@@ -192,31 +197,39 @@ class Evaluator:
         return self._parser.dialect.choose(condition, *sides)
 
     def _subscript(self, node: ast.Subscript) -> Any:
-        value, index = self.evaluate(node.value), self.evaluate(node.slice)
+        value, index = self._indexed(node.value), self.evaluate(node.slice)
         if isinstance(value, np.ndarray) and not self._parser.is_users_object(value):
             raise ParseError("Arrays cannot be indexed while parsing.")
         if isinstance(value, (*PLAIN, Module)) or self._parser.is_users_object(value):
-            return self._parser.paid_for(value[index]) if type(index) is slice else value[index]
+            if type(index) is slice:
+                return self._budget.paid_for(value[index])
+            return self._budget.part_of(value, value[index])
         return self._result(node, self._parser.dialect.subscript(value, index))
+
+    def _indexed(self, node: ast.expr) -> Any:
+        """Indexing a long list by its name is not a use of all of it."""
+        if type(node) is ast.Name and type(known := self._parser.lookup(node.id)) in SEQUENCES:
+            return known
+        return self.evaluate(node)
 
     def _slice(self, node: ast.Slice) -> slice:
         parts = (node.lower, node.upper, node.step)
         return slice(*(part and self.evaluate(part) for part in parts))
 
     def _comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
+        if len(node.generators) > NESTING:
+            raise ParseError(f"Loops are nested more than {NESTING} deep.")
         with self._parser.scope():
-            items = list(self._generate(node.elt, node.generators))
-        self._parser.spend(limits.measure(items))
-        return items
+            return list(self._generate(node.elt, node.generators))
 
     def _generate(self, item: ast.expr, loops: list[ast.comprehension]) -> Iterator[Any]:
         if not loops:
             yield self.evaluate(item)
             return
         loop, *inner = loops
-        cost = sum(1 for part in (item, loop) for _ in ast.walk(part))
+        cost = cost_of_one_round(loop.target, *loop.ifs, inner[0].iter if inner else item)
         values = self._parser.fields(self.evaluate(loop.iter))
-        self._parser.spend(cost * (1 + len(values)))
+        self._budget.spend(cost * (1 + len(values)))
         for value in values:
             for target, part in self._parser.unpack(loop.target, value):
                 self._parser.bind(target.id, part)
@@ -234,31 +247,16 @@ class Evaluator:
             if isinstance(piece, ast.FormattedValue) and piece.format_spec:
                 raise ParseError("Format specifications are not supported in f-strings.")
             value = self.evaluate(piece.value if isinstance(piece, ast.FormattedValue) else piece)
-            pieces.append(self._parser.paid_for(str(value)))
+            pieces.append(self._budget.paid_for(str(value)))
         return "".join(pieces)
 
 
-def _explain_arguments(name: str, callee: Any, args: list[Any], keywords: dict[str, Any]) -> None:
-    """Python words a wrong call in terms of our functions, and not of what the script says."""
-    with suppress(ValueError):  # some built-in functions have no signature
-        signature = inspect.signature(callee)
-        kinds = [parameter.kind for parameter in signature.parameters.values()]
-        if inspect.Parameter.VAR_KEYWORD not in kinds:
-            for keyword in keywords.keys() - signature.parameters.keys():
-                hint = did_you_mean(keyword, signature.parameters)
-                raise ParseError(f"{name} has no parameter `{keyword}`.", hint=hint)
-        try:
-            signature.bind(*args, **keywords)
-        except TypeError as error:
-            hint = f"Write {name}({', '.join(signature.parameters)})."
-            raise ParseError(f"{name}: {error}.", hint=hint) from None
+def _checked(value: Any) -> Any:
+    """`T.abs(x)` and `a < x < b` hold `x` more than once, so nesting them doubles a formula."""
+    if type(value) is Binary or type(value) is Select:
+        check_formula(value)
+    return value
 
 
-def _is_ours(callee: object) -> bool:
-    """Such a name may hand its arguments to a helper, whose own name means nothing to the user."""
-    return getattr(getattr(callee, "func", callee), "__module__", "").startswith("explorer.")
-
-
-def _quote(node: ast.expr) -> str:
-    text = ast.unparse(node)
-    return text if len(text) <= 40 else f"{text[:37]}..."
+def _is_by_name(value: object) -> bool:
+    return isinstance(value, Mapping) and all(isinstance(key, str) for key in value)

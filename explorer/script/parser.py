@@ -6,22 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 from explorer.diagnostics import ExplorerError, ParseError, ShapeError, Span, did_you_mean
 from explorer.ir.graph import Var
+from explorer.ir.limits import NESTING
 from explorer.ir.module import Member
-from explorer.script import limits
+from explorer.script.budget import Budget
 from explorer.script.dialects import DIALECTS, Dialect, FunctionDecorator
 from explorer.script.evaluator import Evaluator
 from explorer.script.ir_builder.base import IRBuilder
 from explorer.script.ir_builder.ir import ModuleFrame
 from explorer.script.namespaces import MISSING, is_namespace
-from explorer.script.python_values import PLAIN, SEQUENCES
+from explorer.script.python_values import SEQUENCES
 from explorer.script.source import ParsedShapeError, Script
 from explorer.symbolic import Compound, Symbol
-
-T = TypeVar("T")
 
 _OFTEN_MISSING = {
     "cls": "Begin the function with `cls = ` and the name of its module.",
@@ -45,9 +44,17 @@ class Parser:
     If they come from a running Python program (`live`), their attributes may be read and called.
     """
 
-    def __init__(self, script: Script, outside: Mapping[str, Any], *, live: bool = False) -> None:
+    def __init__(
+        self,
+        script: Script,
+        outside: Mapping[str, Any],
+        *,
+        live: bool = False,
+        budget: Budget | None = None,
+    ) -> None:
         self.script = script
         self.outside = outside
+        self.budget = budget or Budget(len(script.source.text))
         self.builder = IRBuilder()
         self.dialect = Dialect()
         self.symbols: dict[str, Symbol] = {}
@@ -56,7 +63,6 @@ class Parser:
         self._scopes: list[dict[str, Any]] = []
         self._nesting = 0
         self._in_quotes = False
-        self._steps_left = limits.STEPS + 4 * len(script.source.text)
         self._evaluator = Evaluator(self)
         self.evaluate = self._evaluator.evaluate
         self.binary = self._evaluator.binary
@@ -85,33 +91,14 @@ class Parser:
         nests = hasattr(node, "body")
         self._nesting += nests
         try:
-            if self._nesting > limits.NESTING:
-                raise ParseError(f"Statements are nested more than {limits.NESTING} deep.")
+            if self._nesting > NESTING:
+                raise ParseError(f"Statements are nested more than {NESTING} deep.")
             yield
         except ExplorerError as error:
             raise self.placed(error, node) from error.__cause__
         finally:
             self._nesting -= nests
             self.builder.span = around
-
-    def spend(self, steps: int) -> None:
-        self._steps_left -= steps
-        if self._steps_left < 0:
-            hint = "Work the values out in Python, and use the results in the program."
-            raise ParseError("The program computes too much while it is parsed.", hint=hint)
-
-    def paid_for(self, value: T) -> T:
-        """`value`, after counting the work of making it."""
-        if isinstance(value, SEQUENCES):
-            self.spend(len(value))
-        elif isinstance(value, PLAIN):
-            self.spend(getattr(value, "size", 0) // 64)
-        return value
-
-    def weigh(self, value: object) -> None:
-        """Refuses a value that is too large written out. Only a name lets a value be repeated."""
-        if isinstance(value, limits.COMPOSITES):
-            self.spend(limits.measure(value, max(limits.EXPRESSION_PARTS, self._steps_left // 4)))
 
     # Names
 
@@ -125,7 +112,7 @@ class Parser:
 
     def bind(self, name: str, value: Any) -> None:
         if type(value) is not Var:
-            self.weigh(value)
+            self.budget.name(value)
         self._scopes[-1][name] = value
 
     def lookup(self, name: str, default: Any = None) -> Any:

@@ -2,9 +2,9 @@
 
 import ast
 import os
-import tokenize
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib.util import decode_source
 from typing import Any, TypeAlias, cast
 
 from explorer.diagnostics import ParseError
@@ -44,7 +44,8 @@ def parse(
     with reading(parser := Parser(script, outside)):
         found = find_program(parser, outside, name)
     script.statements.clear()  # so that returning frees the syntax tree, without the collector
-    with reading(parser := Parser(script, found[0].outside)):
+    parser.budget.renew()  # other Python in the file may have used it up
+    with reading(parser := Parser(script, found[0].outside, budget=parser.budget)):
         if isinstance(node := found[0].node, ast.ClassDef):
             return read_module(parser, node, parser.evaluate(node.decorator_list[-1]))
         return read_functions(parser, [(cast(ast.FunctionDef, f), seen, None) for f, seen in found])
@@ -55,14 +56,23 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> Module:
     if not isinstance(path, str | os.PathLike):
         raise ParseError(f"Expected the path of a file, but got {type(path).__name__}.")
     try:
-        with tokenize.open(path) as file:
-            text = file.read(limits.SOURCE_CHARACTERS + 1)
-            text += file.read(limits.WEIGHT_CHARACTERS) if 'b64="' in text else ""
+        text = decode_source(_bytes_of(path))
     except OSError as error:
         raise ParseError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (SyntaxError, ValueError) as error:
+    except (SyntaxError, ValueError, LookupError) as error:
         raise ParseError(f"{path} is not a text file that Python can read: {error}.") from None
     return parse(text, name, filename=os.fspath(path))
+
+
+def _bytes_of(path: str | os.PathLike[str]) -> bytes:
+    """Only weights can make a file longer than any text may be."""
+    most = limits.SOURCE_CHARACTERS
+    with open(path, "rb") as file:
+        if (size := os.fstat(file.fileno()).st_size) <= most + limits.WEIGHT_CHARACTERS:
+            start = file.read(min(size or most, most) + 1)  # a pipe has no size
+            if len(start) <= most or (size and b'b64="' in start):
+                return start + file.read()
+    raise ParseError(f"{path} is longer than {most:,} characters.")
 
 
 @contextmanager

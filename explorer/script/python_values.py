@@ -10,6 +10,8 @@ import numpy as np
 
 from explorer.diagnostics import ParseError
 from explorer.script import limits
+from explorer.script.budget import ScriptArray, measure
+from explorer.script.relax_values import numbers_in
 
 NUMBERS = (bool, int, float, np.generic)
 SEQUENCES = (list, tuple, str, range)
@@ -51,26 +53,41 @@ UNARY: dict[str, Callable[[Any], Any]] = {
 def binary(op: str, a: Any, b: Any) -> Any:
     """`a op b`, unless the result would be enormous."""
     if isinstance(a, int) and isinstance(b, int):
-        bits = a.bit_length()
-        grown = {"*": bits + b.bit_length(), "<<": bits + b, "**": (bits - 1) * b}.get(op, 0)
-        if grown > limits.INTEGER_BITS:
-            raise ParseError(f"The result has more than {limits.INTEGER_BITS} bits.")
+        bits, other = a.bit_length(), b.bit_length()
+        grown = {"*": bits + other, "<<": bits + b, "**": (bits - 1) * b}.get(op, 0)
+        if max(grown, bits, other) > limits.INTEGER_BITS:
+            raise ParseError(f"This needs an integer of more than {limits.INTEGER_BITS} bits.")
+    elif isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        if op not in ("@", "is", "is not"):
+            _check_broadcast(a, b)
     elif op == "%" and isinstance(a, str):
         raise ParseError("Formatting with `%` is not supported.", hint="Use an f-string.")
     elif op == "*":
         items, times = (a, b) if isinstance(a, SEQUENCES) else (b, a)
         if isinstance(items, SEQUENCES) and isinstance(times, int | np.integer):
-            check_length(max(len(items), limits.measure(items) - 1) * int(times))
+            check_length(max(len(items), measure(items)) * int(times))
     elif op == "+" and isinstance(a, SEQUENCES) and isinstance(b, SEQUENCES):
         check_length(len(a) + len(b))
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and a.shape != b.shape:
-        check_length(a.size * b.size)
     return BINARY[op](a, b)
 
 
+def extra_steps(op: str, a: Any, b: Any) -> int:
+    """The work of `a op b`, where it is out of proportion to the operands and the result."""
+    if op == "@" and (isinstance(a, ScriptArray) or isinstance(b, ScriptArray)):
+        return int(np.size(a) * np.size(b) // max((*np.shape(a)[-1:], 1)) // 64)
+    return 0
+
+
 def check_length(length: int) -> None:
-    if length > limits.EXPRESSION_PARTS:
-        raise ParseError(f"The result has more than {limits.EXPRESSION_PARTS:,} elements.")
+    if length > limits.ELEMENTS:
+        raise ParseError(f"The result has more than {limits.ELEMENTS:,} elements.")
+
+
+def _check_broadcast(a: Any, b: Any) -> None:
+    arrays = [x if isinstance(x, np.ndarray) else _array(x) for x in (a, b)]
+    size = math.prod(np.broadcast_shapes(*(x.shape for x in arrays)))
+    if size > max(x.size for x in arrays):
+        check_length(size)
 
 
 def _range(*bounds: int) -> range:
@@ -112,7 +129,8 @@ def _filled(value: float) -> Callable[..., Any]:
 def _array(values: Any, dtype: Any = None) -> Any:
     if dtype is not None and np.dtype(dtype).kind not in "biuf":
         raise TypeError("an array must hold numbers")
-    return np.array(values, dtype)
+    found = numbers_in(values, "An array")
+    return (found if dtype is None else np.array(values, dtype)).view(ScriptArray)
 
 
 BUILTINS: dict[str, Any] = {

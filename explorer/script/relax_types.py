@@ -11,6 +11,7 @@ import numpy as np
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir.dtypes import DTYPES
 from explorer.ir.graph import DTypeValue, ShapeValue, Var
+from explorer.ir.limits import check_rank, check_tuple
 from explorer.ir.types import (
     UNKNOWN_RANK,
     AnyType,
@@ -26,7 +27,6 @@ from explorer.script.sizes import quoted_reader, to_size
 from explorer.script.source import ParsedShapeError, span_of_call
 from explorer.symbolic import Dim, symbols_in
 
-_MAX_RANK = 64  # NumPy's
 _TYPES = Type.__args__
 
 F = TypeVar("F", bound=Function[..., Anything])
@@ -76,6 +76,7 @@ def Tuple(*fields: Anything) -> TupleType:
     """A tuple. The types of its fields may also be given as one list."""
     if len(fields) == 1 and isinstance(fields[0], list | tuple):
         fields = tuple(fields[0])
+    check_tuple(fields)
     return TupleType(tuple(map(to_type, fields)))
 
 
@@ -88,6 +89,7 @@ def Prim(dtype: Anything) -> PrimType:
 @_annotation
 def Callable(params: Anything = None, ret: Anything = None, purity: bool | None = None) -> FuncType:
     """A function. Without `params`, a function from outside, which takes anything."""
+    check_tuple((params, ret))
     result = AnyType() if ret is None else to_type(ret)
     if params is None:
         return FuncType(None, result, bool(purity))
@@ -150,6 +152,7 @@ def _dims(shape: Anything) -> tuple[Dim, ...] | None:
         return None if shape is None else shape.dims
     if not isinstance(shape, (list, tuple)):
         raise ShapeError("A shape is a tuple or list of sizes.", hint="One size is written (n,).")
+    check_rank(len(shape))
     dims = tuple(map(to_size, shape))
     for dim in dims:
         if isinstance(dim, int):
@@ -165,6 +168,5 @@ def _rank(dims: tuple[Dim, ...] | None, ndim: object) -> int:
         raise ShapeError(f"`ndim` must be an integer, -1 if unknown, but is {ndim!r}.")
     if dims is not None and ndim not in (UNKNOWN_RANK, len(dims)):
         raise ShapeError(f"`ndim` is {ndim}, but the shape has {len(dims)} dimensions.")
-    if max(ndim, len(dims or ())) > _MAX_RANK:
-        raise ShapeError(f"A shape has at most {_MAX_RANK} dimensions.")
+    check_rank(ndim)
     return ndim

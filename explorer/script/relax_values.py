@@ -1,7 +1,8 @@
 """How scripts write graph values other than calls."""
 
 import base64
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from explorer.ir import graph
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.dtypes import is_float
 from explorer.ir.graph import Constant, DTypeValue, GetItem, MatchCast, ShapeValue, StringValue
+from explorer.ir.limits import RANK, check_tuple
 from explorer.ops.operands import to_operand
 from explorer.script.relax_types import Shape, to_dtype, to_type
 
@@ -21,6 +23,7 @@ def to_value(value: Any) -> Any:
     if value is None:
         raise ShapeError("Expected a value, but got None.", hint="The empty tuple is R.tuple().")
     if isinstance(value, list | tuple):
+        check_tuple(value)
         return graph.Tuple(tuple(map(to_value, value)))
     return to_operand(int(value) if isinstance(value, bool) else value)  # as TVM does
 
@@ -45,10 +48,22 @@ def const(value: Any = None, dtype: Any = None, *, shape: Any = None, b64: Any =
         raise ShapeError(f"R.const: {error}") from None
 
 
+def numbers_in(value: Any, taker: str) -> Any:
+    """`value` as an array. Strings are looked for first: NumPy would pad all to the longest."""
+    level = [value]
+    for _ in range(RANK + 1):
+        if not (kinds := set(map(type, level))) & {list, tuple} or kinds & {str, bytes}:
+            break
+        level = [*chain.from_iterable(x for x in level if isinstance(x, list | tuple))]
+    if not kinds & {str, bytes}:
+        array = np.asarray(value)
+        if array.dtype.kind in "biuf" or array.dtype.name == "bfloat16":
+            return array
+    raise ShapeError(f"{taker} takes a number, nested lists of numbers, or an array.")
+
+
 def _array(value: Any, dtype: str | None) -> Any:
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
-        raise ShapeError("R.const takes a number, nested lists of numbers, or an array.")
+    array = numbers_in(value, "R.const")
     narrowed = {"float64": "float32", "int64": "int32"}
     dtype = dtype or narrowed.get(array.dtype.name, array.dtype.name)
     with np.errstate(over="ignore" if is_float(dtype) else "raise", invalid="ignore"):
@@ -65,7 +80,7 @@ def shape(values: Any) -> ShapeValue:
 
 def tuple_(*fields: Any) -> graph.Tuple:
     """A tuple. `(a, b)` means the same."""
-    return graph.Tuple(tuple(map(to_value, fields)))
+    return cast(graph.Tuple, to_value(fields))
 
 
 def tuple_get_item(source: Any, index: int) -> GetItem:

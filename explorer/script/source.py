@@ -4,7 +4,10 @@ import ast
 import inspect
 import linecache
 import re
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, cast
 
@@ -15,6 +18,7 @@ _FIRST_CODE = re.compile(r"^([ \t]*)[^#\s]", re.MULTILINE)
 _NOTEBOOK_LINE = re.compile(r"^(!|%%?)(?=[A-Za-z])", re.MULTILINE)  # `!pip`, `%timeit`
 _WEIGHTS = re.compile(r'b64="[A-Za-z0-9+/=]{256,}+')
 _TYPE_PARAMETERS = '`def f[n]` needs Python 3.12. Write `n = TypeVar("n")` above the module.'
+_SAFE_RECURSION = 5000
 
 
 class ParsedShapeError(ParseError, ShapeError):
@@ -40,7 +44,7 @@ class Script:
 
     def _parse(self, text: str) -> ast.Module:
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), _within_the_stack():
                 return ast.parse(text)
         except SyntaxError as error:
             if _NOTEBOOK_LINE.match(error.text or "") and _NOTEBOOK_LINE.search(text):
@@ -62,6 +66,19 @@ class Script:
         if self._is_ascii:
             return Span(self.source, line, node.col_offset, end_line, node.end_col_offset)
         return _span(self.source, line, node.col_offset, end_line, node.end_col_offset)
+
+
+@contextmanager
+def _within_the_stack() -> Iterator[None]:
+    """Python builds its tree by recursion in C, and crashes if a user has lifted the limit."""
+    if (limit := sys.getrecursionlimit()) <= _SAFE_RECURSION:
+        yield
+        return
+    sys.setrecursionlimit(_SAFE_RECURSION)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def _code_length(text: str) -> int:

@@ -54,6 +54,8 @@ def known_names() -> dict[str, Any]:
 def read_statement(parser: Parser, names: dict[str, Any], node: ast.stmt) -> None:
     """Record in `names` what `node` would bind, or else that this cannot be known."""
     try:
+        if isinstance(getattr(node, "value", None), ast.BinOp | ast.Call | ast.ListComp):
+            parser.budget.spend(0)  # a failure here is passed over, so the work must not start
         match node:
             case ast.Import(aliases):
                 for alias in aliases:
@@ -87,7 +89,7 @@ def _import(parser: Parser, names: dict[str, Any], name: str, path: str, node: a
 
 
 def _assign(parser: Parser, names: dict[str, Any], targets: Sequence[ast.expr], value: Any) -> None:
-    parser.weigh(value)
+    parser.budget.name(value)
     for target in targets:
         names.update((name.id, part) for name, part in parser.unpack(target, value))
 
@@ -97,7 +99,7 @@ def forget(parser: Parser, names: dict[str, Any], node: ast.AST, place: Span) ->
     changed = set(_rebound_by(node))
     for name in _altered_by(node):
         if isinstance(value := names.get(name), list | dict | np.ndarray):
-            parser.spend(len(names) // 8)
+            parser.budget.spend(len(names) // 8)
             changed.update(alias for alias, other in names.items() if other is value)
     for name in changed:
         message = f"The value of `{name}` cannot be known without running the file."

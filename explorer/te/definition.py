@@ -7,6 +7,7 @@ from typing import Any
 
 from explorer.diagnostics import ExplorerError, ShapeError
 from explorer.diagnostics.wording import counted
+from explorer.ir.limits import check_formula
 from explorer.ir.loop_walk import subexpressions
 from explorer.ir.types import shape_text
 from explorer.symbolic import Dim, bounds
@@ -85,6 +86,7 @@ def _check_axes(op: Compute, name: str, strict_names: bool) -> None:
         ]
     )
     for expr, own in parts:
+        check_formula(expr)
         for part in subexpressions(expr):
             if isinstance(part, AxisVariable) and part not in own:
                 raise ExplorerError(

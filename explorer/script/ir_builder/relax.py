@@ -15,12 +15,12 @@ from explorer.ir import graph
 from explorer.ir.draft import BodyDraft, FunctionDraft, Locals
 from explorer.ir.graph import Body, Function, MatchCast, Operand, Value, Var
 from explorer.ir.inference import type_of
+from explorer.ir.limits import NESTING
 from explorer.ir.types import AnyType, PrimType, TensorType, Type
 from explorer.ops.operands import to_operand
 from explorer.script.attributes import add_attributes
 from explorer.script.ir_builder.base import Frame, IRBuilder
 from explorer.script.ir_builder.ir import finish_function
-from explorer.script.limits import check_type
 from explorer.script.relax_types import to_type
 from explorer.script.relax_values import to_value
 
@@ -45,6 +45,11 @@ class BodyFrame(Frame):
     """A frame that bindings go to."""
 
     draft: BodyDraft
+
+    def __enter__(self) -> Any:
+        if sum(isinstance(frame, BodyFrame) for frame in IRBuilder.current().frames) >= NESTING:
+            raise ParseError(f"Statements are nested more than {NESTING} deep.")
+        return super().__enter__()
 
 
 class FunctionFrame(BodyFrame):
@@ -228,9 +233,7 @@ def output(*variables: Var) -> None:
 def emit(value: Any, annotation: Any = None, name: str | None = None) -> Var:
     """Binds `value` to a new variable, and returns that."""
     stated = None if annotation is None else to_type(annotation)
-    var = _open_body("A binding").emit(to_value(value), stated, name, IRBuilder.current().span)
-    check_type(var.type)
-    return var
+    return _open_body("A binding").emit(to_value(value), stated, name, IRBuilder.current().span)
 
 
 def emit_match_cast(value: Any, type: Any, name: str | None = None) -> Var:

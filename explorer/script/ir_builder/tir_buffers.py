@@ -7,6 +7,7 @@ from typing import Any
 from explorer.diagnostics import ParseError, ShapeError
 from explorer.ir.arithmetic import as_dim, as_expr
 from explorer.ir.folding import extent_between
+from explorer.ir.limits import check_rank
 from explorer.ir.loops import Alloc, Region, Store, View
 from explorer.ir.scalar import Buffer, Expr, Literal, Load
 from explorer.script.ir_builder.tir_frames import BodyFrame, Handle, current_body
@@ -53,6 +54,7 @@ def make_buffer(
         if key not in _PLACEMENT_HINTS:
             raise ParseError(f"The annotation `{key}` on a buffer is not supported.")
     written = [x.expr if isinstance(x, Scalar) else x for x in _listed(shape)]
+    check_rank(len(written))
     sizes = tuple(map(to_size, written))
     for size in sizes:
         if isinstance(size, int) and size < 0:

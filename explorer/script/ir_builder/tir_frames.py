@@ -8,6 +8,7 @@ from typing import Any
 
 from explorer.diagnostics import ParseError
 from explorer.ir.identity import new_id
+from explorer.ir.limits import NESTING, check_formula
 from explorer.ir.loop_walk import all_statements, expressions_in, owned_allocs, subexpressions
 from explorer.ir.loops import (
     Attribute,
@@ -23,7 +24,6 @@ from explorer.ir.loops import (
 )
 from explorer.ir.regions import without_implied_regions
 from explorer.ir.scalar import Buffer, Expr, Load
-from explorer.script import limits
 from explorer.script.ir_builder.base import Frame, IRBuilder
 from explorer.script.ir_builder.ir import finish_function
 from explorer.symbolic import Symbol, symbols_in
@@ -82,8 +82,13 @@ class BodyFrame(Frame):
             raise ParseError("This can only be written inside a kernel (T.prim_func).")
         self.around = around
         self.kernel, self.block, self.init = around.kernel, around.block, around.init
-        self.depth = around.depth + 1
-        self.statements = []
+        self.depth, self.statements = around.depth, []
+        self.nest(1)
+
+    def nest(self, levels: int) -> None:
+        self.depth += levels
+        if self.depth > NESTING:
+            raise ParseError(f"Statements are nested more than {NESTING} deep.")
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self.depth = -1  # what it defined is now out of scope
@@ -105,6 +110,8 @@ class BodyFrame(Frame):
     ) -> None:
         """The names in `parts` must be in scope here, and already on entry to `before`."""
         for part in parts:
+            if not isinstance(part, Name):
+                check_formula(part)
             for inner in (part,) if isinstance(part, Buffer) else subexpressions(part):
                 name = inner.buffer if isinstance(inner, Load) else inner
                 if isinstance(name, Name) and name not in besides:
@@ -209,9 +216,7 @@ class LoopFrame(BodyFrame):
     def start(self) -> None:
         super().start()
         self.counters = {loop.var for loop in self.loops}
-        self.depth += max(len(self.loops) - 1, 0)
-        if self.depth > limits.NESTING:
-            raise ParseError(f"Loops are nested more than {limits.NESTING} deep.")
+        self.nest(max(len(self.loops) - 1, 0))
         for loop in self.loops:
             self.require((loop.start, loop.extent))
         for variable in (*(loop.var for loop in self.loops), *self.variables):
@@ -283,6 +288,7 @@ class AttributeFrame(BodyFrame):
 
     def start(self) -> None:
         super().start()
+        self.nest(max(len(self.values) - 1, 0))
         self.require(x for x in (self.subject, *self.values.values()) if not isinstance(x, str))
 
     def finish(self) -> None:
