@@ -110,16 +110,15 @@ def show(file: Path, names: str | None, output: Path | None = None) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import numpy as np
-
     from explorer.pipeline.running.one_call import run_once
+    from explorer.pipeline.saving import save_arrays
     from explorer.views.results import results_text
 
     trace = _explored(args.file, args.passes)
     outputs = run_once(trace, args.entry, _sizes(args), _arrays(args), args.seed)
     print(results_text(outputs))
     if args.output:
-        np.savez(args.output, **outputs)
+        save_arrays(args.output, outputs)
     return 0
 
 
