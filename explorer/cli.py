@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from explorer.diagnostics import ExplorerError
-from explorer.teaching.handout import hand_out, lessons
 
 if TYPE_CHECKING:
     from explorer.pipeline.trace import Trace
@@ -58,12 +57,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         args, others = parser.parse_known_args(argv)
-        if args.command == "lab" and not args.copy_only:
-            lab(args.dir, others)
+        if args.command == "lab":
+            lab(args.dir, others, args.copy_only)
         elif others:
             commands.choices[args.command].error(f"unrecognized arguments: {' '.join(others)}")
-        elif args.command == "lab":
-            hand_out(args.dir)
         elif args.command == "export":
             export(args.output, args.dir)
         elif args.command == "show":
@@ -78,8 +75,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def lab(folder: Path, options: Sequence[str]) -> None:
+def lab(folder: Path, options: Sequence[str], copy_only: bool) -> None:
+    from explorer.teaching.handout import hand_out, lessons
+
     hand_out(folder)
+    if copy_only:
+        print(f"The course is in {folder}. Start with {lessons()[0]}.")
+        return
     from jupyterlab.labapp import LabApp
 
     # Opening the notebook by its URL also works for a link that is pasted from the terminal.

@@ -193,10 +193,10 @@ def _against_numpy(module: Module, like: Callable[..., Any]) -> Verdict | None:
         returned = patiently(partial(interpret, module, *args))
         got = [args[i] for i in written] or [x for _, x in labelled("", returned)]
         due = [np.asarray(x) for _, x in labelled("", expected)]
-        if words := _mismatch([*map(np.asarray, got)], due):
+        if mismatch := _mismatch([*map(np.asarray, got)], due):
             values = {**inputs, "yours": got[0] if len(got) == 1 else tuple(got), "right": expected}
             detail = "\n".join(Finding("value", "", entry, inputs=values).input_lines)
-            return Verdict("wrong", words, detail, shown, given)
+            return Verdict("wrong", mismatch, detail, shown, given)
     return None
 
 

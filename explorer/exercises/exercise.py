@@ -3,6 +3,7 @@
 import dis
 import inspect
 import os
+import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -87,12 +88,12 @@ def function_of(answer: Any) -> Any:
 
 
 def is_blank(answer: Any) -> bool:
-    """`...`, alone or as an item; or a function with nothing in it."""
+    """`...`, alone, as an item or at the end of a line of text; or a function with nothing in it."""
     if isinstance(answer, dict | list | tuple | set):
         items = answer.values() if isinstance(answer, dict) else answer
         return any(item is ... for item in items)
     if isinstance(answer, str):
-        return answer.strip() == "..."
+        return bool(re.search(r"^[^#\n]*\.\.\.[ \t]*(#.*)?$", answer, re.MULTILINE))
     if inspect.isfunction(function := function_of(answer)):
         return _instructions(function) in map(_instructions, (lambda: None, lambda: ...))
     return answer is ...

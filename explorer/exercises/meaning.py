@@ -26,5 +26,5 @@ def objection(trace: Trace, report: Report, lead: str) -> Verdict | None:
         return Verdict("wrong", f"The result could not be checked. {reason}", trace=trace)
     message = " ".join(filter(None, [lead, finding.message, finding.where]))
     given = ["With these inputs:", *finding.input_lines] if finding.inputs else []
-    detail = "\n".join(filter(None, [finding.span and finding.span.excerpt(), *given]))
+    detail = "\n".join(filter(None, [finding.span.excerpt() if finding.span else "", *given]))
     return Verdict("wrong", message, detail, trace, finding.inputs)

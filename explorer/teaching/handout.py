@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from explorer.pipeline.saving import saving
+
 _PACKAGE = Path(__file__).parents[1]
 _RECORD = ".explorer-originals"
 _LINK = re.compile(r"```.*?```|`[^`\n]*`|!?\[(?P<text>[^]]*)\]\((?P<path>[^):#\s]+)[^):]*\)", re.S)
@@ -26,9 +28,10 @@ def hand_out(folder: Path) -> None:
             if present == digest or present not in originals:
                 continue
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(contents)
-        with record.open("a") as file:
-            print(digest, file=file)
+        with saving(path, "the course's file") as file:  # half of one would pass for an edit
+            file.write(contents)
+        with record.open("a") as lines:
+            print(digest, file=lines)
 
 
 def lessons() -> list[str]:

@@ -234,6 +234,7 @@ ALL = [ADDS, SQUARES, VECTOR, INPUT, PROGRAM, ROWS, DOUBLE, FREE, EVEN]
         (VECTOR, not_implemented),
         (VECTOR, lambda sch: sch.get_loops("C")),
         (FREE, {...}),
+        (DOUBLE, graph("return ...  # yours")),
     ],
 )
 def test_a_blank_says_so_and_fails_only_in_strict_mode(exercise, blank, monkeypatch):
@@ -362,7 +363,7 @@ def test_writing_a_tensor_expression():
 
 
 def test_writing_a_program_does_not_show_the_solution():
-    assert DOUBLE.check(graph("return R.add(x, x)").replace("main", "twice"), strict=True)
+    assert DOUBLE.check(graph("return R.add(x, x)  # ...").replace("main", "twice"), strict=True)
     verdict = DOUBLE.check(graph("return R.subtract(x, x)"))
     assert verdict.status == "wrong" and "multiply" not in str(verdict)
     assert "It should take (x:" in DOUBLE.check(graph("return R.add(x, y)", params="xy")).message
