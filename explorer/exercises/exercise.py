@@ -88,7 +88,7 @@ def function_of(answer: Any) -> Any:
 
 
 def is_blank(answer: Any) -> bool:
-    """`...`, alone, as an item or at the end of a line of text; or a function with nothing in it."""
+    """`...`, alone, as an item or at the end of a line of text; or an empty function."""
     if isinstance(answer, dict | list | tuple | set):
         items = answer.values() if isinstance(answer, dict) else answer
         return any(item is ... for item in items)

@@ -14,8 +14,8 @@ _VARIABLE = re.compile(r"\$\w+")
 _PARAMETERS = ("$x", "$y", "$flag")
 _BUMP = """\
 @T.prim_func(private=True)
-def add_one(a: T.handle):
-    {declared}A = T.match_buffer(a, ({sizes},), "{dtype}")
+def add_one(data: T.handle):
+    {declared}A = T.match_buffer(data, {shape}, "{dtype}")
     for {indices} in T.grid({sizes}):
         A[{indices}] = A[{indices}] + T.{dtype}(1)
 """
@@ -109,10 +109,11 @@ def _spliced(body: Body, old: Line, new: tuple[Line, ...]) -> Body:
 
 def script(whole: Body, shape: tuple[int | str, ...], dtype: str) -> str:
     """The TVMScript of a program whose tensors all have this type."""
-    tensor, uses = tensor_type(shape, dtype), whole.uses()
+    uses = whole.uses()
     symbols = [*dict.fromkeys(size for size in shape if isinstance(size, str))]
 
     def function(name: str, params: list[str], body: Body, kind: str) -> list[str]:
+        tensor = tensor_type(shape, dtype, defines_sizes=kind != "local")
         typed = (f"{p}: " + ('R.Tensor((), "bool")' if p == "$flag" else tensor) for p in params)
         options = ["private=True"] * (kind == "global")
         options += ["pure=False"] * any(line.kind == "effect" for line in body.every_line())
@@ -151,7 +152,13 @@ def script(whole: Body, shape: tuple[int | str, ...], dtype: str) -> str:
     if any("add_one" in line.text for line in whole.every_line()):
         declared = "".join(f"{name} = T.int64()\n    " for name in symbols)
         sizes, indices = ", ".join(map(str, shape)), ", ".join(f"i{i}" for i in range(len(shape)))
-        kernel = _BUMP.format(declared=declared, sizes=sizes, indices=indices, dtype=dtype)
+        kernel = _BUMP.format(
+            declared=declared,
+            shape=repr(shape).replace("'", ""),
+            sizes=sizes,
+            indices=indices,
+            dtype=dtype,
+        )
         others.append(kernel.splitlines())
     if others:
         members = [text for other in others for text in (*other, "")] + lines
@@ -160,8 +167,10 @@ def script(whole: Body, shape: tuple[int | str, ...], dtype: str) -> str:
     return _with_names("\n".join(lines) + "\n", functions, symbols)
 
 
-def tensor_type(shape: tuple[int | str, ...], dtype: str) -> str:
-    return f"R.Tensor({shape!r}, {dtype!r})".replace("'", '"')
+def tensor_type(shape: tuple[int | str, ...], dtype: str, defines_sizes: bool = False) -> str:
+    """A size in quotes is a new one, and a bare name refers to one that is in scope."""
+    sizes = repr(shape).replace("'", '"' if defines_sizes else "")
+    return f'R.Tensor({sizes}, "{dtype}")'
 
 
 def _indented(lines: list[str]) -> list[str]:

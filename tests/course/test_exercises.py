@@ -86,6 +86,13 @@ def test_generated_programs_are_well_formed_and_run(features, shape, dtype):
         assert ex.interpret(module, *args).shape == x.shape
 
 
+def test_large_programs_keep_their_shapes():
+    programs = Programs(*FEATURES, shape=("a", "b"), size=12, count=25)
+    for module in map(ex.parse, programs):
+        assert ex.analysis.well_formed(module)
+        assert all(getattr(b.var.type, "shape", ()) is not None for b in bindings(module))
+
+
 @pytest.mark.parametrize(
     ("feature", "sign"),
     {
