@@ -8,21 +8,23 @@ and follow the edges from every write. The cost is linear.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from enum import Enum
 
 from explorer.analysis.call_graph import call_graph, reachable, reversed_edges
-from explorer.analysis.kernel_access import written_params
+from explorer.analysis.invocations import KernelWrites, invocation
 from explorer.analysis.purity import FORCE_PURE, executed_bindings, executed_values, is_impure_call
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
+from explorer.ir.types import AnyType, FuncType, TupleType
 from explorer.ir.walk import Name, all_bindings, bodies_of, leaves, variables_in
 from explorer.ops.base import Operator, TensorOperator
-from explorer.ops.calls import CallDPSPacked, CallTIR, CallTIRInplace, InvokeClosure, arguments_of
+from explorer.ops.calls import CallDPSPacked, CallTIR, CallTIRInplace, arguments_of
 
 # We do not track which function a variable holds, so all indirect calls meet at these two nodes.
 _ANY_ARGUMENT, _ANY_RESULT = "any argument", "any result"
+_MAY_HOLD_FUNCTION = (FuncType, TupleType, AnyType)
 
 
 class Effect(Enum):
@@ -36,7 +38,7 @@ class Effects:
 
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._kernel_writes = written_params(module)
+        self._kernel_writes = KernelWrites(module)
         self._bindings = {b.id: b for f in module.graphs.values() for b in _in_running_order(f)}
         self._position = {id: position for position, id in enumerate(self._bindings)}
         self._local = {b.var for b in self._bindings.values() if isinstance(b.value, Function)}
@@ -119,29 +121,38 @@ class Effects:
     def _only_shares(self, binding: Binding) -> bool:
         """Whether all that the binding can do to other tensors is to share them with its result."""
         value = binding.value
-        if isinstance(value, Function) or is_impure_call(value) or _calls_function(value):
+        if isinstance(value, Function) or is_impure_call(value) or self._calls_function(value):
             return False
         return set(self._written(value)) <= set(self._shares[binding.var])
 
     def _written(self, value: Value, assume_writable: bool = False) -> list[Var]:
         """The variables that this call itself writes through."""
-        match value:
-            case Call() if isinstance(value.callee, TensorOperator):
-                return []
-            case Call(CallTIR() | CallTIRInplace() | CallDPSPacked() as op, (callee, _)):
-                positions = {*self._kernel_writes.get(getattr(callee, "name", ""), ())}
-                positions.update(op.inplace_indices if isinstance(op, CallTIRInplace) else ())
-                return _variables_at(positions, arguments_of(value))
-            case Call(GlobalVar(name)) if isinstance(self._module.functions.get(name), Function):
-                return []
-            case Call(GlobalVar(name) | ExternFunc(name), args) if name in self._kernel_writes:
-                return _variables_at(self._kernel_writes[name], args)
-            case Call(callee, args) if _calls_outside(value) and callee not in self._local:
-                every = [var for arg in args for var in variables_in(arg)]
-                return [var for var in every if assume_writable or var in self._writable]
-            case Call(Operator() as callee, args):
-                return [v for arg in callee.overwritten(args) for v in variables_in(arg)]
-        return []
+        if not isinstance(value, Call) or isinstance(callee := value.callee, TensorOperator):
+            return []
+        by_kernel = self._kernel_writes.by(value)
+        if isinstance(callee, Operator):
+            return by_kernel + [v for x in callee.overwritten(value.args) for v in variables_in(x)]
+        if not _calls_outside(value) or self._is_ours(value):
+            return by_kernel
+        every = [var for arg in value.args for var in variables_in(arg)]
+        return by_kernel + [var for var in every if assume_writable or var in self._writable]
+
+    def _is_ours(self, call: Call) -> bool:
+        """Whether the callee is known to be a function of the program, rather than Python's."""
+        target, _ = invocation(call)
+        is_member = self._is_graph(target) or self._kernel_writes.is_kernel(target)
+        return is_member or target in self._local
+
+    def _is_graph(self, target: object) -> bool:
+        functions = self._module.functions
+        return isinstance(target, GlobalVar) and isinstance(functions.get(target.name), Function)
+
+    def _calls_function(self, value: Value) -> bool:
+        """Whether `value` may run a graph function, or calls a member of the module directly."""
+        target, _ = invocation(value)
+        if isinstance(target, ExternFunc):  # Python may call a function that it is handed
+            return any(isinstance(var.type, _MAY_HOLD_FUNCTION) for var in variables_in(value))
+        return isinstance(target, Var) or self._is_graph(target) or bool(_global_callee(value))
 
     def _follow_writes(self) -> None:
         sources: list[Hashable] = []
@@ -173,7 +184,7 @@ class Effects:
             name
             for name, function in graphs.items()
             for b in all_bindings(function.body)
-            if b.id in writes or (_calls_function(b.value) and not _global_callee(b.value))
+            if b.id in writes or (self._calls_function(b.value) and not _global_callee(b.value))
         ]
         return graphs.keys() - reachable(suspects, callers)
 
@@ -183,7 +194,7 @@ class Effects:
         if isinstance(value, If):
             return any(b.id in self._writers for body in bodies_of(value) for b in body.bindings)
         # A function can only overwrite what it is handed or has captured.
-        return _calls_function(value) and not self._changing.isdisjoint(variables_in(value))
+        return self._calls_function(value) and not self._changing.isdisjoint(variables_in(value))
 
     def _link(self, var: Var, value: Value) -> None:
         graphs = self._module.functions
@@ -193,6 +204,8 @@ class Effects:
             if isinstance(function, Function) and leaf is not callee:
                 self._escapes(function)
                 self._shares[_ANY_ARGUMENT] += variables_in(value)
+        if self._calls_function(value) and not self._is_graph(callee):
+            self._shares[_ANY_ARGUMENT] += variables_in(value)
         match value:
             case Call(TensorOperator() | CallTIR() | CallDPSPacked()):
                 pass  # the result is new storage
@@ -210,18 +223,13 @@ class Effects:
                 self._shares[var] += _reads(value)
             case _:
                 self._shares[var] += variables_in(value)
-                if _calls_function(value):
+                if self._calls_function(value):
                     self._shares[var].append(_ANY_RESULT)
-                    self._shares[_ANY_ARGUMENT] += variables_in(value)
 
     def _escapes(self, function: Function) -> None:
         self._shares[_ANY_RESULT] += variables_in(function.body.result)
         for param in function.params:
             self._shares[param].append(_ANY_ARGUMENT)
-
-
-def _variables_at(positions: Container[int], args: Sequence[Value]) -> list[Var]:
-    return [var for i, arg in enumerate(args) if i in positions for var in variables_in(arg)]
 
 
 def _calls_outside(call: Call) -> bool:
@@ -238,10 +246,6 @@ def _lent_without_checks(function: Function) -> Iterator[Var]:
             for binding in executed_bindings(holder.body):
                 if isinstance(binding.value, Call) and _calls_outside(binding.value):
                     yield from variables_in(binding.value)
-
-
-def _calls_function(value: Value) -> bool:
-    return isinstance(value, Call) and isinstance(value.callee, Var | GlobalVar | InvokeClosure)
 
 
 def _global_callee(value: Value) -> str | None:

@@ -123,12 +123,13 @@ class CallTIRInplace(Builtin):
             _check_kernel(args, tuple(output for index, output in pairs if index == -1))
         return type_args[0]
 
+    def overwritten(self, args: tuple[Operand, ...]) -> tuple[Operand, ...]:
+        inputs = arguments_of(Call(self, args))
+        return tuple(inputs[index] for index in self.inplace_indices if index != -1)
+
     def spell(self, call: Call) -> Spelling:
-        return (
-            self.name,
-            call.args,
-            {"out_ty": _spell_out_ty(call.type_args[0]), **self.attributes()},
-        )
+        out_ty = _spell_out_ty(call.type_args[0])
+        return self.name, call.args, {"out_ty": out_ty, **self.attributes()}
 
 
 @operator("call_dps_packed")

@@ -13,6 +13,7 @@ from explorer.passes import DeadCodeElimination, InferShapes, LegalizeOps
 from tests.shapes.programs import program
 from tests.support.compare import assert_close
 from tests.support.oracle import tvm_parse
+from tests.support.programs import graph, tensor
 
 INT = 'R.Tensor((2,), "int64")'
 
@@ -231,3 +232,43 @@ def test_minus_one_beside_a_size_of_zero_is_refused_by_name(shape):
     with pytest.raises(ex.RunError, match="k = 0") as caught:
         ex.compile(mod)["main"](*arrays((0,), (0,)))
     assert caught.value.line == 4
+
+
+SWAP = """
+    @T.prim_func(private=True)
+    def swap(s: T.Buffer((2,), "int64"), spare: T.Buffer((1,), "int64")):
+        spare[0] = s[0]
+        s[0] = s[1]
+        s[1] = spare[0]
+
+    @T.prim_func(private=True)
+    def peek(s: T.Buffer((2,), "int64"), first: T.Buffer((1,), "int64")):
+        first[0] = s[0]
+"""
+
+
+def reshaped_after(*lines):
+    """`x` in the shape that `s` holds after these lines. It starts as that of `x`."""
+    lines = (line.replace("OUT", tensor(1, dtype="int64")) for line in lines)
+    start, end = "s = R.shape_to_tensor(R.shape_of(x))", "y = R.reshape(x, R.tensor_to_shape(s))"
+    return graph(f"x: {tensor(2, 3)}", start, *lines, end, "return y", kernels=SWAP)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["o = R.call_tir(cls.swap, (s,), OUT)"],
+        ['o = R.call_dps_packed("swap", (s,), OUT)'],
+        ["t = (s,)", "o = R.call_tir(cls.swap, (t[0],), OUT)"],
+        ["f = cls.swap", "o = R.call_dps_packed(f, (s,), OUT)"],
+    ],
+)
+def test_a_shape_that_a_kernel_overwrites_is_not_taken_as_known(lines):
+    module, (x,) = reshaped_after(*lines), arrays((2, 3))
+    assert_close(ex.interpret(module, x), x.reshape(3, 2))
+    assert_close(ex.compile(module)(x), x.reshape(3, 2))
+
+
+def test_a_shape_that_a_kernel_only_reads_stays_known():
+    module = reshaped_after("o = R.call_tir(cls.peek, (s,), OUT)")
+    assert InferShapes()(module)["main"].body.result.type.shape == (2, 3)

@@ -37,16 +37,16 @@ class Analysis(Queries):
     """
 
     def __init__(self, program: Program | None = None, entry: str | None = None) -> None:
-        self._layout, members = Layout((), Body((), Tuple())), {}
+        self._layout, self._module = Layout((), Body((), Tuple())), ModuleShapes({})
         if program is not None:
             module = as_module(program)
             function = module[name := module.entry(entry)]
             if not isinstance(function, Function):
                 raise ShapeError(f"`{name}` is not a graph function, so it has no values to infer.")
-            self._layout = Layout(function.params, function.body)
             members = {key: f for key, f in module.functions.items() if f is not function}
+            self._module = ModuleShapes(members)
+            self._layout = Layout(function.params, function.body, self._module.written_by)
         self._is_alone = program is None
-        self._module = ModuleShapes(members)
         self._loose: dict[str, Var] = {}
         self._specs: list[DimSpec] = []
         self._given: dict[Var, Record] = {}  # records set on parameters, in the user's terms

@@ -15,9 +15,9 @@ def common(a: Record, b: Record, ledger: Ledger) -> Record:
 
     def visit(a: Record, b: Record) -> Record:
         match a, b:
-            case TensorRecord(tuple(xs), data), TensorRecord(tuple(ys), other) if len(xs) == len(
-                ys
-            ):
+            case TensorRecord(tuple(xs), data), TensorRecord(tuple(ys), other):
+                if len(xs) != len(ys):
+                    return NULL
                 for pair in zip(xs, ys, strict=True):
                     if pair not in sizes:
                         sizes[pair] = pair[0] if is_shared(*pair) else ledger.fresh()

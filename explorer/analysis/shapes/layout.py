@@ -1,27 +1,46 @@
 """Where things are in a function: who defines each name, and who reads it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property
 
+from explorer.analysis.invocations import invocation
 from explorer.analysis.variables import names_read
 from explorer.diagnostics import ShapeError, did_you_mean
-from explorer.ir.graph import Binding, Body, Call, Function, If, MatchCast, Var
+from explorer.ir.graph import (
+    Binding,
+    Body,
+    Call,
+    ExternFunc,
+    Function,
+    GlobalVar,
+    If,
+    MatchCast,
+    Var,
+)
 from explorer.ir.walk import Name, all_bindings, bodies_of, definable_symbols, names_in
 from explorer.ops import Operator, TensorOperator
+from explorer.ops.calls import CallDPSPacked, CallPurePacked, CallTIR
 from explorer.symbolic import Symbol
 
 # Operators that neither write to an operand nor return one.
-_HARMLESS = (
-    *("call_tir", "call_dps_packed", "call_pure_packed", "print", "assert_op"),
-    *("shape_of", "shape_to_tensor", "tensor_to_shape"),
-)
+_HARMLESS = ("print", "assert_op", "shape_of", "shape_to_tensor", "tensor_to_shape")
+# These lend Python their operands read-only, but nothing stops a kernel writing to its inputs.
+_LEND = (CallTIR, CallDPSPacked, CallPurePacked)
 
 
 class Layout:
-    """Holds the parts of a function but not the function, which an analysis must not keep alive."""
+    """Holds the parts of a function but not the function, which an analysis must not keep alive.
 
-    def __init__(self, params: tuple[Var, ...], body: Body) -> None:
-        self.params, self.body = params, body
+    `written_by` gives the positions of the parameters that a member writes to, or None if any.
+    """
+
+    def __init__(
+        self,
+        params: tuple[Var, ...],
+        body: Body,
+        written_by: Callable[[str], Container[int] | None] = lambda name: (),
+    ) -> None:
+        self.params, self.body, self._written_by = params, body, written_by
         self.top_level = body.bindings
         self.bindings = list(all_bindings(body))
         local = (b.value for b in self.bindings if isinstance(b.value, Function))
@@ -84,16 +103,24 @@ class Layout:
         for binding in self.bindings:
             value = binding.value
             if isinstance(value, Call):
-                op = value.callee
-                is_safe = isinstance(op, Operator) and op.name in _HARMLESS
-                if not is_safe and not isinstance(op, TensorOperator):
-                    exposed.update(names_in(value))
+                exposed.update(self._exposed_by(value))
             elif isinstance(value, If | Function):
                 exposed.update(x for body in bodies_of(value) for x in names_in(body.result))
         for binding in reversed(self.bindings) if exposed else ():
             if binding.var in exposed and not isinstance(binding.value, Call):
                 exposed.update(names_in(binding.value))
         return exposed
+
+    def _exposed_by(self, call: Call) -> Iterable[Name]:
+        op = call.callee
+        if isinstance(op, TensorOperator) or (isinstance(op, Operator) and op.name in _HARMLESS):
+            return ()
+        target, args = invocation(call)
+        if type(op) not in _LEND or not isinstance(target, GlobalVar | ExternFunc):
+            return names_in(call)
+        written = self._written_by(target.name)
+        args = [arg for i, arg in enumerate(args) if written is None or i in written]
+        return [name for arg in args for name in names_in(arg)]
 
     @cached_property
     def may_hold_minus_one(self) -> set[Name]:

@@ -1,13 +1,15 @@
 """The functions of a module, each analysed once, callees before their callers."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
+from explorer.analysis.kernel_access import written_params
 from explorer.analysis.shapes.contracts import Contract, kernel_contract
 from explorer.analysis.shapes.inference import Inference
 from explorer.analysis.shapes.layout import Layout
 from explorer.ir.graph import Call, Function, GlobalVar
 from explorer.ir.loops import Kernel
-from explorer.ir.module import Member
+from explorer.ir.module import Member, Module
 from explorer.ir.walk import all_bindings
 
 
@@ -29,7 +31,7 @@ class ModuleShapes:
                 self._started.add(current)
                 pending += (callee for callee in _callees(function) if callee not in self._started)
             else:
-                layout = Layout(function.params, function.body)
+                layout = Layout(function.params, function.body, self.written_by)
                 found = Inference(layout, self.contract, tolerant=True).run()
                 self._inferences[pending.pop()] = found
                 self._contracts[current] = found.contract(function.params, function.body)
@@ -43,6 +45,14 @@ class ModuleShapes:
         elif isinstance(function, Function) and name not in self._started:
             self.inference(name)
         return self._contracts.get(name)
+
+    def written_by(self, name: str) -> frozenset[int] | None:
+        """The positions of the parameters that a member writes to. None if it is not a kernel."""
+        return self._written.get(name) if name in self._functions else frozenset()
+
+    @cached_property
+    def _written(self) -> Mapping[str, frozenset[int]]:
+        return written_params(Module(self._functions))
 
 
 def _callees(function: Function) -> list[str]:

@@ -5,7 +5,15 @@ from collections.abc import Callable, Mapping
 from explorer.analysis.shapes.records import NULL, Dims, ListRecord, Record, TensorRecord
 from explorer.ir.dtypes import is_integer
 from explorer.ir.graph import Var
-from explorer.ir.types import UNKNOWN_RANK, PrimType, ShapeType, TensorType, TupleType, Type
+from explorer.ir.types import (
+    UNKNOWN_RANK,
+    AnyType,
+    PrimType,
+    ShapeType,
+    TensorType,
+    TupleType,
+    Type,
+)
 from explorer.symbolic import Dim, bounds
 
 
@@ -71,8 +79,10 @@ def has_same_rank(type: Type, record: Record) -> bool:
 def without_data(record: Record, type: Type) -> Record:
     """Shapes and scalars cannot be overwritten, so they keep theirs."""
     match record, type:
-        case TensorRecord(shape), TensorType():
+        case TensorRecord(shape), TensorType() | AnyType():
             return TensorRecord(shape)
+        case ListRecord(items), AnyType():
+            return ListRecord(tuple(without_data(item, type) for item in items))
         case ListRecord(items), TupleType(fields):
             return ListRecord(tuple(map(without_data, items, fields)))
     return record
