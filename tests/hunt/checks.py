@@ -101,6 +101,8 @@ class Checker:
                 self.counts[f"changed by {step.name}"] += 1
                 self.interpret(number)
         self.stage = "compiled"
+        if not self.trial.threads:
+            return
         if any(has_launch(kernel.body) for kernel in self.module.kernels.values()):
             return  # a GPU's threads run only in the interpreter
         self.log.append(f"compile(passes=[], threads={self.trial.threads})")

@@ -7,7 +7,7 @@ COUNTER = 'R.Tensor((), "int32")'
 
 def flow_program(rng):
     writer = FlowWriter(rng.getrandbits(32), FEATURES)
-    text = writer.program(rng.randint(2, 7)).text
+    text = writer.program(rng.randint(2, 6)).text
     return text.replace("float32", rng.choice(["float32"] * 4 + ["float64", "float16"]))
 
 

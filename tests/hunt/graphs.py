@@ -23,7 +23,7 @@ _ELEMENTWISE = ("unary", "binary", "activations")
 
 
 def graph_program(rng):
-    return WideGraph(rng.getrandbits(32), rng.randint(1, 5)).text
+    return WideGraph(rng.getrandbits(32), rng.randint(1, 4)).text
 
 
 def type_variables(names):

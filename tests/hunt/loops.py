@@ -9,6 +9,7 @@ _FUNCTIONS = """exp exp2 log log2 log10 log1p sqrt rsqrt cbrt erf sigmoid sin co
     asin acos atan asinh acosh atanh""".split()  # noqa: SIM905
 _EXACT_FUNCTIONS = ("floor", "ceil", "round", "trunc", "fabs", "nearbyint")
 _LITERALS = ("0.0", "-0.0", "1.0", "-1.0", "0.1", "2.5", "1e-07", '"inf"', '"-inf"', '"nan"')
+_LONGEST = 1500  # characters; LLVM takes long over the rest
 _CALLEE = """
 @T.prim_func(private=True)
 def add_to(x: T.handle, amount: T.{0}):
@@ -20,7 +21,8 @@ def add_to(x: T.handle, amount: T.{0}):
 
 
 def loops_program(rng):
-    kernel = WideKernel(rng.getrandbits(32))
+    while len((kernel := WideKernel(rng.getrandbits(32))).text) > _LONGEST:
+        pass
     callee = _CALLEE.format(kernel.dtype, kernel.index_dtype) if "add_to" in kernel.text else ""
     members = kernel.text.replace("def f(", "def main(") + callee
     return f"@I.ir_module\nclass Module:\n{textwrap.indent(members, '    ')}"

@@ -39,7 +39,7 @@ def _inputs(trial):
     changes += [{"m": m} for m in range(1, min(inputs.m, 5))]
     changes += [{"flavour": "whole"}] * (inputs.flavour != "whole")
     yield from (replace(trial, inputs=(replace(inputs, **change),)) for change in changes)
-    if trial.threads > 1:
+    if trial.threads == 2:
         yield replace(trial, threads=1)
 
 

@@ -28,7 +28,8 @@ _TURNS = (
     "loops",
     "stages",
 )
-_SHARE_FOR_TVM = 0.04
+_SHARE_FOR_TVM = 0.02
+_SHARE_OF_FLOW_COMPILED = 0.3  # its kernels are the simplest, and many
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Trial:
     text: str
     steps: tuple
     inputs: tuple
-    threads: int = 1
+    threads: int | None = 1  # None: it is not compiled
     asks_tvm: bool = False
 
 
@@ -50,4 +51,6 @@ def random_trial(seed):
     rng, family = random.Random(seed), family_of(seed)
     steps, inputs = random_steps(rng, family), random_inputs(rng)
     threads, asks_tvm = rng.choice([1, 2]), rng.random() < _SHARE_FOR_TVM
+    if family == "flow" and rng.random() > _SHARE_OF_FLOW_COMPILED:
+        threads = None
     return Trial(FAMILIES[family](rng), steps, inputs, threads, asks_tvm)

@@ -1,5 +1,6 @@
 """A process to call functions in, which may crash or hang without taking the caller along."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -43,6 +44,7 @@ def _serve(pipe, seconds, prepare):
     try:
         if prepare:
             prepare()
+        gc.set_threshold(50_000)  # or collecting takes a twentieth of the time
         while True:
             function, args = pipe.recv()
             signal.setitimer(signal.ITIMER_PROF, seconds)  # neither has a handler, so both kill
