@@ -55,7 +55,8 @@ def emit_apart(text: str, machine: Machine, options: Sequence[str] = ()) -> tupl
 
 def expected_seconds(text: str) -> float:
     """Roughly how long LLVM will take. It is quadratic in the loops of one function."""
-    lines = text.count("\n  ") + sum(text.count(f"<{n} x") * n // 32 for n in (32, 64, 128))
+    lines = text.count("\n") - text.count("\n!")
+    lines += sum(text.count(f"<{n} x") * n // 32 for n in (32, 64, 128))  # several registers each
     lanes = sum(int(count) for pattern in _BY_LANE for count in re.findall(pattern, text))
     loops = sum(function.count(" = phi ") ** 2 for function in text.split("\ndefine "))
     return 8e-5 * lines + 3e-4 * lanes + 2e-5 * loops

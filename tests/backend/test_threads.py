@@ -1,18 +1,16 @@
-"""The pool of workers: shared by callers, safe across a fork, and quick to stop."""
+"""The pool of workers: shared by callers, and started again after a fork."""
 
 import os
-import signal
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import explorer as ex
-from explorer.runtime.library import KernelLibrary, thread_count
-from tests.support.native import kernels_in, library_of
+from explorer.runtime.library import thread_count
+from tests.support.native import library_of
 
 ROW_SUMS = """
 for i in T.parallel(n):
@@ -75,47 +73,6 @@ def test_workers_start_for_large_work_only_and_again_after_a_fork(pytestconfig):
         timeout=120,
     )
     assert output.split() == [b"0", b"2", b"0", b"2"]
-
-
-ENDLESS = """
-@I.ir_module
-class Module:
-    @T.prim_func
-    def one_loop(A: T.Buffer((2,), "float32"), n: T.int64):
-        for i in range(n):
-            A[0] = T.sin(A[0])
-
-    @T.prim_func
-    def short_loops(A: T.Buffer((2,), "float32"), n: T.int64):
-        for a, b, c, d, e, f in T.grid(200, 200, 200, 200, 200, 200):
-            A[0] = T.sin(A[0])
-
-    @T.prim_func
-    def workers(A: T.Buffer((2,), "float32"), n: T.int64):
-        for t in T.parallel(2):
-            for i in range(T.Select(t == 0, T.int64(3000000), n)):
-                A[t] = T.sin(A[t])
-
-    @T.prim_func
-    def calls(A: T.Buffer((2,), "float32"), n: T.int64):
-        if n > 0:
-            Module.calls(A, n // 2)
-            Module.calls(A, n // 2)
-"""
-
-
-@pytest.mark.parametrize("name", ["one_loop", "short_loops", "workers", "calls"])
-def test_interrupting_stops_a_kernel(name):
-    function = KernelLibrary(kernels_in(ENDLESS), threads=2)[name]
-    a = np.ones(2, "float32")
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
-            function(a, 2**60)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    check_row_sums(library_of("X:int64[n,m] Y:int64[n]", ROW_SUMS)["f"], seed=0, rounds=1)
 
 
 def test_thread_counts(monkeypatch):

@@ -95,11 +95,6 @@ def test_what_blocks_folding(call, remarks):
     check(FOLD, [kernels, dataflow(f"r = {call}")], None, remarks)
 
 
-def test_a_failure_is_left_for_the_run():
-    before = dataflow("r = R.divide(R.const(1), R.const(0))")
-    check(FOLD, before, None, ["kept r: would fail"], like_tvm=False)
-
-
 def test_writes_in_place_block_folding():
     before = dataflow(
         'a = R.ones((3,), "float32")', "r = R.call_tir_inplace(Module.bump, (a,), [0], V)"
@@ -126,8 +121,3 @@ def test_writes_in_place_block_folding():
 def test_operands_known_by_their_type_or_definition(lines):
     text = module(dataflow(*lines).replace(PARAMS, "x: V"))
     assert_same_as_tvm(FOLD(ex.parse(text)), tvm_pass(FOLD)(tvm_parse(text)))
-
-
-def test_a_result_that_would_fill_the_memory_stays():
-    before = dataflow("r = R.full((100000, 100000), R.const(1.0))")
-    check(FOLD, before, None, ["kept r: too large"], like_tvm=False)

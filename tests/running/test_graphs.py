@@ -33,13 +33,6 @@ def test_recursion_goes_deeper_than_pythons(run):
     assert run(ex.parse(COUNT_DOWN), 1500, 0) == 1500 * 1501 // 2
 
 
-def test_runaway_recursion_is_an_error(run, monkeypatch):
-    monkeypatch.setattr("explorer.interpreter.machine.MAX_CALL_DEPTH", 200)
-    with pytest.raises(ex.RunError, match="nest more than 200 deep") as caught:
-        run(ex.parse(COUNT_DOWN), -1, 0)
-    assert caught.value.line == 10
-
-
 @pytest.mark.parametrize("condition", ['R.Prim("bool")', tensor(dtype="bool")])
 def test_branches(run, condition):
     module = graph(
@@ -163,25 +156,6 @@ def test_registered_functions(run):
     assert calls == [3, "word"]
 
 
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (lambda a: 1 / 0, "raised ZeroDivisionError"),
-        (lambda a: exit(), "raised SystemExit"),
-        (lambda a: a[:2], "has size 2, but must be 3"),
-        (lambda a: a.astype("float64"), "must be float32"),
-        (lambda a: None, "a Python NoneType"),
-        (lambda a: a.fill(0), "read-only"),
-    ],
-)
-def test_a_registered_function_is_not_trusted(run, function, message):
-    ex.register_func("test.faulty", function)
-    lines = "e = R.exp(x)", f"return R.call_packed('test.faulty', e, ty_args={tensor(3)})"
-    with pytest.raises(ex.RunError, match=message) as caught:
-        run(graph(X, *lines, pure=False), x)
-    assert caught.value.line == 8
-
-
 def test_a_registered_function_may_write_to_an_input(run):
     ex.register_func("test.clear", lambda a: a.fill(0))
     module = graph(
@@ -263,12 +237,6 @@ def test_any_layout_of_an_array_will_do(run):
     for view in (a.T, a[::-1, ::2], np.broadcast_to(a[0], (5, 6)), a.astype(">f4")):
         assert_close(run(module, view), np.asarray(view.sum(1), "float32"))
     assert_close(run(module, OnlyDLPack(a)), a.sum(1))
-
-
-def test_a_tensor_too_large_for_memory_is_an_error(run):
-    module = graph('s: R.Shape(["n"])', "n = T.int64()", 'return R.ones((n, n, n), "float32")')
-    with pytest.raises(ex.RunError, match="memory"):
-        run(module, [2**31])
 
 
 def test_results_are_writable_and_distinct(run):

@@ -39,17 +39,6 @@ def test_random_nests_mean_what_python_loops_mean(seed):
     np.testing.assert_array_equal(b, expected["B"])
 
 
-@pytest.mark.parametrize(
-    ("value", "message"),
-    [("A[i - 1, j]", "Index -1 is out of bounds for axis 0 of `A`"), ("1 // A[i, j]", "by zero")],
-)
-def test_faults_are_errors_at_their_line(value, message):
-    zeros = np.zeros((2, 6, 6), "int32")
-    with pytest.raises(ex.RunError, match=message) as caught:
-        ex.interpret(kernel("for i, j in T.grid(6, 6):", f"    B[i, j] = {value}"), *zeros)
-    assert caught.value.line == 4
-
-
 def test_the_side_not_chosen_is_not_evaluated():
     a, b = np.arange(36, dtype="int32").reshape(6, 6), np.zeros((6, 6), "int32")
     value = "T.if_then_else(i > 0 and A[i - 1, j] > 0, 100 // A[i - 1, j], -1)"

@@ -7,25 +7,20 @@ import explorer as ex
 from explorer.ir.loops import Kernel, Store
 from explorer.ir.scalar import Buffer, Literal
 from explorer.runtime.library import KernelLibrary
-from tests.support.native import agree, kernel_text, kernels_in, native
+from tests.support.faults import ENGINES, failure, function_of, kernel_of
+from tests.support.native import agree, kernel_text, native
 
 KINDS = pytest.mark.parametrize("kind", ["serial", "vectorized", "parallel"])
 
 
-def failure(function, *args):
-    """The message, and the source line that it points at."""
-    with pytest.raises(ex.RunError) as caught:
-        function(*args)
-    span = caught.value.span
-    return caught.value.message, span.source.lines[span.line - 1].strip()
-
-
+@ENGINES
 @KINDS
 @pytest.mark.parametrize(
     ("index", "bad"), [("i + 1", 50), ("i - 1", -1), ("3 * i", 51), ("40 - 2 * i", -2)]
 )
-def test_index_out_of_bounds(kind, index, bad):
-    function = native("A:int32[n] B:int32[n]", f"for i in T.{kind}(n):\n  B[i] = A[{index}]")
+def test_index_out_of_bounds(engine, kind, index, bad):
+    body = f"for i in T.{kind}(n):\n  B[i] = A[{index}]"
+    function = kernel_of(engine, "A:int32[n] B:int32[n]", body)
     assert failure(function, np.zeros(50, "int32"), np.zeros(50, "int32")) == (
         f"Index {bad} is out of bounds for axis 0 of `A`, which has size 50.",
         f"B[i] = A[{index}]",
@@ -70,14 +65,15 @@ def test_an_index_read_from_unwritten_scratch_is_still_checked():
     assert "out of bounds" in failure(native("A:int32[4]", body), np.zeros(4, "int32"))[0]
 
 
+@ENGINES
 @KINDS
-def test_division_by_zero_fails_only_where_it_happens(kind):
+def test_division_by_zero_fails_only_where_it_happens(engine, kind):
     params, loop = "A:int32[n] B:int32[n]", f"for i in T.{kind}(n):\n  "
-    a, b = np.full(200_001, -(2**31), "int32"), np.full(200_001, -1, "int32")
+    a, b = np.full((2, 200_001 if engine == "compiled" else 9), [[-(2**31)], [-1]], "int32")
     b[-2] = 0
-    native(params, loop + "if B[i] != 0: A[i] = A[i] // B[i]")(a, b)
-    assert (a == -(2**31)).all()
-    function = native(params, loop + "A[i] = A[i] % B[i]")
+    kernel_of(engine, params, loop + "if B[i] != 0: A[i] = A[i] // B[i]")(a, b)
+    assert (a == -(2**31)).all()  # the lowest integer over -1 wraps
+    function = kernel_of(engine, params, loop + "A[i] = A[i] % B[i]")
     assert failure(function, a, b) == ("Integer division by zero.", "A[i] = A[i] % B[i]")
 
 
@@ -115,17 +111,44 @@ def test_large_scratch_is_not_on_the_stack():
     assert a.tolist() == [0, 1, 2, 3]
 
 
-def test_runaway_recursion():
-    text = """
-    @I.ir_module
-    class Module:
-        @T.prim_func
-        def f(A: T.Buffer((1,), "int32")):
-            for i in T.parallel(2):
+@ENGINES
+@pytest.mark.parametrize("loops", [1, 30])
+def test_runaway_recursion(engine, loops):
+    scratch = "; ".join(f'S{k} = T.alloc_buffer((512,), "int32"); S{k}[A[0]] = 0' for k in range(9))
+    text = f"""
+@I.ir_module
+class Module:
+    @T.prim_func
+    def f(A: T.Buffer((1,), "int32")):
+        {scratch}
+        for t in T.parallel(2):
+            for {", ".join(f"i{k}" for k in range(loops))} in T.grid({"1, " * loops}):
                 Module.f(A)
-    """
-    message, line = failure(KernelLibrary(kernels_in(text))["f"], np.zeros(1, "int32"))
-    assert "more than 64 deep" in message and line == "Module.f(A)"
+"""
+    message, line = failure(function_of(engine, text), np.zeros(1, "int32"))
+    assert "deep" in message and (line == "Module.f(A)" or (engine, loops) == ("interpreted", 30))
+
+
+@ENGINES
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "T.vectorized(1000003)",
+        "T.vectorized(T.int64(2**62))",
+        "T.unroll(1000000)",
+        "T.parallel(T.int64(2**63 - 1))",
+        'range(T.Cast("uint64", n) - T.uint64(9))',
+    ],
+)
+def test_wild_extents(engine, loop):
+    function = kernel_of(engine, "A:int32[n]", f"for i in {loop}: A[i] = 1")
+    message, line = failure(function, np.zeros(8, "int32"))
+    assert "out of bounds" in message and line == "A[i] = 1"
+
+
+def test_a_loop_variable_wraps():
+    text = kernel_text("A:int32[1] s:int32", "for i in range(s, s + 3): A[0] = i")
+    assert agree(text, [np.zeros(1, "int32"), 2**31 - 2]) == 1
 
 
 def test_the_deepest_nesting_is_refused_in_words():

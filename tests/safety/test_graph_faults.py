@@ -1,0 +1,136 @@
+"""A fault in a graph function is an error at the line, or the parameter, that caused it."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import explorer as ex
+from tests.support.faults import ENGINES, failure, function_of, kernel_of
+from tests.support.programs import floats, graph, tensor
+
+pytestmark = ENGINES
+
+X = f"x: {tensor('n')}"
+x = np.array([1, 2, 3], "float32")
+
+LOOKUPS = graph(
+    f"x: {tensor(4, 8)}, " + ", ".join(f"{i}: {tensor('n', dtype='int32')}" for i in "ijk"),
+    "with R.dataflow():",
+    "    q = R.floor_divide(j, k)",
+    "    a = R.take(x, i, axis=0)",
+    "    b = R.take(x, q, axis=0)",
+    "    y = R.sum(R.exp(a + b), axis=1)",
+    "    R.output(y)",
+    "return y",
+)
+
+
+@pytest.mark.parametrize(
+    ("values", "words", "place"),
+    [
+        ((4, 1, 1), "out of bounds", "R.take(x, i, axis=0)"),
+        ((1, -9, 1), "out of bounds", "R.take(x, q, axis=0)"),
+        ((1, 1, 0), "division by zero", "R.floor_divide(j, k)"),
+    ],
+)
+def test_a_fused_operator_fails_at_its_own_line(engine, values, words, place):
+    indices = (np.full(3, value, "int32") for value in values)
+    message, text = failure(function_of(engine, LOOKUPS), floats(4, 8), *indices)
+    assert words in message and text.endswith(place)
+
+
+@pytest.mark.parametrize(
+    ("result", "size", "words"),
+    [
+        ("R.ones((n, n, n), 'float32')", 2**31, "memory"),
+        ("R.shape_to_tensor(R.shape([n * n * n]))", 2**31, "overflows"),
+        ("R.zeros((10 // n,), 'float32')", 0, "by zero"),
+        ("R.zeros((n - 10,), 'float32')", 3, "negative"),
+    ],
+)
+def test_impossible_sizes(engine, result, size, words):
+    module = graph(f"x: {tensor('n', 0)}", "n = T.int64()", f"return {result}")
+    message, text = failure(function_of(engine, module), np.empty((size, 0), "float32"))
+    assert words in message and text in result
+
+
+COUNT_DOWN = """
+@I.ir_module
+class Module:
+    @R.function
+    def main(i: R.Prim("int64")) -> R.Prim("int64"):
+        if i == 0:
+            out = i
+        else:
+            out = Module.main(i - 1)
+        return out
+"""
+
+
+def test_runaway_recursion(engine):
+    with patch("explorer.interpreter.machine.MAX_CALL_DEPTH", 2000):
+        message, text = failure(function_of(engine, COUNT_DOWN), -1)
+    assert "nest more than 2,000 deep" in message and text.endswith("Module.main(i - 1)")
+
+
+FAULTY = {
+    "raised ZeroDivisionError": lambda a: 1 / 0,
+    "raised SystemExit": lambda a: exit(),
+    "has size 2, but must be 3": lambda a: a[:2],
+    "must be float32": lambda a: a.astype("float64"),
+    "a Python NoneType": lambda a: None,
+    "read-only": lambda a: a.fill(0),
+    "cannot resize": lambda a: a.resize(10**6, refcheck=False),
+}
+CALL = f"R.call_packed('test.faulty', e, ty_args={tensor(3)})"
+CALLER = graph(X, "e = R.exp(x)", f"return {CALL}", pure=False)
+
+
+@pytest.mark.parametrize("words", FAULTY)
+def test_a_registered_function_is_not_trusted(engine, words):
+    ex.register_func("test.faulty", FAULTY[words])
+    message, text = failure(function_of(engine, CALLER), x)
+    assert words in message and text == CALL
+
+
+def test_a_registered_function_that_calls_the_program_for_ever(engine):
+    main = function_of(engine, CALLER)
+    ex.register_func("test.faulty", lambda _: main(x))
+    assert failure(main, x) == ('"test.faulty" recursed too deeply for Python.', CALL)
+
+
+PARAMS = f"é: {tensor('n')}", f"b: {tensor('n * 2')}", "s: R.Shape(ndim=1)"
+
+
+@pytest.mark.parametrize(
+    ("args", "culprit"),
+    [
+        ((x.astype("float64"), floats(6), [1]), 0),
+        (([1, "a"], floats(6), [1]), 0),
+        ((x, floats(2, 3), [1]), 1),
+        ((x, floats(5), [1]), 1),
+        ((x, floats(6), [10**30]), 2),
+    ],
+)
+def test_a_wrong_argument_underlines_its_parameter(engine, args, culprit):
+    module = graph(", ".join(PARAMS), "return (R.exp(é), b, R.shape_to_tensor(s))")
+    assert failure(function_of(engine, module), *args)[1] == PARAMS[culprit]
+
+
+def test_a_kernel_underlines_its_parameter_too(engine):
+    function = kernel_of(engine, "A:float32[n,m] B:float32[n,m]", "B[0, 0] = A[0, 0]")
+    a, windows = floats(3, 3), sliding_window_view(floats(5), 3, writeable=True)
+    wrong = {"size 4": floats(4, 3), "int32": a.astype("int32"), "(9,)": floats(9)}
+    wrong |= {"overlaps `A`": a.T, "overlap each other": windows, "array": a.tolist()}
+    for words, output in wrong.items():
+        message, text = failure(function, a, output)
+        assert words in message and text.startswith("B = T.match_buffer")
+    assert "read-only" in failure(function, a, np.broadcast_to(x, (3, 3)))[0]
+
+
+def test_a_size_too_large_for_its_symbol(engine):
+    text = '@T.prim_func\ndef f(A: T.Buffer(("n", 0), "int8")):\n    T.evaluate(0)'
+    message, place = failure(function_of(engine, text), np.empty((2**31, 0), "int8"))
+    assert "2147483648" in message and place.startswith("A: T.Buffer")
