@@ -4,16 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from explorer.diagnostics import RunError
-from explorer.interpreter.kernels import MAX_CALL_DEPTH, Frame, Returned, bound_arguments
+from explorer.interpreter.kernels import Frame
 from explorer.interpreter.machine import Machine
 from explorer.interpreter.threads import Threads
 from explorer.ir import loops
-from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.module import Module
-from explorer.ir.scalar import Buffer, Expr
+from explorer.ir.scalar import Expr
 
 _LANES_PER_STATEMENT = 3000  # NumPy handles this many elements in the time of one statement
 
@@ -43,29 +39,11 @@ class MeteredThreads(Threads):
 
 
 class MeteredFrame(Frame):
-    """Burns one unit of fuel for each statement. One frame serves nested calls too."""
+    """Burns one unit of fuel for each statement."""
 
     def __init__(self, kernels: Mapping[str, loops.Kernel], fuel: Fuel) -> None:
         super().__init__(kernels, {}, {}, 0)
         self.fuel = fuel
-
-    def call(self, name: str, args: Sequence[Any]) -> Any:
-        if self.depth > MAX_CALL_DEPTH:
-            raise RunError(f"Kernel calls nest more than {MAX_CALL_DEPTH} deep.")
-        kernel, outer = self.kernels[name], (self.values, self.arrays, self.depth)
-        self.values, self.arrays = bound_arguments(name, kernel, args)
-        self.depth += 1
-        try:
-            with np.errstate(all="ignore"):
-                self.run(self.body_of(kernel))
-        except Returned as returned:
-            return returned.args[0] if kernel.return_dtype else None
-        finally:
-            self.values, self.arrays, self.depth = outer
-        return None
-
-    def body_of(self, kernel: loops.Kernel) -> loops.Statements:
-        return with_empty_reductions(kernel).body
 
     def threads(self, nest: loops.For, kind: Any) -> Any:
         if threads := super().threads(nest, MeteredThreads):
@@ -79,12 +57,7 @@ class MeteredFrame(Frame):
 
     def execute(self, statement: loops.Statement) -> None:
         self.fuel.burn(1)
-        if isinstance(statement, loops.CallKernel):
-            args = statement.args
-            given = [self.arrays[a] if isinstance(a, Buffer) else self.value(a) for a in args]
-            self.call(statement.callee, given)
-        else:
-            super().execute(statement)
+        super().execute(statement)
 
 
 class MeteredMachine(Machine):

@@ -34,26 +34,15 @@ class Returned(Exception):
     """Carries a `return` out of the loops around it."""
 
 
-def run_kernel(
-    kernels: Mapping[str, Kernel], name: str, args: Sequence[Any], depth: int = 0
-) -> Any:
+def run_kernel(kernels: Mapping[str, Kernel], name: str, args: Sequence[Any]) -> Any:
     """Run a kernel on arrays and scalars. Returns its scalar result, if it has one."""
-    kernel = kernels[name]
-    values, arrays = bound_arguments(name, kernel, args, depth)
-    try:
-        with np.errstate(all="ignore"):
-            Frame(kernels, values, arrays, depth).run(with_empty_reductions(kernel).body)
-    except Returned as returned:
-        return returned.args[0] if kernel.return_dtype else None
-    return None
+    return Frame(kernels, {}, {}, 0).call(name, args)
 
 
 def bound_arguments(
-    name: str, kernel: Kernel, args: Sequence[Any], depth: int = 0
+    name: str, kernel: Kernel, args: Sequence[Any]
 ) -> tuple[dict[Symbol, Any], dict[Buffer, Any]]:
     """The values of a kernel's symbols and the arrays behind its buffers, for one call."""
-    if depth > MAX_CALL_DEPTH:
-        raise RunError(f"Kernel calls nest more than {MAX_CALL_DEPTH} deep.")
     types = signature_of(kernel).params or ()
     if len(args) != len(types):
         listed = ", ".join(param.name for param in kernel.params)
@@ -70,7 +59,7 @@ def bound_arguments(
 
 
 class Frame:
-    """One call of a kernel: the values of its variables, and the arrays behind its buffers."""
+    """The call in progress: the values of its variables, and the arrays behind its buffers."""
 
     def __init__(
         self,
@@ -82,6 +71,32 @@ class Frame:
         self.kernels, self.values, self.arrays, self.depth = kernels, values, arrays, depth
         self._nests: dict[loops.For, Any] = {}
         self._launches: dict[loops.For, tuple[Launch | str, bool]] = {}
+
+    def call(self, name: str, args: Sequence[Any]) -> Any:
+        if self.depth > MAX_CALL_DEPTH:
+            raise RunError(f"Kernel calls nest more than {MAX_CALL_DEPTH} deep.")
+        kernel, outer = self.kernels[name], (self.values, self.arrays, self.depth)
+        values, arrays = bound_arguments(name, kernel, args)
+        self.values, self.arrays, self.depth = values, {}, self.depth + 1
+        try:
+            for buffer, array in arrays.items():
+                self.define(buffer, array)
+            with np.errstate(all="ignore"):
+                self.run(self.body_of(kernel))
+        except Returned as returned:
+            return returned.args[0] if kernel.return_dtype else None
+        finally:
+            self.values, self.arrays, self.depth = outer
+        return None
+
+    def body_of(self, kernel: Kernel) -> Statements:
+        return with_empty_reductions(kernel).body
+
+    def define(self, buffer: Buffer, array: Any) -> None:
+        self.arrays[buffer] = array
+
+    def array(self, buffer: Buffer) -> Any:
+        return self.arrays[buffer]
 
     def value(self, expr: Expr) -> Any:
         return evaluate(expr, self.values, self.arrays)
@@ -127,8 +142,8 @@ class Frame:
             case loops.Evaluate(value):
                 self.value(value)
             case loops.CallKernel(callee, args):
-                given = [self.arrays[a] if isinstance(a, Buffer) else self.value(a) for a in args]
-                run_kernel(self.kernels, callee, given, self.depth + 1)
+                given = [self.array(a) if isinstance(a, Buffer) else self.value(a) for a in args]
+                self.call(callee, given)
             case loops.Attribute(body=body):
                 self.run(body)
             case loops.Return(value):

@@ -102,7 +102,7 @@ class Machine:
         return value
 
     def run_kernel(self, name: str, args: Sequence[Any]) -> Any:
-        refuse_overlaps(name, self.kernels[name], self._written[name], args)
+        refuse_overlaps(name, self.kernels[name], self._outputs[name], args)
         return run_kernel(self.kernels, name, args)
 
     def run_operator(self, op: TensorOperator, args: Sequence[Any]) -> Any:
@@ -257,7 +257,7 @@ class Machine:
                 return text
 
     @cached_property
-    def _written(self) -> dict[str, frozenset[int]]:
+    def _outputs(self) -> dict[str, frozenset[int]]:
         return written_params(self.module)
 
     @cached_property

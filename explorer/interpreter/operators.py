@@ -94,8 +94,8 @@ def run_reference(op: TensorOperator, args: Sequence[Any]) -> Any:
 
 
 def _elements(outline: Any) -> int:
-    if isinstance(outline, tuple | TupleType):
-        return sum(map(_elements, getattr(outline, "fields", outline)))
+    if isinstance(parts := outline.fields if isinstance(outline, TupleType) else outline, tuple):
+        return sum(map(_elements, parts))
     shape = outline.shape if isinstance(outline, TensorType) else None
     return math.prod(size for size in shape or () if isinstance(size, int))
 

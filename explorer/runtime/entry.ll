@@ -1,6 +1,6 @@
 ; The one door from Python into kernels: a METH_FASTCALL function, driven by a table.
 ; It takes only arguments that are exactly right. For any others it calls back into Python, which
-; words the error or makes copies. `launcher.py` builds the table; `threads.ll` has the other types.
+; words the error or makes copies. `door.py` builds the table; `threads.ll` has the other types.
 
 ;               0 kernel  1 threads  2 count  3 slots  4 has result  5 ndarray  6 Bits  7 parameters
 %Table = type { ptr,      i64,       i64,     i64,     i64,          ptr,       ptr,    [0 x %Param] }

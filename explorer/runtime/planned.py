@@ -21,7 +21,8 @@ from explorer.ir.graph import Constant, PrimValue, Var
 from explorer.ops.values import Array, Shape
 from explorer.runtime import loader
 from explorer.runtime.arguments import Unfit, scalar_bits
-from explorer.runtime.launcher import Launcher, array_param, door
+from explorer.runtime.door import array_param, door
+from explorer.runtime.launcher import Launcher
 from explorer.runtime.library import KernelLibrary
 from explorer.runtime.plan import Plan, Sizes, Storage, Tensor
 from explorer.symbolic import Symbol, evaluate

@@ -1,7 +1,7 @@
 """Calling a kernel: the host runs what is around its pieces, and launches each on the GPU."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,7 +22,7 @@ from explorer.codegen.cuda.function import (
 from explorer.codegen.cuda.pieces import Piece, pieces_of
 from explorer.codegen.host import CUDA
 from explorer.diagnostics import RunError
-from explorer.interpreter.kernels import Frame, Returned, bound_arguments
+from explorer.interpreter.kernels import Frame
 from explorer.ir import loops
 from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.loops import Kernel
@@ -82,23 +82,12 @@ class _Readable:
 
 
 class HostFrame(Frame):
-    def __init__(self, library: DeviceLibrary, session: Session, depth: int = 0) -> None:
-        super().__init__(library.kernels, {}, {}, depth)
+    def __init__(self, library: DeviceLibrary, session: Session) -> None:
+        super().__init__(library.kernels, {}, {}, 0)
         self.library, self.session = library, session
 
-    def call(self, name: str, args: Sequence[Any]) -> Any:
-        kernel = self.kernels[name]
-        self.values, arrays = bound_arguments(name, kernel, args, self.depth)
-        for buffer, array in arrays.items():
-            self.define(buffer, array)
-        try:
-            with np.errstate(all="ignore"):
-                self.run(kernel.body)
-        except Returned as returned:
-            return returned.args[0] if kernel.return_dtype else None
-        finally:
-            self.arrays.clear()  # or the device's memory would wait for the garbage collector
-        return None
+    def body_of(self, kernel: loops.Kernel) -> loops.Statements:
+        return kernel.body
 
     def define(self, buffer: Buffer, array: Any) -> None:
         self.arrays[buffer] = _Readable(array, self.session)  # type: ignore[assignment]
@@ -115,9 +104,6 @@ class HostFrame(Frame):
                     self.define(buffer, self.session.allocate(self.shape(buffer), buffer.dtype))
             case loops.View(buffer, region):
                 self.define(buffer, self.dense_view(buffer, region))
-            case loops.CallKernel(callee, args):
-                given = [self.array(a) if isinstance(a, Buffer) else self.value(a) for a in args]
-                HostFrame(self.library, self.session, self.depth + 1).call(callee, given)
             case _:
                 super().execute(statement)
 

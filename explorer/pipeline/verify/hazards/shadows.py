@@ -28,7 +28,7 @@ from explorer.symbolic import Symbol
 
 _STORES = 3e8  # for an effort of 1
 _ZERO, _ONE, _UNWRITTEN = (Literal(n, "int64") for n in (0, 1, -1))
-_ALWAYS = Literal(True, "bool")
+_ALWAYS: Expr = Literal(True, "bool")
 
 
 def shadowed_call(
@@ -45,7 +45,7 @@ def shadowed_call(
         if count_stores(kernel.body, typical_extents(kernel, sizes)) <= _STORES * effort:
             shadows = _Shadows(name)
             checking = KernelLibrary({name: shadows.kernel(kernel, unwritten)}, 1)[name]
-            return shadows.hazards[checking(*copied(tuple(args)))]
+            return shadows.hazards[int(checking(*copied(tuple(args))))]
     return None
 
 
@@ -65,7 +65,7 @@ class _Shadows:
         self._name, self._clock = name, Buffer("clock", (), "int64")
         self._origins: dict[Buffer, Buffer] = {}  # hold a hazard's number, 0 or _UNWRITTEN
         self._tainted: dict[Symbol, Symbol] = {}  # the same, for variables
-        self._first_users: dict[tuple[Buffer, For, bool], Buffer] = {}  # writers, or readers
+        self._first_users: dict[tuple[Buffer, Statement, bool], Buffer] = {}  # writers, or readers
         self._running: list[_Parallel] = []
 
     def kernel(self, kernel: Kernel, unwritten: Collection[int]) -> Kernel:
