@@ -45,7 +45,7 @@ class Touches:
     def __init__(self, size: int, clock: Clock) -> None:
         self.clock = clock
         self.ends = allocate((2, size), "int64")
-        self.times, self.places = allocate((size,), "int64"), allocate((size,), "int32")
+        self.times, self.places = allocate((size,), "int64"), allocate((2, size), "int32")
         self.ends[...], self.times[...], self.places[...] = NOBODY, 0, 0
 
     def rivals(self, elements: Array, threads: Array) -> Array:
@@ -60,7 +60,9 @@ class Touches:
         lowest[elements[is_fresh]] = highest[elements[is_fresh]] = threads[is_fresh]
         np.minimum.at(lowest, elements, threads)
         np.maximum.at(highest, elements, threads)
-        self.times[elements], self.places[elements] = self.clock.now, place
+        self.times[elements] = self.clock.now
+        for end, places in zip(self.ends, self.places, strict=True):
+            places[elements[end[elements] == threads]] = place
 
 
 class Watch:
@@ -97,7 +99,8 @@ class Watch:
         position = np.unravel_index(element % int(np.prod(self.shape)), self.shape)
         target = f"`{self.name}[{', '.join(map(str, position)) or '()'}]`"
         did = "writes" if earlier is self._writes else "reads"
-        span = [*self._places][earlier.places[element]]
+        end = int(earlier.ends[1, element] == rival)
+        span = [*self._places][earlier.places[end, element]]
         raise _race(block, index, verb, target, other_block, other, did, span)
 
 

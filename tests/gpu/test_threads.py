@@ -142,3 +142,10 @@ def test_barriers_and_shuffles_print_as_tvm_has_them(lines):
 def test_a_barrier_needs_threads():
     with pytest.raises(ex.ParseError, match="inside a loop that is bound"):
         ex.parse(kernel("B[b, t] = 0.0", before=[SYNC]))
+
+
+@pytest.mark.parametrize("other", ["(t + 1) % 64", "(t + 63) % 64"])
+def test_a_race_points_at_the_rivals_own_access_though_a_later_line_read_the_element(other):
+    lines = f"next: T.let = B[b, {other}]", "own: T.let = B[b, t]", "B[b, t] = own + next"
+    with pytest.raises(ex.RunError, match=r"reads it here:\n.*line 5,"):
+        run(kernel(*lines))
