@@ -1,0 +1,90 @@
+"""Lesson 3: common subexpression elimination."""
+
+from explorer.api import explore
+from explorer.exercises import Exercise, Programs, as_good_as, break_pass, predict, write_pass
+from explorer.ir.graph import Call, Value, Var
+from explorer.ir.module import Module, Program
+from explorer.passes import EliminateCommonSubexpr
+from explorer.rewrite import Rewriter, graph_pass
+
+
+def merged(program: Program) -> Exercise:
+    def names() -> set[str]:
+        remarks = explore(program, [EliminateCommonSubexpr()])[0].remarks
+        return {remark.subject for remark in remarks if remark.kind == "replaced"}
+
+    return predict(
+        "The bindings that CSE replaces",
+        names,
+        hint="Name the later one of each pair. Once a variable is replaced, so are its uses.",
+    )
+
+
+@graph_pass
+def cse_by_name(rw: Rewriter) -> None:
+    """Wrong on purpose. Its key is the operator's name and the operands."""
+    table = rw.scoped_table()
+    for binding in rw.bindings():
+        if isinstance(call := binding.value, Call) and not rw.effects.of(binding):
+            if earlier := table.visible(key := (call.callee.name, call.args)):
+                rw.alias(binding, earlier.var, "It has the same operator and operands.")
+            else:
+                table.add(key, binding)
+
+
+break_the_key = break_pass(
+    "Break `cse_by_name`",
+    cse_by_name,
+    hint="What else can two calls of `R.sum` differ in?",
+    explain="A key must hold everything that the result depends on.",
+)
+
+
+@graph_pass
+def _with_a_dict(rw: Rewriter) -> None:
+    seen: dict[Value, Var] = {}
+    for binding in rw.bindings():
+        if isinstance(binding.value, Call):
+            if binding.value in seen:
+                rw.alias(binding, seen[binding.value], "It was computed before.")
+            else:
+                seen[binding.value] = binding.var
+
+
+mend_the_table = write_pass(
+    "Mend CSE",
+    as_good_as(EliminateCommonSubexpr(call_only=True)),
+    Programs("duplicates", "branches", "prints", size=8, count=16),
+    starter=_with_a_dict,
+    hint="Use `rw.scoped_table()` in place of the dict, and skip if `rw.effects.of(binding)`.",
+    explain="That is the heart of the built-in pass, which also allows for writes in place.",
+)
+
+
+def _repeats_nothing(before: Module, after: Module) -> str | None:
+    """Compare each call with every earlier one. These programs are short, and have no branches."""
+    earlier: list[tuple[Var, Call]] = []
+    for binding in after.graphs["main"].bindings:
+        if isinstance(call := binding.value, Call):
+            commutes = call.callee.name in ("add", "multiply")
+            spellings = (call, Call(call.callee, call.args[::-1])) if commutes else (call,)
+            for var, other in earlier:
+                if other in spellings:
+                    return f"`{binding.var}` is the same value as `{var}`."
+            earlier.append((binding.var, call))
+    return None
+
+
+commutative = write_pass(
+    "CSE that knows `a + b` is `b + a`",
+    _repeats_nothing,
+    Programs(
+        "duplicates",
+        plant=[
+            f"R.add(R.{op}({{a}}, {{b}}), R.tanh(R.{op}({{b}}, {{a}})))"
+            for op in ("add", "subtract", "multiply")
+        ],
+    ),
+    hint="Give both orders one key: `(call.callee, frozenset(call.args))`. But not for every call.",
+    explain="You changed only the key. Giving equal values one spelling is called canonicalizing.",
+)
