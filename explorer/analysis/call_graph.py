@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeAlias, TypeVar
 
 from explorer.analysis.variables import values_in
-from explorer.ir.graph import Call, ExternFunc, Function, GlobalVar
+from explorer.ir.graph import Call, ExternFunc, GlobalVar
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import CallKernel, Kernel
 from explorer.ir.module import Member, Module
@@ -18,7 +18,7 @@ T = TypeVar("T", bound=Hashable)
 def call_graph(module: Module) -> CallGraph:
     """For each member, the members that it mentions. `R.call_dps_packed("f", ...)` counts."""
     return {
-        name: [callee for callee in dict.fromkeys(_mentioned(member)) if callee in module]
+        name: [callee for callee in dict.fromkeys(mentioned_by(member)) if callee in module]
         for name, member in module.functions.items()
     }
 
@@ -87,9 +87,9 @@ def _postorder(root: str, graph: CallGraph, seen: set[str]) -> list[str]:
     return order
 
 
-def _mentioned(member: Member) -> list[str]:
+def mentioned_by(member: Member) -> list[str]:
+    """The names of the functions that it calls or refers to, in the module or outside it."""
     if isinstance(member, Kernel):
         return [s.callee for s in all_statements(member.body) if isinstance(s, CallKernel)]
-    values = values_in(member) if isinstance(member, Function) else ()
-    operands = (leaf for value in values for leaf in leaves(value))
+    operands = (leaf for value in values_in(member) for leaf in leaves(value))
     return [leaf.name for leaf in operands if isinstance(leaf, GlobalVar | ExternFunc)]

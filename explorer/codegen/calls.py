@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from explorer.analysis.well_formed.kernel_rules import argument_kind
 from explorer.codegen import abi
 from explorer.codegen.arithmetic import binary, cast, convert
 from explorer.codegen.control import require, stop_if_failed, store_slot, thread_field
@@ -48,11 +49,11 @@ def emit_call(e: Emitter, call: CallKernel) -> None:
     for param, arg in zip(params, call.args, strict=True):
         if isinstance(param, Symbol) and not isinstance(arg, Buffer):
             packed.append(evaluate_as(e, arg, param.dtype))
-        elif _kind(param) == _kind(arg) and isinstance(arg, Buffer):
+        elif argument_kind(param) == argument_kind(arg) and isinstance(arg, Buffer):
             packed += _buffer_slots(e, arg)
         else:
-            wanted = f"`{param.name}` of `{call.callee}` must be {_kind(param)}"
-            raise RunError(f"{wanted}, but is given {_kind(arg)}.")
+            wanted = f"`{param.name}` of `{call.callee}` must be {argument_kind(param)}"
+            raise RunError(f"{wanted}, but is given {argument_kind(arg)}.")
 
     slots = code.stack(f"[{len(packed) + 1} x i64]", "arguments")
     for position, item in enumerate(packed, start=1):
@@ -71,12 +72,6 @@ def emit_call(e: Emitter, call: CallKernel) -> None:
     code.write(f"call void @{e.program.functions[call.callee]}.call(ptr %thread, ptr {slots})")
     code.write(f"store {depth}, ptr {counter}")
     stop_if_failed(e)
-
-
-def _kind(item: object) -> str:
-    if isinstance(item, Buffer):
-        return f"a buffer of {item.dtype} with {len(item.shape)} dimensions"
-    return "a scalar"
 
 
 def _buffer_slots(e: Emitter, buffer: Buffer) -> list[Value | str]:

@@ -18,7 +18,14 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from explorer.symbolic import Apply, Dim, Interval, Symbol, bounds, terms_of
-from explorer.symbolic.dim import Atom, TooComplexError, exact_quotient, from_atom, from_terms
+from explorer.symbolic.dim import (
+    Atom,
+    TooComplexError,
+    exact_quotient,
+    from_atom,
+    from_terms,
+    in_lowest_terms,
+)
 
 _STEPS_PER_PROOF = 120
 
@@ -62,7 +69,7 @@ class Prover:
         """Take it as known that `fact >= 0`."""
         if isinstance(fact, int) or self.bounds(fact).low >= 0:
             return
-        fact = _reduced(fact)
+        fact = in_lowest_terms(fact)
         atom = innermost(fact)
         if fact in self._facts.setdefault(atom, []):
             return
@@ -100,7 +107,7 @@ class Prover:
         if low >= 0 or high < 0 or self._steps_left < 0:
             return low >= 0
 
-        goal = _reduced(goal)
+        goal = in_lowest_terms(goal)
         atom = innermost(goal)
         factor, rest = split(goal, atom)
         if atom in atoms_in(factor):
@@ -190,12 +197,3 @@ def split(dim: Dim, atom: Atom) -> tuple[Dim, Dim]:
         else:
             rest[product] = weight
     return (from_terms(factor), from_terms(rest)) if factor else (0, dim)
-
-
-def _reduced(dim: Dim) -> Dim:
-    """The same claim in smaller numbers: `8*x + 7 >= 0` is `x >= 0`."""
-    terms = terms_of(dim)
-    common = math.gcd(*(weight for product, weight in terms.items() if product))
-    if common == 1:
-        return dim
-    return from_terms({product: weight // common for product, weight in terms.items()})

@@ -21,8 +21,8 @@ from explorer.codegen.integers import pick
 from explorer.codegen.values import Value, constant, llvm_type
 from explorer.codegen.vectors import Iteration, attempt, in_lanes, register_lanes
 from explorer.ir import dtypes
-from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Block, For, Let, Store
+from explorer.ir.loop_walk import acting_statements
+from explorer.ir.loops import For, Store
 from explorer.ir.scalar import Binary, Load
 from explorer.symbolic import Symbol
 
@@ -30,8 +30,7 @@ from explorer.symbolic import Symbol
 def try_totals(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> bool:
     """Write `loop` with partial totals; or, if it is no such reduction, write nothing."""
     count = stated_count(loop.attrs, "partial_totals")
-    statements = list(all_statements(loop.body))
-    match [s for s in statements if not (isinstance(s, Let) or _is_plain_block(s))]:
+    match acting_statements(loop.body):
         case [Store(buffer, indices, Binary(op, left, right)) as store] if (
             count > 1
             and count.bit_count() == 1
@@ -41,10 +40,6 @@ def try_totals(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> boo
         ):
             return attempt(e, lambda: _Totals(e, store, iteration).run(loop, trips, count))
     return False
-
-
-def _is_plain_block(statement: object) -> bool:
-    return isinstance(statement, Block) and not statement.init and statement.where is None
 
 
 class _Totals:

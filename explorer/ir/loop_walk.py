@@ -147,6 +147,16 @@ def parts_in(*statements: Statement) -> list[Expr]:
     return [x for s in statements for expr in expressions_in(s) for x in subexpressions(expr)]
 
 
+def acting_statements(body: Statements) -> list[Statement]:
+    """Every statement but those that only give names: lets, and blocks that always just run."""
+
+    def only_names(statement: Statement) -> bool:
+        is_plain = isinstance(statement, Block) and not statement.init and statement.where is None
+        return is_plain or isinstance(statement, Let)
+
+    return [statement for statement in all_statements(body) if not only_names(statement)]
+
+
 def defined_by(statement: Statement) -> list[Symbol]:
     """What the statement defines: for its bodies if it has any, else for what follows."""
     if isinstance(statement, Block):

@@ -4,31 +4,32 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-import typing
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
-from explorer.diagnostics import ShapeError, did_you_mean
+from explorer.diagnostics import ShapeError
 from explorer.ir.graph import Call, Constant, Operand, ShapeValue, Var
 from explorer.ir.inference import type_of
 from explorer.ir.relations import erase
 from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType, TupleType, Type
 from explorer.ops.attributes import convert
 from explorer.ops.check import ShapeCheck
-from explorer.ops.operands import ANNOTATIONS, Kind, static_view, to_operand
+from explorer.ops.operands import Kind, static_view, to_operand
+from explorer.ops.signatures import (
+    bind_arguments,
+    call_form,
+    field_types,
+    operand_kinds_of,
+    signature_of,
+)
 from explorer.symbolic import Compound, TooComplexError
 
 OPERATORS: dict[str, type[Operator]] = {}
 
-T = TypeVar("T")
 
 _MOST_SHARED = 2048
 _shared_operators: dict[tuple[type, str], Operator] = {}
-
-
-def _per_class(function: Callable[[Any], T]) -> Callable[[Any], T]:
-    return cache(function)  # mypy takes a class that defines __hash__ to be unhashable itself
 
 
 class Example:
@@ -66,10 +67,10 @@ class Operator:
         return ()
 
     def attributes(self) -> Mapping[str, Any]:
-        return {name: getattr(self, name) for name in _field_types(type(self))}
+        return {name: getattr(self, name) for name in field_types(type(self))}
 
     def __post_init__(self) -> None:
-        for name, annotation in _field_types(type(self)).items():
+        for name, annotation in field_types(type(self)).items():
             object.__setattr__(self, name, convert(name, getattr(self, name), annotation))
 
     @cached_property
@@ -130,17 +131,17 @@ class TensorOperator(Operator):
 
     @classmethod
     def operand_kinds(cls) -> Mapping[str, Kind]:
-        return _operand_kinds(cls)
+        return operand_kinds_of(cls)
 
     @classmethod
     def call(cls, *args: Any, **keywords: Any) -> Call:
-        positions, defaults = _call_form(cast(Any, cls), len(args), tuple(keywords))
+        positions, defaults = call_form(cast(Any, cls), len(args), tuple(keywords))
         given = {**defaults, **dict(zip(positions, args, strict=True)), **keywords}
         with blaming(cls.name):
             given |= cls.complete(given)
             operands = [
                 to_operand(value, kind)
-                for name, kind in _operand_kinds(cls).items()
+                for name, kind in operand_kinds_of(cls).items()
                 if (value := given.pop(name)) is not None or defaults.get(name, ...) is not None
             ]
             return Call(_operator_with(cls, given), tuple(operands))
@@ -218,17 +219,6 @@ class Shorthand(Operator):
         return cls.expand(**bind_arguments(cls.name, inspect.signature(cls.expand), args, keywords))
 
 
-@lru_cache(maxsize=1024)
-def _call_form(
-    cls: Any, count: int, keywords: tuple[str, ...]
-) -> tuple[tuple[str, ...], Mapping[str, Any]]:
-    """Checks one way to call an operator. Gives the positions' names, and all the defaults."""
-    signature = signature_of(cls)
-    bind_arguments(cls.name, signature, (None,) * count, dict.fromkeys(keywords))
-    defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
-    return tuple(defaults)[:count], defaults
-
-
 def _operator_with(cls: Any, attributes: dict[str, Any]) -> Any:
     """Checking attributes is slow, so equal ones that are written as literals share an operator."""
     if attributes and not _is_literal([*attributes.values()]):
@@ -295,46 +285,6 @@ class blaming:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, ShapeError) and not error.message.startswith("R."):
             error.message = self._prefix + error.message
-
-
-def bind_arguments(
-    name: str, signature: inspect.Signature, args: tuple[Any, ...], keywords: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Match a call of `R.<name>` to its parameters, as Python would."""
-    for keyword in keywords:
-        if keyword not in signature.parameters:
-            hint = did_you_mean(keyword, signature.parameters)
-            raise ShapeError(f"R.{name} has no parameter `{keyword}`.", hint=hint)
-    try:
-        bound = signature.bind(*args, **keywords)
-    except TypeError as error:
-        hint = f"Write R.{name}({', '.join(signature.parameters)})."
-        raise ShapeError(f"R.{name}: {error}.", hint=hint) from None
-    bound.apply_defaults()
-    return dict(bound.arguments)
-
-
-@_per_class
-def signature_of(cls: type[TensorOperator]) -> inspect.Signature:
-    """How scripts call the operator: its operands, then its attributes."""
-    _, _, *operands = inspect.signature(cls.infer).parameters.values()
-    parameters = [*operands, *inspect.signature(cls).parameters.values()]
-    plain = (p.replace(annotation=p.empty) for p in parameters)
-    # An optional operand may come before a required attribute, which Python itself disallows.
-    return inspect.Signature(list(plain), __validate_parameters__=False)
-
-
-@_per_class
-def _field_types(cls: Any) -> Mapping[str, Any]:
-    hints = typing.get_type_hints(cls, include_extras=True)
-    return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
-
-
-@_per_class
-def _operand_kinds(cls: type[TensorOperator]) -> Mapping[str, Kind]:
-    kinds = ANNOTATIONS | {annotation | None: kind for annotation, kind in ANNOTATIONS.items()}
-    hints = typing.get_type_hints(cls.infer)
-    return {name: kinds[hint] for name, hint in hints.items() if name not in ("check", "return")}
 
 
 OperatorClass = TypeVar("OperatorClass", bound=type[Operator])

@@ -10,8 +10,9 @@ from typing import Any
 from explorer.diagnostics import ShapeError
 from explorer.ir.graph import Call, ExternFunc, StringValue, Tuple
 from explorer.ir.types import Type
-from explorer.ops.base import Operator, bind_arguments, blaming
+from explorer.ops.base import Operator, blaming
 from explorer.ops.operands import to_operand
+from explorer.ops.signatures import bind_arguments
 
 Spelling = tuple[str, tuple[Any, ...], Mapping[str, Any]]
 

@@ -29,6 +29,7 @@ from explorer.symbolic.dim import (
     exact_quotient,
     from_atom,
     from_terms,
+    in_lowest_terms,
     lone_apply,
 )
 from explorer.symbolic.substitute import map_atoms
@@ -184,7 +185,7 @@ class Ranges:
         low, high = bounds(goal, self._intervals)
         if low >= 0 or high < 0 or next(steps, None) is None:
             return low >= 0
-        goal = _reduced(goal)
+        goal = in_lowest_terms(goal)
 
         for atom, weight, rest in _linear_atoms(goal, "min", "max"):
             combine = all if (atom.op == "min") == (weight > 0) else any
@@ -254,10 +255,3 @@ def unclamped(dim: Dim, loops: Collection[Symbol]) -> Dim:
 
 def _uses(product: tuple[Atom, ...], symbols: Collection[Symbol]) -> bool:
     return any(mentions(atom, symbols) for atom in product)
-
-
-def _reduced(goal: Dim) -> Dim:
-    """An equivalent goal with smaller weights: `6 * a - 1 >= 0` is `a - 1 >= 0`."""
-    terms = terms_of(goal)
-    common = math.gcd(*(weight for product, weight in terms.items() if product))
-    return from_terms({p: w // common for p, w in terms.items()}) if common > 1 else goal

@@ -315,6 +315,13 @@ def common_factor(*dims: Dim) -> Dim:
     return from_terms({tuple(shared.elements()): math.gcd(*(weight for _, weight in terms))})
 
 
+def in_lowest_terms(goal: Dim) -> Dim:
+    """For the claim `goal >= 0`, the same in smaller numbers: `8 * x + 7` becomes `x`."""
+    terms = terms_of(goal)
+    common = math.gcd(*(weight for product, weight in terms.items() if product))
+    return from_terms({p: weight // common for p, weight in terms.items()}) if common > 1 else goal
+
+
 def divide_exactly(a: Dim, factor: Dim) -> Dim:
     """`a` without a factor that it is known to have."""
     quotient = exact_quotient(a, factor)

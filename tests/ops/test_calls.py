@@ -5,7 +5,8 @@ import random
 import pytest
 
 import explorer as ex
-from explorer.ops.base import Example, signature_of
+from explorer.ops.base import Example
+from explorer.ops.signatures import signature_of
 from tests.support.compare import assert_close
 from tests.support.operator_cases import TENSOR_OPERATORS, Case, examples, ordinary
 from tests.support.oracle import assert_same_as_tvm, tvm_parse

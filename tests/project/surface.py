@@ -16,7 +16,8 @@ import traitlets
 import explorer as ex
 from explorer import cli
 from explorer.ops import OPERATORS, TensorOperator
-from explorer.ops.base import Shorthand, signature_of
+from explorer.ops.base import Shorthand
+from explorer.ops.signatures import signature_of
 from explorer.script.namespaces import dotted_names
 from explorer.script.relax_operators import OperatorCall
 

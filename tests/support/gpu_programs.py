@@ -68,10 +68,6 @@ def lowered_example(position):
     return case, lowered(ex.parse(case.function()))
 
 
-def lowered_examples():
-    return [lowered_example(position) for position in range(len(EXAMPLES))]
-
-
 EXAMPLES = examples()
 
 

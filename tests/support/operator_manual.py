@@ -5,7 +5,8 @@ from pathlib import Path
 
 from explorer.ir.scalar import Literal
 from explorer.ops import OPERATORS, TensorOperator
-from explorer.ops.base import Shorthand, signature_of
+from explorer.ops.base import Shorthand
+from explorer.ops.signatures import signature_of
 
 PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
 

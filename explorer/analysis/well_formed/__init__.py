@@ -8,16 +8,13 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 from explorer.analysis.well_formed.graph_rules import GraphRules
-from explorer.analysis.well_formed.kernel_rules import KernelRules
+from explorer.analysis.well_formed.kernel_rules import KernelRules, argument_kind
 from explorer.analysis.well_formed.problems import Problem, Report
 from explorer.ir.graph import ExternFunc, Function, GlobalVar
 from explorer.ir.inference import signature_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Member, Module, Program, as_module
 from explorer.ir.relations import Fit, fit
-from explorer.ir.scalar import Buffer, Expr
-
-__all__ = ["Problem", "Report", "well_formed"]
 
 _checked: WeakKeyDictionary[Function | Kernel, GraphRules | KernelRules] = WeakKeyDictionary()
 
@@ -64,16 +61,9 @@ def _problems(name: str, member: Member, module: Module | None) -> Iterator[Prob
                 yield Problem(f"`{call.callee}` takes {counts}.", call.span)
             else:
                 for param, arg in zip(callee.params, call.args, strict=True):
-                    if _kind(param) != _kind(arg):
-                        wanted = f"`{call.callee}` takes {_kind(param)} as `{param.name}`"
-                        yield Problem(f"{wanted}, but is given {_kind(arg)}.", call.span)
-
-
-def _kind(item: Buffer | Expr) -> str:
-    """What a kernel's argument must have in common with its parameter. Sizes wait for the run."""
-    if isinstance(item, Buffer):
-        return f"a buffer of {item.dtype} with {len(item.shape)} dimensions"
-    return "a scalar"
+                    if (kind := argument_kind(param)) != argument_kind(arg):
+                        wanted = f"`{call.callee}` takes {kind} as `{param.name}`"
+                        yield Problem(f"{wanted}, but is given {argument_kind(arg)}.", call.span)
 
 
 def _mismatch(reference: GlobalVar, module: Module) -> str | None:

@@ -119,3 +119,10 @@ class KernelRules:
             if name not in self._visible:
                 message = f"`{name.name}` is used in `{self._name}` where it is not defined."
                 self.problems.append(Problem(message, self._span))
+
+
+def argument_kind(item: Buffer | Expr) -> str:
+    """What a kernel's argument must have in common with its parameter. Sizes wait for the run."""
+    if isinstance(item, Buffer):
+        return f"a buffer of {item.dtype} with {len(item.shape)} dimensions"
+    return "a scalar"

@@ -14,12 +14,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from explorer.analysis.call_graph import mentioned_by
 from explorer.analysis.variables import values_in
 from explorer.interpreter.scalars import evaluate
-from explorer.ir.graph import Call, Constant, GlobalVar, Tuple
+from explorer.ir.graph import Call, Constant, ExternFunc, Function, GlobalVar, Tuple
 from explorer.ir.inference import signature_of
-from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import CallKernel, Kernel
+from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer, Load
 from explorer.ir.walk import leaves
@@ -79,12 +79,10 @@ def constant_parameters(module: Module) -> dict[str, set[int]]:
     found: dict[str, set[int]] = {}
     kernels = module.kernels
     otherwise_used = {name for name, kernel in kernels.items() if kernel.is_public}
-    for kernel in kernels.values():
-        otherwise_used |= {
-            s.callee for s in all_statements(kernel.body) if isinstance(s, CallKernel)
-        }
+    for member in module.functions.values():
+        otherwise_used.update(() if isinstance(member, Function) else mentioned_by(member))
     for value in (value for function in module.graphs.values() for value in values_in(function)):
-        mentioned = [leaf.name for leaf in leaves(value) if isinstance(leaf, GlobalVar)]
+        mentioned = [x.name for x in leaves(value) if isinstance(x, GlobalVar | ExternFunc)]
         match value:
             case Call(CallTIR(), (GlobalVar(name), Tuple(args))) if name in kernels:
                 pairs = enumerate(zip(args, kernels[name].params, strict=False))

@@ -1,7 +1,8 @@
 """How long a step's program takes. Unlike a trial, this never waits for the interpreter."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from explorer.analysis.shapes import satisfying_sizes
 from explorer.diagnostics.printing import captured_output
@@ -35,9 +36,18 @@ def best_time(step: Step, sizes: Mapping[str, int], seed: int = 0) -> float:
     """The fastest of as many runs as fit the budget, in seconds, on seeded inputs."""
     run = step.executable.compile_kernels()[step.after.entry()]
     args = [*seeded_inputs(step.after, sizes, seed).values()]
-    best, deadline = float("inf"), time.perf_counter() + _BUDGET
+    return fastest(run, lambda: args, _BUDGET)
+
+
+def fastest(
+    run: Callable[..., Any], arguments: Callable[[], Iterable[Any]], budget: float, least: int = 1
+) -> float:
+    """The best time of `least` runs, and of as many more as start within `budget` seconds."""
+    best, runs, deadline = float("inf"), 0, time.perf_counter() + budget
     with captured_output():
-        while (start := time.perf_counter()) < deadline or best == float("inf"):
+        while (runs := runs + 1) <= least or time.perf_counter() < deadline:
+            args = arguments()
+            start = time.perf_counter()
             run(*args)
             best = min(best, time.perf_counter() - start)
     return best

@@ -9,12 +9,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from explorer.diagnostics import RunError
-from explorer.diagnostics.printing import captured_output
 from explorer.interpreter.machine import Frame, check_runnable
 from explorer.interpreter.values import Sizes
 from explorer.ir.graph import Binding, Call, GlobalVar, Var
 from explorer.ir.module import Module
 from explorer.pipeline.inputs import default_sizes
+from explorer.pipeline.running.timing import fastest
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
 from explorer.pipeline.verify.cases import Recipe
@@ -144,7 +144,9 @@ def _beside(reference: Reference, step: Step, suite: Suite) -> Trial:
             for name, again in timed_run()[1].items():
                 kernels[name].seconds = min(kernels[name].seconds, again.seconds)
         if not suite.effectful:
-            seconds = _best_time(executable[case.entry], [*case.inputs.values()], case.written)
+            args = tuple(case.inputs.values())
+            fresh = (lambda: copied(args)) if case.written else (lambda: args)
+            seconds = fastest(executable[case.entry], fresh, _TIMING_BUDGET, least=2)
     times = error or 0.0, seconds, reference.seen.seconds, kernels
     if found:
         return Trial(*shown, "differs", found.words, *times)
@@ -153,17 +155,6 @@ def _beside(reference: Reference, step: Step, suite: Suite) -> Trial:
     if error is not None and not reference.is_telling:
         return Trial(*shown, "unchecked", "Rounding alone could change every result.", *times)
     return Trial(*shown, "identical" if error is None else "matches", "", *times)
-
-
-def _best_time(run: Callable[..., Any], args: list[Any], writes: object) -> float:
-    best, runs, deadline = float("inf"), 0, time.perf_counter() + _TIMING_BUDGET
-    with captured_output():
-        while (runs := runs + 1) <= 2 or time.perf_counter() < deadline:
-            own = copied(tuple(args)) if writes else args
-            start = time.perf_counter()
-            run(*own)
-            best = min(best, time.perf_counter() - start)
-    return best
 
 
 class _Keeper:

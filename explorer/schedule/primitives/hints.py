@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Block, For, Let, Store
+from explorer.ir.loop_walk import acting_statements
+from explorer.ir.loops import Block, For, Store
 from explorer.schedule.ranges import mentions
 from explorer.schedule.stages import as_update
 from explorer.schedule.tree import Tree
@@ -33,13 +33,9 @@ def prefetch(tree: Tree, block: Block, rows: int) -> Tree:
 
 def update_in(tree: Tree, loop: For) -> Store | None:
     """The store `total = total + element`, if that is all that `loop` does."""
-    match [s for s in all_statements(loop.body) if not (isinstance(s, Let) or _is_plain(s))]:
+    match acting_statements(loop.body):
         case [Store() as store] if (update := as_update(store)) and store.buffer.dtype != "bool":
             indices = [tree.place(store).dim(index) for index in store.indices]
             is_one = all(x is not None and not mentions(x, [loop.var]) for x in indices)
             return store if is_one and update[0] in ("+", "*", "min", "max") else None
     return None
-
-
-def _is_plain(statement: object) -> bool:
-    return isinstance(statement, Block) and not statement.init and statement.where is None

@@ -27,7 +27,7 @@ from explorer.schedule.rules.base import (
     stage_of,
 )
 from explorer.schedule.rules.contraction import Contraction, count, last_neighbours, runs_along
-from explorer.schedule.rules.gpu.plain import LANES
+from explorer.schedule.rules.gpu.plain import LANES, fused
 from explorer.schedule.rules.matmul import EPILOGUE, epilogue_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import extent_of
@@ -122,9 +122,8 @@ def _tile(
     for operand, side_parts in zip(operands, parts, strict=True):
         operand.to_registers(side_parts, k)
     for operand in operands:
-        is_deep = runs_along(operand.load, shape.depth[-1]) and not runs_along(
-            operand.load, columns[-1]
-        )
+        load = operand.load
+        is_deep = runs_along(load, shape.depth[-1]) and not runs_along(load, columns[-1])
         operand.copy_together(k0, square, is_deep)
 
     for short in (k, i_group, i_lane, j_group, j_lane):
@@ -204,8 +203,7 @@ def _write_out(sch: Schedule, output: BlockHandle, product: BlockHandle, square:
         moving = [x for x in loops if mentions(index, [sch.get(x).var])]
         parts.append((moving, factors))
     (i_group, ty, i_lane), (j_group, tx, j_lane) = (
-        sch.split(sch.fuse(*moving) if moving[1:] else moving[0], factors)
-        for moving, factors in parts
+        sch.split(fused(sch, moving), factors) for moving, factors in parts
     )
     sch.reorder(ty, tx, i_group, i_lane, j_group, j_lane)
     for short in (i_group, i_lane, j_group):

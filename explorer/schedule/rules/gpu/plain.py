@@ -42,9 +42,9 @@ def bind_threads(sch: Schedule, target: Target) -> Iterator[Decision]:
             continue
         *_, innermost = map(sch.get, nest)
         block = innermost.body[0] if innermost.body else None
-        stage = (
-            Stage.of(block) if isinstance(block, Block) and is_untouched(sch.tree, block) else None
-        )
+        stage = None
+        if isinstance(block, Block) and is_untouched(sch.tree, block):
+            stage = Stage.of(block)
         loops = nest[: len(stage.spatial)] if stage else _independent(sch, nest)
         subject = stage.block if stage else outermost
         if not loops:
@@ -57,7 +57,7 @@ def bind_threads(sch: Schedule, target: Target) -> Iterator[Decision]:
         try:
             if stage and _moves_along_rows(stage):
                 is_dense = _is_dense(stage)
-                loops = [_fused(sch, loops)] if is_dense else loops
+                loops = [fused(sch, loops)] if is_dense else loops
                 loops[-1], lane = sch.split(loops[-1], [None, LANES])
                 sch.vectorize(lane)
                 why = (DENSE if is_dense else ALONG_ROWS)(lanes=LANES)
@@ -68,7 +68,7 @@ def bind_threads(sch: Schedule, target: Target) -> Iterator[Decision]:
             yield Decision("bound", subject, why, f"{threads} threads")
 
 
-def _fused(sch: Schedule, loops: list[LoopHandle]) -> LoopHandle:
+def fused(sch: Schedule, loops: list[LoopHandle]) -> LoopHandle:
     return sch.fuse(*loops) if len(loops) > 1 else loops[0]
 
 
@@ -76,7 +76,7 @@ def _spread(sch: Schedule, loops: list[LoopHandle]) -> int:
     """Returns the size of a block."""
     count = math.prod(max(size_of(sch.get(loop)), 1) for loop in loops)
     size = THREADS if count >= THREADS else math.ceil(count / WARP) * WARP
-    blocks, threads = sch.split(_fused(sch, loops), [None, size])
+    blocks, threads = sch.split(fused(sch, loops), [None, size])
     sch.bind(blocks, "blockIdx.x")
     sch.bind(threads, "threadIdx.x")
     return size

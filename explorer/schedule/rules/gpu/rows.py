@@ -24,7 +24,7 @@ from explorer.schedule.rules.base import (
     stage_of,
 )
 from explorer.schedule.rules.contraction import runs_along
-from explorer.schedule.rules.gpu.plain import LANES, THREADS
+from explorer.schedule.rules.gpu.plain import LANES, THREADS, fused
 from explorer.schedule.rules.reductions import runs_along_rows
 from explorer.schedule.rules.rows import row_depths
 from explorer.schedule.schedule import Schedule
@@ -155,7 +155,7 @@ def _map(sch: Schedule, rows: Rows, threads: int, length: float) -> Iterator[Dec
         if reduced or any(size_of(sch.get(loop)) != 1 for loop in along):
             _share_row(sch, block, along, threads, chunks)
     if outer:
-        grid = sch.fuse(*outer) if outer[1:] else outer[0]
+        grid = fused(sch, outer)
         if threads == WARP:
             grid, warp = sch.split(grid, [None, WARPS])
             sch.bind(warp, "threadIdx.y")
