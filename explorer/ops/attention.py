@@ -95,6 +95,8 @@ class Attention(TensorOperator):
         d, r = te.reduce_axis((0, features), "d"), te.reduce_axis((0, keys), "t")
         usual_scale = te.intrinsic("rsqrt", te.maximum(features, 1).astype(dtype))
 
+        most = 1 / te.maximum(keys, 1).astype(dtype)
+
         def shared(head: te.Index) -> te.Scalar:
             return head if heads in (key_heads, 0) else head // (heads // key_heads)
 
@@ -111,18 +113,22 @@ class Attention(TensorOperator):
             visible = (age >= 0) & (age < self.window_size) if self.window_size else age >= 0
             return te.if_then_else(visible, x, -math.inf)
 
+        def weight(*index: te.Index) -> te.Scalar:
+            # They add up to 1 at most, so huge values do not overflow before the division.
+            return te.exp(scores[index] - peak[index[:3]]) * most
+
         def mix(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Reduction:
             return te.sum(weights[b, h, s, r] * value[b, r, shared(h), f].astype(dtype), r)
 
         def average(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Scalar:
-            # The peak's own weight is 1, so the total is less only if there are no keys.
-            return (1 / te.maximum(total[b, h, s], 1) * mixed[b, s, h, f]).astype(query.dtype)
+            # The peak's own weight is `most`, so the total is less only if there are no keys.
+            return (1 / te.maximum(total[b, h, s], most) * mixed[b, s, h, f]).astype(query.dtype)
 
         # This is softmax, but for the division. That comes last, where there is less to divide.
         products = te.compute((batch, heads, queries, keys), product, "products")
         scores = te.compute(products.shape, score, "scores")
         peak = whole.reduce("peak", te.max, scores, [3], False)
-        weights = te.compute(scores.shape, lambda *i: te.exp(scores[i] - peak[i[:3]]), "weights")
+        weights = te.compute(scores.shape, weight, "weights")
         total = whole.sum(weights, [3], False, "total")
         mixed = te.compute((batch, queries, heads, value.shape[3]), mix, "mixed")
         return te.compute(mixed.shape, average, "attention")

@@ -134,3 +134,11 @@ def test_a_size_too_large_for_its_symbol(engine):
     text = '@T.prim_func\ndef f(A: T.Buffer(("n", 0), "int8")):\n    T.evaluate(0)'
     message, place = failure(function_of(engine, text), np.empty((2**31, 0), "int8"))
     assert "2147483648" in message and place.startswith("A: T.Buffer")
+
+
+@pytest.mark.parametrize("size", [3e38, 1e-36])
+def test_attention_averages_extreme_values(engine, size):
+    params = f"q: {tensor(1, 'n', 1, 4)}, v: {tensor(1, 'n', 1, 4)}"
+    function = function_of(engine, graph(params, "return R.nn.attention(q, q, v)"))
+    result = function(floats(1, 50, 1, 4), np.full((1, 50, 1, 4), size, "float32"))
+    np.testing.assert_allclose(result, size, rtol=1e-5)
