@@ -9,7 +9,9 @@ from explorer.codegen.emitter import Emitter, NotVectorizable
 from explorer.codegen.expressions import evaluate_as
 from explorer.codegen.parallel import in_parallel
 from explorer.codegen.registers import held_in_registers
+from explorer.codegen.tails import whole_pieces_then_tail
 from explorer.codegen.totals import try_totals
+from explorer.codegen.unrolling import unroll
 from explorer.codegen.values import Value, constant
 from explorer.codegen.vectors import try_vectors
 from explorer.ir.loops import For
@@ -19,6 +21,8 @@ _MOST_COPIES = 256
 
 
 def emit_loop(e: Emitter, loop: For) -> None:
+    if loop not in e.apart and (parts := whole_pieces_then_tail(e, loop)):
+        return e.run(parts)
     extent = loop.extent
     if extent.dtype == "uint64":  # as an int64, a huge one would be negative, and nothing would run
         extent = Binary("min", extent, Literal(2**63 - 1, "uint64"))
@@ -51,9 +55,8 @@ def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], N
     if isinstance(count, int) and (
         count == 1 or (loop.kind == "unroll" and count * e.copies <= _MOST_COPIES)
     ):
-        for index in range(count):
-            with e.scope(copies=e.copies * count):
-                iteration(constant(index))
+        with e.scope(copies=e.copies * count):
+            unroll(e, loop, count, iteration)
     elif loop.kind == "parallel" and _may_fork(e, loop):
         in_parallel(e, loop, trips, iteration)
     elif loop.kind == "vectorized":

@@ -16,7 +16,7 @@ from explorer.codegen.values import Value, constant
 from explorer.ir import dtypes
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Alloc, Block, CallKernel, For, Let, Return, Store, View
-from explorer.ir.scalar import Load
+from explorer.ir.scalar import Binary, Load
 from explorer.symbolic import Symbol
 
 _MOST_REGISTERS = 8  # in one value
@@ -99,7 +99,11 @@ def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> No
 
         in_lanes(e, constant(0), _PIECES * lanes, iteration, ragged=(block, by_registers))
         return None
-    if most <= min(lanes * _MOST_REGISTERS, _MOST_LANES):
+    is_tail = isinstance(loop.extent, Binary) and loop.extent.op == "%"
+    is_tail &= not isinstance(count, int)
+    if is_tail and most < 2 * lanes:
+        return vector(constant(0), 1 << int(most).bit_length(), trips, is_tail)
+    if not is_tail and most <= min(lanes * _MOST_REGISTERS, _MOST_LANES):
         return vector(constant(0), int(most), None if isinstance(count, int) else trips)
 
     whole = binary(e, "//", trips, width)

@@ -26,6 +26,11 @@ PRODUCTS = {
         {"a": ("n", 64, 14, 14), "w": (192, 64, 3, 3)},
         1,
     ),
+    "deep convolution": (
+        "y = R.nn.conv2d(a, w, padding=1)",
+        {"a": (1, 256, 14, 14), "w": (256, 256, 3, 3)},
+        1,
+    ),
     "window": ("y = R.nn.conv2d(a, w, strides=2)", {"a": (1, 3, 63, 63), "w": (64, 3, 7, 7)}, 1),
     "attention": ("y = R.nn.attention(q, k, v)", {"q": HEADS, "k": HEADS, "v": HEADS}, 2),
 }

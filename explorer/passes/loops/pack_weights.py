@@ -19,12 +19,14 @@ from explorer.analysis.variables import values_in
 from explorer.interpreter.scalars import evaluate
 from explorer.ir.graph import Call, Constant, ExternFunc, Function, GlobalVar, Tuple
 from explorer.ir.inference import signature_of
+from explorer.ir.loop_walk import substitute_expr
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer, Load
 from explorer.ir.walk import leaves
 from explorer.ops.calls import CallTIR
 from explorer.rewrite import Reason, Rewriter, builtin_pass
+from explorer.schedule.primitives.cases import cases_of, with_cases
 from explorer.schedule.stages import Stage, extent_of, read_kernel
 from explorer.schedule.tree import Tree, symbols_of
 from explorer.symbolic import bounds
@@ -46,10 +48,13 @@ def PackWeights(rw: Rewriter) -> None:
     for name, kernel in rw.module.kernels.items():
         if not constants.get(name):
             continue
-        tree = read_kernel(kernel)
-        if found := copies_in(tree, constants[name]):
+        cases = [read_kernel(case) for case in cases_of(kernel)]
+        made_in = common([copies_in(tree, constants[name]) for tree in cases])
+        if found := made_in[0]:
             copies[name] = found
-            rw.replace_function(name, taking_copies(tree, found), why=None)
+            given = {at: replace(copy.buffer, scope="global") for at, copy in found.items()}
+            cases_after = [taking_copies(*pair, given) for pair in zip(cases, made_in, strict=True)]
+            rw.replace_function(name, with_cases(kernel, cases_after), why=None)
             for copy in found.values():
                 why = TAKES_COPY(weight=copy.inputs[0].name, copy=copy.buffer.name)
                 rw.remark("removed", name, why, subject=copy.name, node=copy.block)
@@ -129,13 +134,26 @@ def _only_copies(tree: Tree, stage: Stage) -> bool:
     )
 
 
-def taking_copies(tree: Tree, copies: dict[int, Stage]) -> Kernel:
-    """The kernel without these stages, and with their buffers in place of its parameters."""
+def common(found: list[dict[int, Stage]]) -> list[dict[int, Stage]]:
+    """Of each case's copies, those that all the cases make alike."""
+
+    def is_alike(one: Stage, other: Stage) -> bool:
+        pairs = zip(one.dimensions.values(), other.dimensions.values(), strict=False)
+        value = substitute_expr(one.store.value, {a.var: b.var for a, b in pairs})
+        return one.buffer.shape == other.buffer.shape and value == other.store.value
+
+    first, *others = found
+    shared = [at for at in first if all(at in x and is_alike(x[at], first[at]) for x in others)]
+    return [{at: copies[at] for at in shared} for copies in found]
+
+
+def taking_copies(tree: Tree, copies: dict[int, Stage], given: dict[int, Buffer]) -> Kernel:
+    """The kernel without these stages, and with the `given` parameters for their buffers."""
     params = list(tree.kernel.params)
     tree = tree.edit({s: [] for x in copies.values() for s in (x.block, tree.allocs[x.buffer])})
     for position, copy in copies.items():
-        params[position] = given = replace(copy.buffer, scope="global")
-        tree = tree.with_buffer(copy.buffer, given)
+        params[position] = given[position]
+        tree = tree.with_buffer(copy.buffer, given[position])
     return replace(tree.kernel, params=tuple(params))
 
 

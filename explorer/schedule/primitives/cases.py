@@ -20,7 +20,7 @@ from explorer.ir.inline import can_inline, inlined_body
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Assert, For, IfElse, Kernel, Let
 from explorer.schedule.accesses import Place, divisions, index_expr
-from explorer.schedule.tree import Tree, symbols_of
+from explorer.schedule.tree import Tree, loads_in, symbols_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +67,25 @@ def joined(general: Kernel, case: Case, special: Kernel) -> Kernel:
     checks = tuple(takewhile(lambda statement: isinstance(statement, Assert), general.body))
     then, otherwise = (kernel.body[len(checks) :] for kernel in (special, general))
     return replace(general, body=(*checks, replace(case.test, then=then, otherwise=otherwise)))
+
+
+def cases_of(kernel: Kernel) -> list[Kernel]:
+    """The two kernels that were `joined` to make this one; or else just itself."""
+    match kernel.body:
+        case [*checks, IfElse(condition, then, otherwise)] if (
+            then
+            and otherwise
+            and not loads_in(condition)
+            and all(isinstance(check, Assert) for check in checks)
+        ):
+            return [replace(kernel, body=(*checks, *branch)) for branch in (then, otherwise)]
+    return [kernel]
+
+
+def with_cases(kernel: Kernel, cases: list[Kernel]) -> Kernel:
+    """Undoes `cases_of`, after the cases have been changed and given the same parameters."""
+    *checks, test = kernel.body
+    if len(cases) == 1 or not isinstance(test, IfElse):
+        return cases[0]
+    then, otherwise = (case.body[len(checks) :] for case in cases)
+    return replace(cases[0], body=(*checks, replace(test, then=then, otherwise=otherwise)))

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+from explorer.ir.dtypes import bits
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Binary, Cast, Expr, Load
 from explorer.schedule.accesses import Place
@@ -79,6 +80,11 @@ class Contraction:
 def count(axes: list[Axis]) -> float:
     """How many points these axes have; infinity if that is not known."""
     return math.prod(max(size_of(axis), 1) for axis in axes)
+
+
+def bytes_in_b(shape: Contraction) -> float:
+    """The size of the right operand, in one product of the batch."""
+    return count(shape.depth + shape.columns) * bits(shape.b.dtype) / 8
 
 
 def runs_along(load: Load, axis: Axis) -> bool:

@@ -29,7 +29,7 @@ from explorer.schedule.rules.base import (
     size_of,
     stage_of,
 )
-from explorer.schedule.rules.contraction import count, is_sliding, runs_along
+from explorer.schedule.rules.contraction import bytes_in_b, count, is_sliding, runs_along
 from explorer.schedule.rules.images import tile_image
 from explorer.schedule.rules.tile_sizes import Plan, strips_in_panel
 from explorer.schedule.schedule import Schedule
@@ -46,6 +46,11 @@ DOT_TILE = Reason(
     "Both operands run along the reduction, so a tile of {rows} × {columns} dot products reads "
     "them in place, {lanes} lanes at a time. Packing would not repay itself on few rows.",
 )
+IN_TURNS = Reason(
+    "turns",
+    "A tile of {rows} × {columns} sums would wait for each multiply-add, so {turns} such tiles "
+    "take the steps in turn, and are added at the end.",
+)
 FLATTENED = Reason(
     "flattened", "Tiles run straight on across `{loops}`, so only the very last one is padded."
 )
@@ -61,6 +66,7 @@ EPILOGUE = Reason("epilogue", "It takes each tile of `{product}` as soon as that
 PROLOGUE = Reason("prologue", "It is computed while `{operand}` is packed.")
 
 ROWS_PACKED = 16  # together; each is then read in one run, and each strip written in one
+NARROW_PANEL = 2  # strips; so few are packed faster one after the other
 FEW_PANELS, MANY_ROWS = 4, 128
 # Steps in the reduction, and multiply-adds in all. Less does not repay compiling two at a time.
 LONG, MUCH_WORK = 64, 2**25
@@ -97,7 +103,7 @@ class TiledProduct:
     def go_by_panels(self) -> None:
         """A panel of strips stays in cache while all the rows pass by."""
         sch, strip, home = self.sch, self._strip, self._outer[-1:]
-        strips = strips_in_panel(self.tile, self.target)
+        strips = strips_in_panel(self.tile, self.target, is_packed_here=bool(self._packed_b))
         panels = size_of(sch.get(strip)) / strips
         if panels > 1:
             *home, strip = sch.split(strip, [None, strips], tail="shorten")
@@ -155,7 +161,7 @@ class TiledProduct:
     def _pack(self) -> None:
         """Packs each constant, and what the tile would read again and again with a long stride."""
         shape, tile, constants = self.tile.shape, self.tile, constants_of(self.sch)
-        self._packed_a = self._packed_b = None
+        self._packed_b = None
         if tile.by_dots:
             return
         is_reused = count(shape.rows) > tile.height
@@ -166,7 +172,7 @@ class TiledProduct:
         is_strided = not runs_along(shape.a, shape.steps[-1])
         if self._row and (shape.a.buffer in constants or (is_reused and is_strided)):
             layout = [*self._outer, *self._rows, *self._depth, *self._row]
-            self._packed_a = self._packed(shape.a, layout, tile.height)
+            self._packed(shape.a, layout, tile.height)
 
     def _packed(self, operand: Load, loops: list[LoopHandle], width: int) -> BlockHandle | None:
         """A copy in the order of `loops`. Returns its block, unless that is to stay where it is."""
@@ -184,7 +190,7 @@ class TiledProduct:
         sch.reverse_compute_at(self._output, each_tile)
         if self._packed_b and around_panel:
             sch.compute_at(self._packed_b, around_panel[0])
-        if self._packed_b and runs_along(tile.shape.b, tile.shape.columns[-1]):
+        if self._packed_b:
             self._copy_along_rows(self._packed_b)
         for row in self._row:
             sch.unroll(row)
@@ -194,8 +200,12 @@ class TiledProduct:
             target.lanes(tile.shape.c.dtype),
         )
         if tile.by_dots:
-            self._sum_in_lanes(lanes)
+            sch.unroll(self._column)
+            self._sum_in_parts(lanes)
             why = DOT_TILE(**sizes, lanes=lanes)
+        elif tile.turns > 1:
+            self._sum_in_parts(tile.turns)
+            why = IN_TURNS(**sizes, turns=tile.turns)
         else:
             sch.decompose_reduction(block, self._depth[0])
             used = tile.height * tile.width // lanes
@@ -215,32 +225,40 @@ class TiledProduct:
         work = count(shape.rows + shape.columns + shape.depth)
         if outer and 1 < length <= WINDOW:
             self.sch.unroll(step)
-        elif length >= LONG and length % 2 == 0 and work >= MUCH_WORK:
+        elif length >= LONG and work >= MUCH_WORK:
             self.sch.unroll(self.sch.split(step, [None, 2])[1])
 
     def _copy_along_rows(self, copy: BlockHandle) -> None:
-        """Reads each row of the panel in one run, which the processor can fetch ahead."""
+        """Reads each row of a wide panel in one run, which the processor can fetch ahead."""
         shape = self.tile.shape
+        is_in_cache = bytes_in_b(shape) <= self.target.cache_bytes
+        if is_in_cache or not runs_along(shape.b, shape.columns[-1]):
+            return
         depth = [axis for axis in shape.depth if axis.var in symbols_of(shape.b)]
         axes, (loops, _) = self.sch.get(copy).axes, own_loops(self.sch, copy)
         for at, loop in enumerate(loops[:-2]):
-            if self.sch.get(loop).var in symbols_of(axes[-2 - len(depth)].value):
+            is_strips = self.sch.get(loop).var in symbols_of(axes[-2 - len(depth)].value)
+            if is_strips and size_of(self.sch.get(loop)) > NARROW_PANEL:
                 group, _ = self.sch.split(loops[-2], [None, ROWS_PACKED], tail="shorten")
                 self.sch.reorder(*loops[at + 1 : -2], group, loop)
                 return
 
-    def _sum_in_lanes(self, lanes: int) -> None:
-        """Each element of the tile becomes a vector of partial sums."""
+    def _sum_in_parts(self, parts: int) -> None:
+        """Each element of the tile becomes several partial sums: a vector's lanes, or turns."""
         sch, block, tile, depth = self.sch, self.block, self.tile, self._depth
-        sch.unroll(self._column)
-        depth[-1], lane = sch.split(depth[-1], [None, lanes])
-        sch.reorder(self._column, *self._row, lane)  # the rows stay in registers as columns pass
-        partial = sch.rfactor(lane, factor_axis=-1)
+        depth[-1], part = sch.split(depth[-1], [None, parts])
+        if tile.by_dots:  # the rows stay in registers as columns pass
+            sch.reorder(self._column, *self._row, part)
+        else:
+            sch.unroll(part)
+        partial = sch.rfactor(part, factor_axis=-1 if tile.by_dots else 0)
         sch.decompose_reduction(partial, depth[0])
-        if size_of(tile.shape.steps[-1]) % lanes != 0:
+        if size_of(tile.shape.steps[-1]) % parts != 0:
             refusal(sch.peel, depth[-1])
-        across = sch.get_loops(block)[-1]
+        *_, column, across = sch.get_loops(block)
         sch.unroll(across)
+        if not tile.by_dots:
+            sch.reorder(across, column)
         sch.decompose_reduction(block, across)
 
 

@@ -23,6 +23,7 @@ REFUSED = Reason("not legal", "{reason}")
 
 LEAST_WORK = 32768  # stores
 ENOUGH_PIECES = 8
+WORTH_PASSING = 2**22  # stores in an iteration, from which threads may share its inner nests
 
 
 def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
@@ -35,7 +36,9 @@ def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
         band = _band(sch.tree, node, handles)
         inner = [s for s in node.body if _is_candidate(s, handles)]
         pieces = math.prod(map(size_of, band)) if band else 0
-        is_short = size_of(node) < ENOUGH_PIECES
+        # What one inner nest writes for the next would have to pass from core to core.
+        stays_whole = len(inner) > 1 and pieces > 1 and work / pieces < WORTH_PASSING
+        is_short = size_of(node) < ENOUGH_PIECES and not stays_whole
         if is_short and any(_pieces(sch.tree, x, handles) > size_of(node) for x in inner):
             for loop in inner:
                 yield from visit(sch.tree.loop(loop.id))

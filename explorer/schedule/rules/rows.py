@@ -12,14 +12,19 @@ from explorer.ir.loops import Statement
 from explorer.ir.scalar import Load
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of, stage_of
-from explorer.schedule.rules.contraction import runs_along
+from explorer.schedule.rules.cases import add_case
+from explorer.schedule.rules.contraction import count, runs_along
 from explorer.schedule.rules.reductions import runs_along_rows, tile_reduction
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage, consumers
-from explorer.schedule.trace import BlockHandle, LoopHandle
+from explorer.schedule.trace import BlockHandle
 from explorer.schedule.tree import Tree, loads_in, symbols_of
 
 AT_ROW = Reason("at the row", "It is computed for {rows} of `{last}` at a time, in cache.")
+SHORT_ROWS = Reason(
+    "short rows",
+    "Rows of up to {length} elements do better {rows} at a time, so that case gets its own loops.",
+)
 SQUARES = Reason(
     "squares",
     "It reads across the rows that it writes along, so it goes {side} × {side} at a time.",
@@ -28,19 +33,43 @@ STREAMS = Reason("streams", "It passes through memory once, in order, so tiles w
 
 SIDE = 32  # of the squares in which a transposition is done
 ROWS = 4  # that go through a stage together
-LONG_ROW = 512  # elements; longer rows go one by one, which keeps memory busier
+LONG_ROW = 512  # elements; longer rows go one by one, to stay in the nearest cache
 
 
 def tile_rows(sch: Schedule, blocks: list[BlockHandle], target: Target) -> Iterator[Decision]:
+    """If rows may be short or long, and are reduced more than once, each case gets its loops."""
+    stages = {block: stage_of(sch, block) for block in blocks}
+    reductions = [block for block, x in stages.items() if x.reduced and runs_along_rows(x)]
+    length = max((count(stages[block].reduced) for block in reductions), default=0)
+    is_alone = len(blocks) == len(sch.tree.blocks)
+    if length == math.inf and len(reductions) > 1 and is_alone:
+        first, depths = reductions[0], row_depths(sch.tree, list(stages.values()))
+        if first.id in depths and count(stages[first].spatial) >= 2 * ROWS:
+
+            def short(_: BlockHandle) -> Iterator[Decision]:
+                return _by_rows(sch, sch.get_blocks(), ROWS, target)
+
+            why = SHORT_ROWS(length=LONG_ROW, rows=ROWS)
+            yield from add_case(sch, first, stages[first].reduced, LONG_ROW, why, short)
+    yield from _by_rows(sch, blocks, ROWS if 0 < length <= LONG_ROW else 1, target)
+
+
+def _by_rows(
+    sch: Schedule, blocks: list[BlockHandle], together: int, target: Target
+) -> Iterator[Decision]:
     stages = [stage_of(sch, block) for block in blocks]
     depths = row_depths(sch.tree, stages)
-    row, count = _row_loop(sch, blocks[-1], stages, min(depths.values())) if depths else (None, 0)
-    rows = "one row" if count == 1 else f"{count} rows"
+    row = sch.get_loops(blocks[-1])[min(depths.values()) - 1] if depths else None
+    if row and together > 1 and size_of(sch.get(row)) >= 2 * together:
+        row, _ = sch.split(row, [None, together], tail="shorten")
+    else:
+        together = 1
+    rows = "one row" if together == 1 else f"{together} rows"
     readers = [
         b for b, x in zip(blocks, stages, strict=True) if _reads_rows(sch.tree, x, stages[-1])
     ]
     if row and len(readers) > 1:  # the first has the rows in cache by then
-        sch.prefetch(readers[1], count)
+        sch.prefetch(readers[1], together)
     for block in reversed(blocks):
         stage = stage_of(sch, block)
         if row and stage.block.id in depths and not refusal(sch.compute_at, block, row):
@@ -54,18 +83,6 @@ def tile_rows(sch: Schedule, blocks: list[BlockHandle], target: Target) -> Itera
 def _reads_rows(tree: Tree, stage: Stage, last: Stage) -> bool:
     """Whether `stage` reads a parameter that is shaped like the result."""
     return any(x not in tree.allocs and x.shape == last.buffer.shape for x in stage.inputs)
-
-
-def _row_loop(
-    sch: Schedule, last: BlockHandle, stages: list[Stage], depth: int
-) -> tuple[LoopHandle, int]:
-    """The loop to compute the other stages in, and how many rows each iteration has."""
-    loop = sch.get_loops(last)[depth - 1]
-    along_rows = [stage for stage in stages if stage.reduced and runs_along_rows(stage)]
-    lengths = [math.prod(map(size_of, stage.reduced)) for stage in along_rows]
-    if not lengths or max(lengths) > LONG_ROW or size_of(sch.get(loop)) < 2 * ROWS:
-        return loop, 1
-    return sch.split(loop, [None, ROWS], tail="shorten")[0], ROWS
 
 
 def row_depths(tree: Tree, stages: list[Stage]) -> dict[NodeId, int]:

@@ -54,12 +54,12 @@ def _is_waiting(sch: Schedule, block: BlockHandle) -> bool:
 def _tile_contraction(
     sch: Schedule, block: BlockHandle, shape: Contraction, target: Target
 ) -> Iterator[Decision]:
-    """A vector times a matrix reads each element once, so it is left as a sum down columns."""
+    """A vector times a small matrix reads each element once, and is left as a sum down columns."""
     constants = constants_of(sch)
     if chain := chain_from(sch, block):
         yield from tile_chain(sch, chain, target)
-    elif shape.rows and is_better_streamed(sch, shape):
-        yield stream_product(sch, block, shape)
+    elif is_better_streamed(sch, shape):
+        yield from stream_product(sch, block, shape, target)
     elif shape.rows or shape.b.buffer in constants or not runs_along(shape.b, shape.columns[-1]):
         chosen = plan(shape, target, constants)
         yield from specialize_for_few_rows(sch, block, chosen, target)

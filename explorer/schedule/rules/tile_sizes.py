@@ -16,6 +16,9 @@ from explorer.symbolic import terms_of
 COPY, GATHER = 4, 16
 # What a size that is not known is taken to be. Rows are often a batch or a sequence, and so few.
 LIKELY_ROWS, LIKELY_SIZE = 48, 1024
+OPEN_PANEL = 32  # columns, if their number is not known: even a narrow product then has several
+IN_FLIGHT = 8  # multiply-adds that a core can have under way
+PANELS = 8  # enough to share among threads
 HEIGHTS = range(1, 9)
 
 
@@ -23,7 +26,8 @@ HEIGHTS = range(1, 9)
 class Plan:
     """A tile of `height` rows and `width` columns of `shape`. `cost` is 1 at the peak rate.
 
-    With `by_dots`, each element of the tile is a vector of partial sums.
+    With `by_dots`, each element of the tile is a vector of partial sums. With several `turns`,
+    there are that many partial tiles, which take the steps of the reduction in turn.
     """
 
     shape: Contraction
@@ -31,6 +35,7 @@ class Plan:
     width: int
     cost: float
     by_dots: bool = False
+    turns: int = 1
 
 
 def plan(shape: Contraction, target: Target, constants: Container[Buffer]) -> Plan:
@@ -68,6 +73,12 @@ def dot_tile(shape: Contraction, target: Target) -> Plan:
     rows = int(min(count(shape.tiled_rows), 3 if target.vector_registers < 32 else 4))
     columns = min(count(shape.columns[-1:]), 8, (target.vector_registers - 1) // rows - 1)
     return Plan(shape, rows, max(int(columns), 1), cost=1, by_dots=True)
+
+
+def row_tile(shape: Contraction, width: int, target: Target) -> Plan:
+    """One row of a strip has too few sums to hide the delay of a multiply-add, so it has turns."""
+    vectors = max(width // target.lanes(shape.c.dtype), 1)
+    return Plan(shape, 1, width, cost=1, turns=math.ceil(IN_FLIGHT / vectors))
 
 
 def register_tile(
@@ -124,10 +135,19 @@ def _padding(axes: list[Axis], tile: int, guess: int) -> float:
     return 1 + (tile - 1) / 2 / _likely(axes, guess)
 
 
-def strips_in_panel(tile: Plan, target: Target) -> int:
-    """As many as fit in the cache, and in equal panels if their number is known."""
+def strips_in_panel(tile: Plan, target: Target, is_packed_here: bool) -> int:
+    """As many as fit in the cache, and in equal panels if their number is known.
+
+    Each thread packs panels of its own. So there are several, if `a` is small enough to be read
+    again from the cache for each.
+    """
     shape = tile.shape
-    strip_bytes = _likely(shape.depth, LIKELY_SIZE) * tile.width * bits(shape.b.dtype) // 8
-    most = max(int(target.cache_bytes // strip_bytes), 1)
+    line_bytes = _likely(shape.depth, LIKELY_SIZE) * bits(shape.b.dtype) // 8
+    most = max(int(target.cache_bytes // (line_bytes * tile.width)), 1)
     strips = count(shape.tiled_columns) / tile.width
-    return math.ceil(strips / math.ceil(strips / most)) if strips < math.inf else most
+    if strips == math.inf:
+        return min(most, max(OPEN_PANEL // tile.width, 1))
+    is_small = count(shape.batch) == 1 and count(shape.rows) * line_bytes <= target.cache_bytes
+    if is_small and is_packed_here:
+        most = min(most, math.ceil(strips / PANELS))
+    return math.ceil(strips / math.ceil(strips / most))
