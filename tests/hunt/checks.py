@@ -57,7 +57,7 @@ def check(trial):
     except ex.ExplorerError as error:
         kind, words = "refusal", str(error)
     except Exception as error:
-        kind, words = type(error).__name__, "".join(traceback.format_exception(error, -4))
+        kind, words = type(error).__name__, "".join(traceback.format_exception(error, limit=-4))
     else:
         return None, checker.counts
     return Finding(checker.stage, kind, words, tuple(checker.log)), checker.counts
@@ -171,9 +171,9 @@ class Checker:
     def interpret(self, number):
         """The steps take turns at the inputs, except that a schedule gets them all."""
         usable = [r for r in self.references if not r.is_undefined]
-        small = usable[:2]
-        is_schedule = self.stage == "Schedule"
-        for reference in usable if is_schedule else small and [small[number % len(small)]]:
+        if usable and self.stage != "Schedule" and not self.trial.is_thorough:
+            usable = [usable[number % len(usable[:2])]]
+        for reference in usable:
             machine = Observer(self.module, _EFFECTFUL, reference.script, fuel=_FUEL)
             try:
                 self.compare(reference, machine.observe(self.case(reference)), "interpreted runs")

@@ -26,6 +26,7 @@ class FlowWriter(ProgramWriter):
             (self.shape, 1.5, True),
             (self.data_dependent, 0.5, True),
             (self.overwrite_anything, 1, True),
+            (self.clash, 2, True),
             (self.recursion, 1, nests),
             (self.function_as_value, 1, nests),
             (self.tuple_branch, 1, nests),
@@ -90,11 +91,26 @@ class FlowWriter(ProgramWriter):
         column = f'R.astype(R.permute_dims({found}), "float32")'
         self.result(scope, f"R.broadcast_to({column}, ({count}, 3))", Value("", (count, 3)))
 
-    def overwrite_anything(self, scope):
+    def overwrite_anything(self, scope, among=()):
         """Also a parameter, an alias, or a field of a tuple."""
-        a = self.matrix(scope)
+        a = self.random.choice(among) if among else self.matrix(scope)
         self.kernels.add("bump")
         self.result(scope, f"R.call_tir_inplace(cls.bump, ({a.name},), [0], {tensor(a.shape)})", a)
+
+    def clash(self, scope):
+        """A value and its twin, a write to one of them or to an operand, and a read of both."""
+        start = len(scope.values)
+        self.random.choice([self.compute, self.compute, self.constant, self.kernel])(scope)
+        first, repeat = scope.values[-1], scope.repeatable[-1:]
+        if self.random.random() < 0.3:
+            self.overwrite_anything(scope)
+        if repeat and self.random.random() < 0.7:
+            self.bind(scope, *repeat[0])
+        else:
+            self.random.choice([self.alias, self.call, self.nested_tuple])(scope)
+        second = self.matrix(scope, first.shape)
+        self.overwrite_anything(scope, [v for v in scope.values[start:] if v.shape])
+        self.result(scope, f"R.subtract({first.name}, R.abs({second.name}))", first)
 
     def recursion(self, scope):
         a, name, param, left = self.matrix(scope), self.name("f"), self.name("a"), self.name("i")

@@ -4,6 +4,7 @@ import contextlib
 import re
 import time
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class Hunter:
 
     def shrunk(self, trial, finding, attempts=1500):
         """A smaller trial that fails in the same way, and its finding."""
+        trial = replace(trial, asks_tvm=finding.stage == "TVM", is_thorough=True)
+        finding = self.call(check, trial)[0] or finding
         was_sound = self.call(_is_sound, trial) is True
 
         def still_fails(candidate):

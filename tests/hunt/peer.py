@@ -28,7 +28,7 @@ def applies(text):
 
 @functools.cache
 def _worker():
-    return Worker()
+    return Worker(daemon=True)
 
 
 def run(text, inputs):

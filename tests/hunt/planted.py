@@ -20,7 +20,7 @@ FAULTS = {}
 
 @dataclass(frozen=True)
 class Fault:
-    """`stage` is where the blame should fall. Only a program that says `needs` can show it."""
+    """Only a trial that reaches `stage`, of a program that says `needs`, can show it."""
 
     plant: Callable
     stage: str

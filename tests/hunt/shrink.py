@@ -1,7 +1,6 @@
 """From a failing trial to a small one: try each simpler trial, and keep those that still fail."""
 
 import ast
-import copy
 import itertools
 from dataclasses import replace
 
@@ -84,8 +83,11 @@ def _put(node, field, value):
 
 
 def _tidied(tree):
-    """A copy in which `R.output` names just those variables of its block that are read later."""
-    tree = copy.deepcopy(tree)
+    """A copy without unused handles, in which `R.output` names just what is read later."""
+    tree = ast.parse(ast.unparse(tree))
+    for function in _functions(tree):
+        used, params = {x.id for x in _names(function)}, function.args.args
+        function.args.args = [p for p in params if p.arg in used or not p.arg.endswith("_")]
     for node, field, body in _bodies(tree):
         kept = []
         for i, statement in enumerate(body):
@@ -95,7 +97,7 @@ def _tidied(tree):
                 outputs = [name for s in inner if (name := _target(s)) in later]
                 statement.body = inner + ast.parse(f"R.output({', '.join(outputs)})").body
             kept += [] if _is_output(statement) and not isinstance(node, ast.With) else [statement]
-        setattr(node, field, kept or ([ast.Pass()] if field == "body" else []))
+        setattr(node, field, kept or [ast.Pass()])
     return tree
 
 
@@ -146,7 +148,8 @@ def _statements(tree):
         for i, statement in reversed(list(enumerate(body))):
             if _is_output(statement) or isinstance(statement, ast.Return | ast.Pass):
                 continue
-            without = (node, field, body[:i] + body[i + 1 :])
+            rest = body[:i] + body[i + 1 :]
+            without = (node, field, rest or [ast.Pass()] * (field == "body"))
             name = _target(statement)
             uses = [x for s in body[i + 1 :] for x in _names(s) if x.id == name]
             if not uses:

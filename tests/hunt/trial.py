@@ -41,6 +41,7 @@ class Trial:
     inputs: tuple
     threads: int | None = 1  # None: it is not compiled
     asks_tvm: bool = False
+    is_thorough: bool = False  # every step gets every input, so the first wrong one is blamed
 
 
 def family_of(seed):

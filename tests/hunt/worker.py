@@ -14,7 +14,8 @@ class Died(Exception):
 class Worker:
     """A call may take `seconds` of processor time, or 20 times that by the clock."""
 
-    def __init__(self, seconds=20, prepare=None):
+    def __init__(self, seconds=20, prepare=None, daemon=False):
+        self.daemon = daemon  # it ends with this process, but cannot have a worker of its own
         self.seconds, self.prepare, self.process = seconds, prepare, None
 
     def call(self, function, *args):
@@ -22,6 +23,7 @@ class Worker:
             context = multiprocessing.get_context("spawn")
             self.pipe, theirs = context.Pipe()
             self.process = context.Process(target=_serve, args=(theirs, self.seconds, self.prepare))
+            self.process.daemon = self.daemon
             self.process.start()
             theirs.close()
         try:
