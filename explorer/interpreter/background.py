@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
-from explorer.interpreter.memory import has_room
+from explorer.interpreter.memory import has_room, released_on_failure
 
 T = TypeVar("T")
 
@@ -54,7 +54,8 @@ class _Worker(threading.Thread, Generic[T]):
     def run(self) -> None:
         try:
             _numpy(_SET_HANDLER, ctypes.py_object)(_careful_handler())
-            self.result = self.work()
+            with released_on_failure():
+                self.result = self.work()
         except BaseException as error:
             self.error = error
         finally:

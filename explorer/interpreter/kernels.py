@@ -86,6 +86,7 @@ class Frame:
         except Returned as returned:
             return returned.args[0] if kernel.return_dtype else None
         finally:
+            self.arrays.clear()  # or their memory would wait for the garbage collector
             self.values, self.arrays, self.depth = outer
         return None
 

@@ -20,7 +20,7 @@ from explorer.diagnostics.parameters import parameter_spans
 from explorer.interpreter import builtins
 from explorer.interpreter.arguments import at_parameters, labels_of, refuse_overlaps
 from explorer.interpreter.kernels import run_kernel
-from explorer.interpreter.memory import allocate
+from explorer.interpreter.memory import allocate, released_on_failure
 from explorer.interpreter.operators import check_operands, run_reference
 from explorer.interpreter.registry import call_python, registered
 from explorer.interpreter.scalars import evaluate, numpy_type
@@ -115,7 +115,7 @@ class Machine:
         function = closure.function
         if isinstance(function, ExternFunc):
             return to_python(self.drive(self.apply(closure, args)))
-        with at_parameters(closure.name, function):
+        with released_on_failure(), at_parameters(closure.name, function):
             if isinstance(function, Function):
                 _check_count(closure, function, len(args))
                 types = (param.type for param in function.params)

@@ -6,7 +6,9 @@ machine, or its container, has. So we look at what is free before we take much.
 
 import math
 import mmap
+import traceback
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -73,6 +75,16 @@ def secured(fresh: Array, is_wanted: Callable[[], bool] = lambda: True) -> Array
             part[:: mmap.PAGESIZE // part.itemsize] = 0
             left -= part.nbytes
     return fresh
+
+
+@contextmanager
+def released_on_failure() -> Iterator[None]:
+    """A notebook keeps its last traceback, and with it every tensor of the run that failed."""
+    try:
+        yield
+    except (RunError, MemoryError, KeyboardInterrupt) as error:
+        traceback.clear_frames(error.__traceback__)
+        raise
 
 
 def has_room(size: int) -> bool:

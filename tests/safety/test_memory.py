@@ -1,6 +1,7 @@
 """Memory that the system would grant, and then kill us for using, is refused."""
 
 import sys
+import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
+import explorer as ex
 from explorer.interpreter import memory
 from tests.support.faults import ENGINES, check_all_works, failure, function_of, kernel_of
 from tests.support.programs import graph, tensor
@@ -34,6 +36,15 @@ def only(megabytes):
         yield
         free_bytes()
     assert min(least) > -32 * MB
+
+
+@contextmanager
+def traced():
+    tracemalloc.start()
+    try:
+        yield
+    finally:
+        tracemalloc.stop()
 
 
 def free_with(files):
@@ -129,5 +140,8 @@ class Module:
         return R.add(x, y)
 """
     function = function_of(engine, text)
-    with only(100):
-        assert "memory" in failure(function, np.ones(MB // 2, "float32"))[0]
+    with only(100), traced():
+        with pytest.raises(ex.RunError, match="memory") as kept:
+            function(np.ones(MB // 2, "float32"))
+        # The traceback is still there, as in a notebook, but holds none of the tensors.
+        assert kept.tb and tracemalloc.get_traced_memory()[0] < 20 * MB
