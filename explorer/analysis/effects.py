@@ -1,9 +1,8 @@
 """Why a binding might be more than a name for a value.
 
 Most bindings can be merged, moved or dropped freely. The exceptions are impure calls, allocations,
-and anything that touches a tensor which is overwritten in place. To find those tensors we build
-one graph for the module, with an edge from each variable to those whose storage it may share,
-and follow the edges from every write. The cost is linear.
+and anything that touches a tensor which is overwritten in place. To find those tensors we follow
+the edges of the graph in `sharing.py` from every write. The cost is linear.
 """
 
 from bisect import bisect_right
@@ -12,19 +11,14 @@ from collections.abc import Hashable, Iterator
 from enum import Enum
 
 from explorer.analysis.call_graph import call_graph, reachable, reversed_edges
-from explorer.analysis.invocations import KernelWrites, invocation
+from explorer.analysis.invocations import Invocations, global_callee
 from explorer.analysis.purity import FORCE_PURE, executed_bindings, executed_values, is_impure_call
+from explorer.analysis.sharing import Shares, sharing_graph, variables_within
 from explorer.ir.graph import Binding, Call, ExternFunc, Function, GlobalVar, If, Value, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
-from explorer.ir.types import AnyType, FuncType, TupleType
-from explorer.ir.walk import Name, all_bindings, bodies_of, leaves, variables_in
+from explorer.ir.walk import Name, all_bindings, bodies_of, variables_in
 from explorer.ops.base import Operator, TensorOperator
-from explorer.ops.calls import CallDPSPacked, CallTIR, CallTIRInplace, arguments_of
-
-# We do not track which function a variable holds, so all indirect calls meet at these two nodes.
-_ANY_ARGUMENT, _ANY_RESULT = "any argument", "any result"
-_MAY_HOLD_FUNCTION = (FuncType, TupleType, AnyType)
 
 
 class Effect(Enum):
@@ -38,11 +32,11 @@ class Effects:
 
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._kernel_writes = KernelWrites(module)
+        self._calls = Invocations(module)
         self._bindings = {b.id: b for f in module.graphs.values() for b in _in_running_order(f)}
         self._position = {id: position for position, id in enumerate(self._bindings)}
         self._local = {b.var for b in self._bindings.values() if isinstance(b.value, Function)}
-        self._shares: dict[Hashable, list[Hashable]] = defaultdict(list)
+        self._shares: Shares = {}
         self._writable: set[Hashable] = set()
         self._overwritten: set[Hashable] = set()
         self._changing: set[Hashable] = set()
@@ -74,7 +68,11 @@ class Effects:
     def reads_changing_storage(self, binding: Binding) -> bool:
         """Whether something that the binding reads is overwritten, before it or after."""
         known = self._bindings.get(binding.id)
-        return bool(self._changing and known and not self._changing.isdisjoint(_reads(known.value)))
+        return bool(
+            self._changing
+            and known
+            and not self._changing.isdisjoint(variables_within(known.value))
+        )
 
     def touches_changing_storage(self, binding: Binding) -> bool:
         """Whether the binding's value, or something that it reads, is ever overwritten."""
@@ -121,47 +119,33 @@ class Effects:
     def _only_shares(self, binding: Binding) -> bool:
         """Whether all that the binding can do to other tensors is to share them with its result."""
         value = binding.value
-        if isinstance(value, Function) or is_impure_call(value) or self._calls_function(value):
+        if (
+            isinstance(value, Function)
+            or is_impure_call(value)
+            or self._calls.may_run_function(value)
+        ):
             return False
-        return set(self._written(value)) <= set(self._shares[binding.var])
+        return set(self._written(value)) <= set(self._shares.get(binding.var, ()))
 
     def _written(self, value: Value, assume_writable: bool = False) -> list[Var]:
         """The variables that this call itself writes through."""
         if not isinstance(value, Call) or isinstance(callee := value.callee, TensorOperator):
             return []
-        by_kernel = self._kernel_writes.by(value)
+        by_kernel = self._calls.written_by_kernel(value)
         if isinstance(callee, Operator):
             return by_kernel + [v for x in callee.overwritten(value.args) for v in variables_in(x)]
-        if not _calls_outside(value) or self._is_ours(value):
+        if not _calls_outside(value) or callee in self._local or self._calls.is_ours(callee):
             return by_kernel
         every = [var for arg in value.args for var in variables_in(arg)]
         return by_kernel + [var for var in every if assume_writable or var in self._writable]
 
-    def _is_ours(self, call: Call) -> bool:
-        """Whether the callee is known to be a function of the program, rather than Python's."""
-        target, _ = invocation(call)
-        is_member = self._is_graph(target) or self._kernel_writes.is_kernel(target)
-        return is_member or target in self._local
-
-    def _is_graph(self, target: object) -> bool:
-        functions = self._module.functions
-        return isinstance(target, GlobalVar) and isinstance(functions.get(target.name), Function)
-
-    def _calls_function(self, value: Value) -> bool:
-        """Whether `value` may run a graph function, or calls a member of the module directly."""
-        target, _ = invocation(value)
-        if isinstance(target, ExternFunc):  # Python may call a function that it is handed
-            return any(isinstance(var.type, _MAY_HOLD_FUNCTION) for var in variables_in(value))
-        return isinstance(target, Var) or self._is_graph(target) or bool(_global_callee(value))
-
     def _follow_writes(self) -> None:
+        self._shares = sharing_graph(self._module, self._calls)
         sources: list[Hashable] = []
         for name, function in self._module.graphs.items():
-            self._shares[name] += variables_in(function.body.result)
             sources += function.params if function.is_public or name == "main" else ()
             sources += _lent_without_checks(function)
         for binding in self._bindings.values():
-            self._link(binding.var, binding.value)
             if self.of(binding) is Effect.ALLOCATES:
                 sources.append(binding.var)
         shared_by = reversed_edges(self._shares)
@@ -184,52 +168,20 @@ class Effects:
             name
             for name, function in graphs.items()
             for b in all_bindings(function.body)
-            if b.id in writes or (self._calls_function(b.value) and not _global_callee(b.value))
+            if b.id in writes
+            or (self._calls.may_run_function(b.value) and not global_callee(b.value))
         ]
         return graphs.keys() - reachable(suspects, callers)
 
     def _writes_inside(self, value: Value, harmless: set[str]) -> bool:
-        if _global_callee(value) in harmless:
+        if global_callee(value) in harmless:
             return False
         if isinstance(value, If):
             return any(b.id in self._writers for body in bodies_of(value) for b in body.bindings)
         # A function can only overwrite what it is handed or has captured.
-        return self._calls_function(value) and not self._changing.isdisjoint(variables_in(value))
-
-    def _link(self, var: Var, value: Value) -> None:
-        graphs = self._module.functions
-        callee = value.callee if isinstance(value, Call) else None
-        for leaf in leaves(value):
-            function = graphs.get(leaf.name) if isinstance(leaf, GlobalVar) else None
-            if isinstance(function, Function) and leaf is not callee:
-                self._escapes(function)
-                self._shares[_ANY_ARGUMENT] += variables_in(value)
-        if self._calls_function(value) and not self._is_graph(callee):
-            self._shares[_ANY_ARGUMENT] += variables_in(value)
-        match value:
-            case Call(TensorOperator() | CallTIR() | CallDPSPacked()):
-                pass  # the result is new storage
-            case Call(CallTIRInplace(inplace_indices=reused)):
-                args = arguments_of(value)
-                self._shares[var] += (v for i in reused if i >= 0 for v in variables_in(args[i]))
-            case Call(GlobalVar(name), args) if isinstance(target := graphs.get(name), Function):
-                self._shares[var].append(name)
-                for param, arg in zip(target.params, args, strict=False):
-                    self._shares[param] += variables_in(arg)
-            case If(_, then, otherwise):
-                self._shares[var] += [*variables_in(then.result), *variables_in(otherwise.result)]
-            case Function():
-                self._escapes(value)
-                self._shares[var] += _reads(value)
-            case _:
-                self._shares[var] += variables_in(value)
-                if self._calls_function(value):
-                    self._shares[var].append(_ANY_RESULT)
-
-    def _escapes(self, function: Function) -> None:
-        self._shares[_ANY_RESULT] += variables_in(function.body.result)
-        for param in function.params:
-            self._shares[param].append(_ANY_ARGUMENT)
+        return self._calls.may_run_function(value) and not self._changing.isdisjoint(
+            variables_in(value)
+        )
 
 
 def _calls_outside(call: Call) -> bool:
@@ -248,11 +200,6 @@ def _lent_without_checks(function: Function) -> Iterator[Var]:
                     yield from variables_in(binding.value)
 
 
-def _global_callee(value: Value) -> str | None:
-    callee = value.callee if isinstance(value, Call) else None
-    return callee.name if isinstance(callee, GlobalVar) else None
-
-
 def _in_running_order(function: Function) -> Iterator[Binding]:
     def visit(value: Value) -> Iterator[Binding]:
         for body in bodies_of(value):
@@ -262,14 +209,3 @@ def _in_running_order(function: Function) -> Iterator[Binding]:
                 yield binding
 
     return visit(function)
-
-
-def _reads(value: Value) -> list[Var]:
-    """The variables that `value` mentions, inside its bodies too."""
-    found = variables_in(value)
-    for body in bodies_of(value):
-        found += variables_in(body.result)
-        for binding in all_bindings(body):
-            found += variables_in(binding.value)
-            found += (v for inner in bodies_of(binding.value) for v in variables_in(inner.result))
-    return found

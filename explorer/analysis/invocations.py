@@ -9,14 +9,16 @@ from functools import cached_property
 
 from explorer.analysis.kernel_access import written_params
 from explorer.analysis.variables import values_in
-from explorer.ir.graph import Call, ExternFunc, GlobalVar, Operand, Tuple, Value, Var
+from explorer.ir.graph import Call, ExternFunc, Function, GlobalVar, Operand, Tuple, Value, Var
 from explorer.ir.module import Module
+from explorer.ir.types import AnyType, FuncType, TupleType
 from explorer.ir.walk import leaves, variables_in
 from explorer.ops.base import Operator
 from explorer.ops.calls import CallDPSPacked, CallPurePacked, CallTIR, CallTIRInplace, InvokeClosure
 from explorer.ops.memory import CallTIRDyn
 
 _TAKE_A_TUPLE = (CallTIR, CallTIRInplace, CallDPSPacked, CallTIRDyn, InvokeClosure)
+_MAY_HOLD_FUNCTION = (FuncType, TupleType, AnyType)
 
 
 def invocation(value: Value) -> tuple[Operand | None, Sequence[Operand]]:
@@ -31,15 +33,34 @@ def invocation(value: Value) -> tuple[Operand | None, Sequence[Operand]]:
     return (args[0], args[1:]) if isinstance(callee, CallPurePacked) else (None, ())
 
 
-class KernelWrites:
+def global_callee(value: Value) -> str | None:
+    """The member of the module that `value` calls directly."""
+    callee = value.callee if isinstance(value, Call) else None
+    return callee.name if isinstance(callee, GlobalVar) else None
+
+
+class Invocations:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._positions = written_params(module)
 
-    def is_kernel(self, target: Operand | None) -> bool:
-        return self._name_of(target) in self._positions
+    def graph(self, target: object) -> Function | None:
+        """The graph function that `target` refers to, if it is a global that does."""
+        member = self._module.functions.get(target.name) if isinstance(target, GlobalVar) else None
+        return member if isinstance(member, Function) else None
 
-    def by(self, call: Call) -> list[Var]:
+    def is_ours(self, target: object) -> bool:
+        """Whether `target` is known to be a function of the module, rather than Python's."""
+        return self.graph(target) is not None or self._name_of(target) in self._positions
+
+    def may_run_function(self, value: Value) -> bool:
+        """Whether `value` may run a graph function, or calls a member of the module directly."""
+        target, _ = invocation(value)
+        if isinstance(target, ExternFunc):  # Python may call a function that it is handed
+            return any(isinstance(var.type, _MAY_HOLD_FUNCTION) for var in variables_in(value))
+        return isinstance(target, Var) or bool(self.graph(target) or global_callee(value))
+
+    def written_by_kernel(self, call: Call) -> list[Var]:
         """The variables that a kernel may write through, when this call runs it."""
         target, args = invocation(call)
         if isinstance(target, Var):  # we do not track what it holds, nor what a closure captured
@@ -57,7 +78,7 @@ class KernelWrites:
                     return True
         return False
 
-    def _name_of(self, target: Operand | None) -> str:
+    def _name_of(self, target: object) -> str:
         member = self._module.functions.get(target.name) if isinstance(target, GlobalVar) else None
         named = member if isinstance(member, ExternFunc) else target
         return named.name if isinstance(named, GlobalVar | ExternFunc) else ""

@@ -147,6 +147,8 @@ class Constant(_Arithmetic):
 
 @dataclass(frozen=True, slots=True)
 class ShapeValue:
+    """`R.shape([n, 4])`: sizes, as an operand."""
+
     dims: tuple[Dim, ...]
 
 
@@ -159,16 +161,22 @@ class PrimValue:
 
 @dataclass(frozen=True, slots=True)
 class StringValue:
+    """A string, as an operand."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class DTypeValue:
+    """The name of a dtype, as an operand."""
+
     dtype: str
 
 
 @dataclass(frozen=True, slots=True)
 class Tuple:
+    """`(a, b)`: several operands as one."""
+
     fields: tuple[Operand, ...] = ()
 
 
@@ -203,6 +211,8 @@ class Call(_Arithmetic):
 
 @dataclass(frozen=True, slots=True)
 class GetItem(_Arithmetic):
+    """`source[index]`: one field of a tuple."""
+
     source: Operand
     index: int
 
@@ -217,6 +227,8 @@ class MatchCast:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class If:
+    """Runs one of two bodies, and has its result."""
+
     condition: Operand
     then: Body
     otherwise: Body
@@ -224,6 +236,8 @@ class If:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Binding(Node):
+    """`var = value`: one line of a graph function."""
+
     var: Var
     value: Value
 

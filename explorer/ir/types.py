@@ -46,6 +46,8 @@ class TensorType:
 
 @dataclass(frozen=True, slots=True)
 class ShapeType:
+    """A shape. Its sizes, or even how many there are, may be unknown."""
+
     values: tuple[Dim, ...] | None = None
     ndim: int = UNKNOWN_RANK
 
@@ -75,6 +77,8 @@ class PrimType:
 
 @dataclass(frozen=True, slots=True)
 class TupleType:
+    """A tuple. With no fields, it is the result of what returns nothing."""
+
     fields: tuple[Type, ...] = ()
 
     def __str__(self) -> str:
@@ -96,12 +100,16 @@ class FuncType:
 
 @dataclass(frozen=True, slots=True)
 class StringType:
+    """A string."""
+
     def __str__(self) -> str:
         return "String"
 
 
 @dataclass(frozen=True, slots=True)
 class AnyType:
+    """Nothing is known of the value."""
+
     def __str__(self) -> str:
         return "Any"
 

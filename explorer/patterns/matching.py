@@ -172,6 +172,7 @@ def is_call_tir(func_name: str, args: Sequence[Pattern] | None = None) -> Patter
 
 
 def is_tuple(fields: Sequence[Pattern]) -> Pattern:
+    """A tuple with exactly these fields."""
     parts = tuple(map(as_pattern, fields))
 
     def matcher(value: Value, look: Definitions, found: Matches) -> Iterator[Matches]:

@@ -9,6 +9,7 @@ def _function(name: str) -> Callable[..., Scalar]:
     def apply(*operands: ScalarLike) -> Scalar:
         return intrinsic(name, *operands)
 
+    apply.__doc__ = f"`{name}` of an element, to use in the formula of a te.compute."
     apply.__name__ = apply.__qualname__ = name
     return apply
 
@@ -23,4 +24,5 @@ isnan, isinf, isfinite = map(_function, ("isnan", "isinf", "isfinite"))
 
 
 def abs(x: ScalarLike) -> Scalar:
+    """The magnitude of an element."""
     return const(x).__abs__()

@@ -120,6 +120,7 @@ def binary(op: str, left: ScalarLike, right: ScalarLike) -> Scalar:
 
 
 def intrinsic(name: str, *operands: ScalarLike) -> Scalar:
+    """A built-in function of elements, by the name that kernels call it: "fmod", say."""
     return Scalar(arithmetic.intrinsic(name, *map(unwrap, operands)))
 
 
@@ -147,8 +148,10 @@ def every(conditions: Iterable[Scalar]) -> Scalar:
 
 
 def maximum(left: ScalarLike, right: ScalarLike) -> Scalar:
+    """The greater of two elements; NaN if either is."""
     return binary("max", left, right)
 
 
 def minimum(left: ScalarLike, right: ScalarLike) -> Scalar:
+    """The lesser of two elements; NaN if either is."""
     return binary("min", left, right)
