@@ -19,6 +19,7 @@ SETUP = f"""
 import gc, sys, time
 sys.path.append({str(REPOSITORY)!r})
 import explorer as ex
+from explorer.views.graph.layout import remembered_layout
 from tests.support.widget_programs import chain
 network = {str(REPOSITORY / "assets" / "two_layer_network.py")!r}
 short = [ex.passes.EliminateCommonSubexpr(), ex.passes.DeadCodeElimination()]
@@ -52,7 +53,7 @@ def opening(lab, cell):
     """Milliseconds from running `cell` to its listing and graph."""
     model = "jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel"
     lab.page.evaluate(f"text => {model}.setSource(text)", cell)
-    lab.evaluate("gc.collect()")
+    lab.evaluate("remembered_layout.cache_clear(); gc.collect()")  # as for a new program
     return lab.page.evaluate(OPEN)
 
 

@@ -29,6 +29,20 @@ def step_at(trace: Trace, stop: int) -> Step:
     return (trace.source, *trace.steps)[min(stop, len(trace))]
 
 
+def opening_stop(trace: Trace) -> int:
+    """The source; or the only pass; or the last step before a pass that failed."""
+    return len(trace) if trace.failure or len(trace) == 1 else 0
+
+
+def is_large(step: Step) -> bool:
+    functions = step.after.graphs.values() if step.readable else ()
+    return sum(len(function.bindings) for function in functions) > LARGE
+
+
+def plans_memory(step: Step) -> bool:
+    return step.readable and step.name == "StaticPlanBlockMemory"
+
+
 def rail_view(trace: Trace) -> Json:
     from explorer.pipeline.native import own_machine
 
@@ -43,12 +57,11 @@ def rail_view(trace: Trace) -> Json:
         stop |= {"level": "native", "summary": summary, "changed": True}
         stops.append(stop | {"purpose": prose(purpose), "readable": trace.last.readable})
     about = f"{counted(len(trace), 'step')} · {machine}"
-    large = sum(len(function.bindings) for function in module.graphs.values()) > LARGE
     return {
         "title": title_of(module),
         "about": about,
         "stops": stops,
-        "large": large,
+        "large": is_large(trace.source),
         "timed": trace.is_schedule,
         "editable": trace.passes is not None,
         "failure": failure_view(trace),
@@ -98,5 +111,5 @@ def _stop(step: Step, level: str) -> Json:
         "playable": bool(step.remarks) or any(isinstance(e, Access | Sweep) for e in step.journal),
         "kernels": step.readable and bool(step.after.kernels),
         "threads": step.readable and any(map(has_threads, step.after.kernels.values())),
-        "plans_memory": step.readable and step.name == "StaticPlanBlockMemory",
+        "plans_memory": plans_memory(step),
     }

@@ -10,16 +10,14 @@ import numpy as np
 
 from explorer.diagnostics import ExplorerError
 from explorer.ir.graph import Call, Constant, Function, GlobalVar, Var
-from explorer.ir.module import Module
 from explorer.ir.walk import leaves
-from explorer.pipeline.running.timing import work_of
 from explorer.pipeline.running.trial import Trial, run_trial, source_of
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
 from explorer.pipeline.verify import latest_report
 from explorer.pipeline.verify.engines import AS_THREADS
 from explorer.pipeline.verify.observe import labelled
-from explorer.pipeline.verify.signatures import effectful_functions, entries_of
+from explorer.pipeline.verify.signatures import entries_of
 from explorer.views import Json
 from explorer.views.heat import SMALL, heat_view, places_of
 from explorer.views.keys import Keys, keys_of
@@ -92,27 +90,6 @@ def tensor_view(
         values = {var: whole[name] for var, name in names if name in whole}
         view["origins"] = origins_of(call, values, trial.sizes, item.value, places_of(view))
     return view
-
-
-def save_run(ask: Any, trace: Trace, stop: int) -> None:
-    """For a saved page. A run that would call the user's functions is not made unasked."""
-    steps = (trace.source, *trace.steps)
-    if stop == 0:
-        ask("verdicts")
-    if stop > len(trace) or not steps[stop].readable:
-        return
-    source = source_of(trace, steps[stop])[0]
-    is_large = sum(len(graph.bindings) for graph in source.graphs.values()) > 200
-    is_wanted = stop in (0, len(trace)) or (steps[stop].changed and not is_large)
-    if is_wanted and _is_quick_and_quiet(source) and (run := ask("run", seed=0)) and run["keys"]:
-        small = [value for value in run["values"] if value["role"] != "weight"]
-        detailed = [v["index"] for v in small if ("block" in v or v["moved"]) and not stop]
-        for index in {run["result"], *detailed}:
-            ask("tensor", index=index, seed=0)
-
-
-def _is_quick_and_quiet(source: Module) -> bool:
-    return not effectful_functions([source]) and work_of(source, {}) <= 1 << 30
 
 
 def _run(

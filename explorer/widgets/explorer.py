@@ -10,25 +10,21 @@ from explorer.pipeline.editing.python_code import python_of
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
 from explorer.views.bench import bench_view, outcome_view
-from explorer.views.rail import rail_view
+from explorer.views.rail import opening_stop, rail_view
 from explorer.widgets import static
 from explorer.widgets.requests import reply_from
 from explorer.widgets.shell import Shell
 
 
 class Explorer(Shell):
-    """Opens on the source; or on the only pass; or on the last step before a pass that failed.
-
-    `trace` follows what is edited in the widget. It can be observed, and set.
-    """
+    """`trace` follows what is edited in the widget. It can be observed, and set."""
 
     first_requests = ("diff", "remarks", "graph")
 
     def __init__(self, trace: Trace) -> None:
         self._experiment: Experiment | None = None
         self._session = 0  # counts the traces that were set from outside
-        step = len(trace) if trace.failure or len(trace) == 1 else 0
-        super().__init__(trace, step, rail=rail_view(trace))
+        super().__init__(trace, opening_stop(trace), rail=rail_view(trace))
         self.observe(self._show_trace, "trace")
 
     def python(self) -> str:

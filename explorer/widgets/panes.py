@@ -5,10 +5,10 @@ from typing import ClassVar
 from explorer.diagnostics import ExplorerError
 from explorer.pipeline.step import Step, source_step
 from explorer.pipeline.trace import Trace
-from explorer.views.graph import visible_graph
+from explorer.views.graph import NO_GRAPH, visible_graph
 from explorer.views.graph.layout import to_dot
 from explorer.views.graph.overlay import Graph
-from explorer.views.rail import rail_view, step_at
+from explorer.views.rail import plans_memory, rail_view, step_at
 from explorer.views.shapes.table import shapes_view
 from explorer.views.text import diff_text
 from explorer.widgets import static
@@ -79,7 +79,7 @@ class GraphPane(Pane):
     def _graph(self) -> Graph:
         graph = visible_graph(self.shown, self.selection)
         if graph is None:
-            raise ExplorerError("This program is all loops, so it has no dataflow graph.")
+            raise ExplorerError(NO_GRAPH)
         return graph
 
     def __repr__(self) -> str:
@@ -129,7 +129,7 @@ class MemoryPane(Pane):
 
     @staticmethod
     def usual_stop(trace: Trace) -> int:
-        plans = (stop for stop, step in enumerate(trace, 1) if step.name == "StaticPlanBlockMemory")
+        plans = (stop for stop, step in enumerate(trace, 1) if plans_memory(step))
         return next(plans, len(trace))
 
 

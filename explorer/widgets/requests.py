@@ -2,9 +2,11 @@
 
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from explorer.diagnostics import ExplorerError
+from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
 from explorer.views.code import code_view
@@ -40,6 +42,11 @@ def _page(trace: Trace, step: object) -> str:
     return page_html(trace)
 
 
+def _several(trace: Trace, step: Step, requests: list[tuple[str, Json]]) -> list[Json]:
+    """A reply to each. Every message costs the notebook more than a small answer does."""
+    return [reply_from(partial(ANSWERS[op], trace, step, **given)) for op, given in requests]
+
+
 # Each is called with the trace, the step, and the arguments of the request.
 ANSWERS: dict[str, Callable[..., Any]] = {
     "code": code_view,
@@ -62,6 +69,7 @@ ANSWERS: dict[str, Callable[..., Any]] = {
     "run": run_view,
     "scope": _of_step(scope_view),
     "search": _of_step(search_view),
+    "several": _several,
     "shapes": _of_step(shapes_view),
     "sizes": sizes_view,
     "source": source_view,

@@ -11,15 +11,18 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from explorer.codegen.machines import FOREIGN
+from explorer.ir.module import Module
+from explorer.pipeline.running.timing import work_of
+from explorer.pipeline.running.trial import source_of
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
+from explorer.pipeline.verify.signatures import effectful_functions
 from explorer.views import Json
 from explorer.views.graph import graph_functions, whole_graph
 from explorer.views.graph.groups import ancestors, is_foldable
 from explorer.views.keys import keys_of
 from explorer.views.loops import busiest_kernel
-from explorer.views.rail import step_at
-from explorer.views.run import save_run
+from explorer.views.rail import plans_memory, step_at
 
 Ask: TypeAlias = Callable[..., Any]
 Saver: TypeAlias = Callable[[Ask, Trace, int], object]
@@ -109,8 +112,29 @@ def _explanations(ask: Ask, trace: Trace, stop: int) -> None:
                 ask("explanation", function=table["function"], key=row["key"], axis=axis)
 
 
+def _runs(ask: Ask, trace: Trace, stop: int) -> None:
+    """A run that would call the user's functions is not made unasked."""
+    steps = (trace.source, *trace.steps)
+    if stop == 0:
+        ask("verdicts")
+    if stop > len(trace) or not steps[stop].readable:
+        return
+    source = source_of(trace, steps[stop])[0]
+    is_large = sum(len(graph.bindings) for graph in source.graphs.values()) > 200
+    is_wanted = stop in (0, len(trace)) or (steps[stop].changed and not is_large)
+    if is_wanted and _is_quick_and_quiet(source) and (run := ask("run", seed=0)) and run["keys"]:
+        small = [value for value in run["values"] if value["role"] != "weight"]
+        detailed = [v["index"] for v in small if ("block" in v or v["moved"]) and not stop]
+        for index in {run["result"], *detailed}:
+            ask("tensor", index=index, seed=0)
+
+
+def _is_quick_and_quiet(source: Module) -> bool:
+    return not effectful_functions([source]) and work_of(source, {}) <= 1 << 30
+
+
 def _memory(ask: Ask, step: Step) -> None:
-    if step.name == "StaticPlanBlockMemory":
+    if plans_memory(step):
         for function in (ask("memory") or {}).get("functions", ()):
             ask("memory", function=function)
 
@@ -179,7 +203,7 @@ SAVED: dict[str, Saver] = {
     "histories": _lineage,
     "later remarks": _of_passes(_remarks),
     "shapes": _shapes,
-    "runs": save_run,
+    "runs": _runs,
     "search": _search,
     "passes played by decision": _of_passes(_decisions),
     "buffer lifetimes": _of_passes(_memory),

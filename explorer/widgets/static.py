@@ -18,7 +18,7 @@ from explorer.views.graph.layout import LayoutError, lay_out
 from explorer.views.graph.overlay import Graph
 from explorer.views.listing import Token
 from explorer.views.printed import printed_text
-from explorer.views.rail import LARGE
+from explorer.views.rail import is_large
 from explorer.views.remarks import remarks_view
 from explorer.views.shapes.table import shapes_view
 from explorer.widgets.assets import graph_styles
@@ -52,7 +52,7 @@ def trace_html(trace: Trace) -> str:
     Of a large program it is the step that the widget opens on, which has been worked out anyway.
     """
     step = next((step for step in trace if step.changed), trace.source)
-    if len(trace) > 1 and _is_large(trace.source):
+    if len(trace) > 1 and is_large(trace.source):
         step = trace.source
 
     def stop(other: Step) -> str:
@@ -70,11 +70,6 @@ def trace_html(trace: Trace) -> str:
         f'<div style="{beside}">{graph_html(step)}</div>',
         _paragraph(_dim("A saved picture. Run the cell to step through the passes.")),
     )
-
-
-def _is_large(step: Step) -> bool:
-    functions = step.after.graphs.values() if step.readable else ()
-    return sum(len(function.bindings) for function in functions) > LARGE
 
 
 def note_html(text: str) -> str:

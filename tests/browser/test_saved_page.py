@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import explorer as ex
 from explorer.ir.module import Module
 from explorer.views.loops import loops_view
-from explorer.widgets import page as pages
+from explorer.widgets import gathering
 from explorer.widgets.assets import script
 from explorer.widgets.packing import as_differences
 from tests.support.lab import PATIENCE, go_to, watch
@@ -172,8 +172,8 @@ def test_layers_open_and_close(opened):
 
 @pytest.mark.full
 def test_a_large_program_works_and_says_what_is_missing(opened, monkeypatch):
-    monkeypatch.setattr(pages, "BYTES", 5_000)
-    monkeypatch.setattr(pages, "SECONDS", 0.15)
+    monkeypatch.setattr(gathering, "BYTES", 5_000)
+    monkeypatch.setattr(gathering, "SECONDS", 4)
     widget = opened(ex.explore(chain(2000), [CSE, DCE]))
     expect(widget.page.locator(".xp-left-out")).to_contain_text("whole listings")
     go_to(widget, "DCE")

@@ -10,7 +10,7 @@ import pytest
 import explorer as ex
 from explorer.ir.module import Module
 from explorer.views.graph import NEIGHBOURHOOD, graph_view, visible_graph
-from explorer.views.graph.layout import LayoutError, lay_out, run_graphviz
+from explorer.views.graph.layout import LayoutError, lay_out, remembered_layout, run_graphviz
 from tests.support.widget_programs import CONTROL, MARKUP, chain, with_markup
 
 CSE = [ex.passes.EliminateCommonSubexpr()]
@@ -109,6 +109,7 @@ def test_an_engine_reports_a_failure_and_works_afterwards(engine):
 
 
 def test_without_a_layout_the_view_says_why(step, monkeypatch):
+    remembered_layout.cache_clear()
     monkeypatch.setenv("EXPLORER_LAYOUT", "dot")
     monkeypatch.setenv("PATH", "")
     view = graph_view(step)

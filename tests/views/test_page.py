@@ -9,7 +9,7 @@ import pytest
 
 import explorer as ex
 from explorer.cli import main
-from explorer.widgets import requests
+from explorer.widgets import gathering, requests
 from tests.support.layered_model import WEIGHT, layered_model
 from tests.support.widget_programs import chain
 
@@ -36,6 +36,22 @@ def test_weights_stay_out(tmp_path, width):
     ex.explore(layered_model(1, width), CSE).save(path := tmp_path / "model.html")
     replies = "".join(contents(path)["parts"])
     assert "R.matmul" in replies and str(WEIGHT)[:7] not in replies
+
+
+def test_slow_views_share_one_budget_of_time(tmp_path, monkeypatch):
+    clock = []
+
+    def slow(*_):
+        clock.append(1)
+        return {"error": "This took a second."}
+
+    monkeypatch.setattr(gathering, "_worked", lambda: len(clock))
+    monkeypatch.setattr(gathering, "answer", slow)
+    ex.explore(chain(2), CSE * 30).save(path := tmp_path / "page.html")
+    page = contents(path)
+    assert gathering.SECONDS / 2 < len(clock) <= gathering.SECONDS + 1
+    assert {"changes", "shapes"} <= {item["part"] for item in page["left_out"]}
+    assert "shapes" in {op for op, *_ in page["requests"]}
 
 
 def test_an_interrupted_save_leaves_the_old_file_whole(tmp_path, monkeypatch):

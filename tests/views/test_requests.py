@@ -122,6 +122,13 @@ def test_the_step_trait_takes_positions_and_names():
 
 def test_the_script_asks_for_what_is_answered_and_defines_each_name_once():
     widgets_own = {"bench", "revise", "python", "measures"}  # for editing and comparing
-    assert set(re.findall(r'ask\("(\w+)"', script())) == ANSWERS.keys() | widgets_own
+    assert set(re.findall(r'(?:ask|send)\("(\w+)"', script())) == ANSWERS.keys() | widgets_own
     names = re.findall(r"^(?:async )?(?:function|const) (\w+)", script(), re.MULTILINE)
     assert len(names) == len(set(names)) > 50
+
+
+def test_several_requests_in_one_get_the_replies_that_each_would(trace):
+    requests = [("diff", {"types": True}), ("rows", {"name": "main"}), ("graph", {})]
+    replies = answer(trace, "several", 0, {"requests": requests})["result"]
+    assert [[*reply] for reply in replies] == [["result"], ["error"], ["result"]]
+    assert replies[::2] == [answer(trace, op, 0, given) for op, given in requests[::2]]

@@ -25,6 +25,7 @@ from explorer.views.keys import function_of, keys_of
 from explorer.views.opening import opening_of
 
 NEIGHBOURHOOD = 40
+NO_GRAPH = "This program is all loops, so it has no dataflow graph."
 
 
 def graph_functions(step: Step) -> list[str]:
@@ -91,7 +92,7 @@ def graph_view(step: Step, around: str | None = None, opened: Collection[str] = 
     with progress("Laying out the graph"):
         graph = visible_graph(step, around, opened)
         if graph is None:
-            return view | {"note": "This program is all loops, so it has no dataflow graph."}
+            return view | {"note": NO_GRAPH}
 
         view |= {
             "function": graph.function,

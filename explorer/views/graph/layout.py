@@ -10,7 +10,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import graphviz
@@ -132,6 +132,12 @@ def run_graphviz(source: str) -> bytes:
     engine = os.environ.get("EXPLORER_LAYOUT") or ("dot" if shutil.which("dot") else "wasm")
     if engine not in _ENGINES:
         raise LayoutError(f"EXPLORER_LAYOUT is {engine!r}, but must be `dot` or `wasm`.")
+    return remembered_layout(engine, source)
+
+
+@lru_cache(maxsize=64)
+def remembered_layout(engine: str, source: str) -> bytes:
+    """Most steps leave the graph as it was."""
     return _ENGINES[engine](source)
 
 

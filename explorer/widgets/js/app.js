@@ -53,7 +53,9 @@ export function createApp(model, root, signal, earlier) {
       writing.push(...stale);
       for (const name of stale) model.set(name, app.state[name]);
       writing.length -= stale.length;
-      if (stale.length) model.save_changes();
+      // A message sets the kernel, the server and the notebook to work, which would hold up the new step's picture.
+      if (stale.includes("step")) painted().then(() => model.save_changes());
+      else if (stale.length) model.save_changes();
       if (changed.length) events.dispatchEvent(new CustomEvent("change", { detail: changed }));
     },
 
@@ -89,6 +91,11 @@ export function viewOf(app, signal) {
     },
   };
 }
+
+/** Work that can wait does so this long, in case the user is only passing through a step. */
+export const READING_MS = 200;
+export const painted = () => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(resolve))));
+export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** Wraps an async function, so that calls made while it is busy collapse into one more call. */
 export function latestOnly(work) {

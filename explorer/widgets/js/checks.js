@@ -35,7 +35,7 @@ export function verdictBanner(app) {
     if (failure) return fill(banner, errorBox(failure), close);
     const reason = report.verdicts.find((verdict) => verdict.status === "not checked")?.reason;
     const words = first ? first.finding.message : (reason ?? report.notes[0] ?? []);
-    const mark = first || report.ok ? tick(report.ok) : h("b.xp-unsure", "?");
+    const mark = first || report.ok ? tick(report.ok) : h("b", "?");
     fill(banner, h("p", mark, h("b", report.headline), " ", tokens(words)), close, first && findingDetails(app, first));
   }
   app.watch(["report", "verifying"], draw);
@@ -99,5 +99,5 @@ export function checksTable(app, current) {
   const titles = ["step", "runs on", "check", "max error", "time", "log scale"].map((text, i) => h(["th", "th.xp-engines", "th", "th.is-number", "th.is-number", "th"][i], text));
   const first = reference && h("tr.is-reference", h("td", "Reference"), h("td.xp-dim.xp-engines", "NumPy"), h("td"), h("td"), timeCells(reference, ".is-pale"));
   const rows = stops.filter((stop) => stop > 0 || !reference || trials[0] || report.verdicts[0].status !== "reference");
-  return [title, h(".xp-checks", h("table", h("tr", titles), first, rows.map(row)))];
+  return [title, h(".xp-checks.xp-figures", h("table", h("tr", titles), first, rows.map(row)))];
 }

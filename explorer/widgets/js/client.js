@@ -41,18 +41,35 @@ export function connect(model, signal) {
     cache.set(keyOf(op, first.stop, {}), Promise.resolve(reply));
   }
 
-  return async function ask(op, stop, args = {}) {
+  function send(op, stop, args) {
+    const id = `${prefix}-${sent++}`;
+    const pending = new Promise((resolve) => waiting.set(id, resolve));
+    sendUntilAnswered({ id, op, stop, arguments: args }, FIRST_RESEND_MS);
+    return pending;
+  }
+
+  async function ask(op, stop, args = {}) {
     const key = keyOf(op, stop, args);
     let pending = cache.get(key);
     if (!pending) {
-      const id = `${prefix}-${sent++}`;
-      pending = new Promise((resolve) => waiting.set(id, resolve));
-      sendUntilAnswered({ id, op, stop, arguments: args }, FIRST_RESEND_MS);
+      pending = send(op, stop, args);
       if (!UNCACHED.has(op)) cache.set(key, pending);
     }
     const reply = await pending;
     if (!("error" in reply)) return reply.result;
     cache.delete(key);
     throw failure(reply);
+  }
+
+  /** Fill the cache for several [op, arguments] with one message. One that fails is not kept. */
+  ask.ahead = async (stop, requests) => {
+    const missing = requests.filter(([op, args]) => !cache.has(keyOf(op, stop, args)));
+    if (!missing.length) return;
+    const all = send("several", stop, { requests: missing });
+    const keys = missing.map(([op, args]) => keyOf(op, stop, args));
+    const replies = keys.map((_, i) => all.then((reply) => reply.result?.[i] ?? reply));
+    keys.forEach((key, i) => cache.set(key, replies[i]));
+    (await Promise.all(replies)).forEach((reply, i) => "error" in reply && cache.delete(keys[i]));
   };
+  return ask;
 }

@@ -25,7 +25,7 @@ function linkedRow({ key, lines = [], tinted = true, number, ...data }, cell, ti
 const sourceTitle = (lines) => (lines.length ? `From source ${lineNumbers(lines)}` : null);
 
 /** A loop that holds the work of several lines belongs to none of them. */
-export const isTinted = (statement, lines) => lines.length === 1 || /^(store|block)/.test(statement.name);
+const isTinted = (statement, lines) => lines.length === 1 || /^(store|block)/.test(statement.name);
 
 export function sourceRows(rows, used, types) {
   return rows.map(({ number, text, key, gone }) => {
@@ -108,5 +108,5 @@ export function machineRows(lines, rowOf, unfolded, drawn) {
 /** A titled column. Its listing takes the focus, so that the arrow keys move through its lines. */
 export function columnOf(kind, head, rows, ...notes) {
   const listing = h(".xp-listing", { tabindex: 0, role: "group", "aria-label": head.querySelector("b").textContent });
-  return h(`section.xp-column.is-${kind}`, head, fill(listing, h(".xp-rows", rows)), notes);
+  return h(`section.xp-column.is-${kind}`, head, fill(listing, h("div", rows)), notes);
 }

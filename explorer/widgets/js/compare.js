@@ -35,7 +35,7 @@ export const comparisonTab = {
     const stop = [app.state.step, app.state.step_b];
     const pair = { ...view, stop, sides: Object.values(PIPELINES), ask: (op, args) => app.ask(op, stop, args) };
     const [measures, diff] = await Promise.all([measureTable(pair).catch(errorBox), diffPanel(pair).catch(errorBox)]);
-    return h(".xp-compared", measures, diff);
+    return h("div", measures, diff);
   },
 };
 

@@ -18,7 +18,7 @@ export async function decisionsPanel(view) {
   const [listingHead, side, said] = [h("div"), h("section.xp-working"), h(".xp-said", { "aria-live": "polite" })];
   const position = h("span.xp-dim.xp-moment");
   const slider = h("input.xp-scrubber", { type: "range", min: 0, max: total - 1, value: 0, "aria-label": "Decision", oninput: () => seek(slider.valueAsNumber) });
-  const play = h("button.xp-button.is-primary.xp-play-decisions", { onclick: () => (timer ? pause() : start()), title: "Space" }, "Play");
+  const play = h("button.xp-button.is-primary.xp-play", { onclick: () => (timer ? pause() : start()), title: "Space" }, "Play");
   const nextRemark = h("button.xp-button", { onclick: () => seek(remarked.find((moment) => moment > at) ?? remarked[0]) }, "Next remark");
   const stepper = (sign, title, by) => h("button.xp-button.is-square", { title, "aria-label": title, onclick: () => seek(at + by) }, sign);
   let [at, timer, page] = [0, null, null];

@@ -1,12 +1,13 @@
 // Before and after, side by side: a section for each open function, and a chip for each closed one.
 
 import { dim, errorBox, fill, h, heading, moreButton, scrollWithin, withKey } from "./dom.js";
-import { latestOnly } from "./app.js";
+import { latestOnly, READING_MS, sleep } from "./app.js";
 import { sectionRows } from "./section.js";
 import { light } from "./selection.js";
 
 const CLOSED = { changed: "Also changed", added: "Also new", removed: "Removed", same: "Unchanged" };
 const CHIPS = 24;
+const BETWEEN_BLOCKS_MS = 20;
 
 export async function diffPanel(view) {
   const { app } = view;
@@ -30,7 +31,7 @@ export async function diffPanel(view) {
     fill(head, changed.length > 0 && heading(before, data.before), heading(changed.length ? after : "Program", data.after, types));
     closeAll();
     await Promise.all(sections.filter((section) => section.rows || chosen).map(open));
-    draw();
+    await draw();
   }
 
   /** A very long function opens with its first page alone. The whole then takes its place. */
@@ -39,15 +40,15 @@ export async function diffPanel(view) {
       [section.provisional, section.rows] = [false, null];
       await open(section);
       const top = scroller.scrollTop;
-      draw();
+      await draw();
       scroller.scrollTop = top;
+      await drawView();
     }
   }
 
   async function open(section) {
     const data = section.rows ? section : await view.ask("rows", { name: section.name, types: app.state.types });
     const rows = sectionRows(view, scroller, data, () => rows.element.parentNode && drawn());
-    await rows.ready;
     close(section.name);
     opened.set(section.name, rows);
   }
@@ -63,20 +64,39 @@ export async function diffPanel(view) {
     panel.dispatchEvent(new Event("xp-drawn"));
   }
 
-  function draw() {
+  async function draw() {
     const closed = Object.entries({ ...CLOSED, ...onlyIn("Only") }).map(([status, label]) => {
       const members = sections.filter((section) => !opened.has(section.name) && section.status === status);
       return members.length > 0 && h(`.xp-closed.is-${status}`, dim(label), chips(members));
     });
     fill(scroller, sections.filter((section) => opened.has(section.name)).map(drawSection), closed);
-    drawn();
+    if (!panel.isConnected) return;
+    await drawView();
+    drawRest();
   }
+
+  const openRows = () => sections.flatMap((section) => opened.get(section.name) ?? []);
+
+  /** Promises whether any row in view was missing. */
+  const drawView = async () => (await Promise.all(openRows().map((rows) => rows.showView()))).includes(true);
+
+  /** Rows that are drawn may wrap, and push `element` out of view again. */
+  async function scrollTo(element, margin) {
+    do scrollWithin(scroller, element, margin);
+    while ((await drawView()) && element.isConnected);
+  }
+
+  /** If the user stays, the rows out of view follow, for the browser's own search and for copying. */
+  const drawRest = latestOnly(async () => {
+    await sleep(READING_MS);
+    for (const rows of openRows()) while (!view.signal.aborted && (await rows.showMore())) await sleep(BETWEEN_BLOCKS_MS);
+  });
 
   function chips(members) {
     async function onclick(section) {
       await open(section);
-      draw();
-      scrollWithin(scroller, opened.get(section.name).element.previousElementSibling);
+      await draw();
+      await scrollTo(opened.get(section.name).element.previousElementSibling);
     }
     const chip = (section) => h("button.xp-chip", { onclick: () => onclick(section).catch(fail) }, section.name);
     const rest = members.slice(CHIPS);
@@ -110,14 +130,16 @@ export async function diffPanel(view) {
     // A selection carried over from another step should not bury what this step changed.
     if (section && !opened.has(section.name) && shown) await open(section).then(draw, fail);
     if (section && !find()) await opened.get(section.name)?.show(key).catch(fail);
-    if (find()) scrollWithin(scroller, find());
+    if (find()) await scrollTo(find());
   });
 
   let shown = false;
   await load();
+  for (const rows of openRows()) if (await rows.showChange()) break;
   view.follow(async () => {
-    const firstChange = scroller.querySelector(".xp-hunk > .xp-row > *");
-    if (!shown && firstChange) scrollWithin(scroller, firstChange, 120);
+    const firstChange = !shown && scroller.querySelector(".xp-hunk > .xp-row > *");
+    await (firstChange ? scrollTo(firstChange, 120) : drawView());
+    drawRest();
     await reveal();
     shown = true;
   });

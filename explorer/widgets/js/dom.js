@@ -4,13 +4,22 @@
 export function h(spec, ...children) {
   const [tag, ...classes] = spec.split(".");
   const element = document.createElement(tag || "div");
-  element.classList.add(...classes.filter(Boolean));
+  if (classes.length) element.className = classes.join(" ");
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  for (const [name, value] of Object.entries(attributes)) {
+  for (const name in attributes) {
+    const value = attributes[name];
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value != null && value !== false) element.setAttribute(name, value);
   }
-  return fill(element, ...children);
+  return append(element, children);
+}
+
+function append(element, children) {
+  for (const child of children) {
+    if (Array.isArray(child)) append(element, child);
+    else if (child != null && child !== false) element.append(child);
+  }
+  return element;
 }
 
 /** Replace an element's children. Arrays are flattened; null and false are left out. */

@@ -11,7 +11,7 @@ const LEGEND = { merged: "merged into", rewired: "rewired use", removed: "remove
 
 export async function graphPanel(view) {
   const { app } = view;
-  const { canvas, buttons, resize, centreOn } = viewport(view.signal);
+  const { canvas, buttons, show, centreOn } = viewport();
   const panel = h("section.xp-flow");
   const frame = h(".xp-frame", canvas);
   let data, svg;
@@ -33,7 +33,7 @@ export async function graphPanel(view) {
     const file = (type, make) => downloadButton("button.xp-link", type.toUpperCase(), `${data.function}.${type}`, make);
     const files = [file("svg", () => standaloneSvg(view, svg)), file("dot", () => data.dot)];
     const hadFocus = canvas.contains(document.activeElement);
-    fill(canvas, svg);
+    show(svg, afresh);
     fill(
       panel,
       heading("Dataflow", functions, hasSides && segmented(MODES, app.state.graphMode, setMode)),
@@ -42,7 +42,6 @@ export async function graphPanel(view) {
     );
     if (hadFocus) canvas.focus({ preventScroll: true });
     panel.classList.toggle("is-empty", !data.functions.length);
-    resize(afresh);
     if (panel.isConnected) light(app);
   }
 
@@ -92,7 +91,6 @@ export async function graphPanel(view) {
     const elsewhere = find() ? find().matches(".is-cut") && !app.readonly : data.partial || closed() || holder !== data.function;
     const was = svg;
     if (holder && elsewhere && (!app.readonly || data.partial)) await load(key);
-    resize();
     const target = find() || svg?.querySelector(".xp-node.is-related") || svg?.querySelector(".xp-node:not(.is-same)");
     if (target && svg !== was) centreOn(target);
     else if (target) scrollWithin(canvas, target);

@@ -4,6 +4,8 @@
 // its key. `app.state.thread` is what views/lineage.py knows of it. `app.state.selection` is its nearest
 // relative at the current stop, so that no panel needs to know about lineage.
 
+import { sleep } from "./app.js";
+
 const LINEAGE_DELAY_MS = 400;
 
 /** The statement that an instruction, or another processor's statement, came from. See views/keys.py. */
@@ -31,7 +33,7 @@ export function installLineage(app) {
     carried = key;
     app.set({ thread: null });
     // Requests are answered in turn, and in a large program the listing's should come first.
-    if (key && app.rail?.large) await new Promise((resolve) => setTimeout(resolve, LINEAGE_DELAY_MS));
+    if (key && app.rail?.large) await sleep(LINEAGE_DELAY_MS);
     if (app.picked !== picked) return;
     const thread = key && app.rail && (await threadOf(app, picked).catch(() => null));
     if (app.picked !== picked) return;

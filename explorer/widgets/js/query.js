@@ -17,6 +17,7 @@ export function matchHighlighter(app) {
   function highlight() {
     for (const range of ranges) marked.delete(range);
     const isActive = app.state.query && !app.signal.aborted;
+    app.root.classList.toggle("is-searching", Boolean(isActive)); // a highlight's style is worked out for every element
     const pattern = isActive && queryPattern(app.state.query);
     ranges = isActive ? [...app.root.querySelectorAll(".xp-body .xp-code")].flatMap((code) => rangesIn(code, pattern)) : [];
     for (const range of ranges) marked.add(range);

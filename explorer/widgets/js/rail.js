@@ -43,11 +43,13 @@ export function railOf(app, field = "step") {
   const frame = h(".xp-rails", rail, overview);
   let shown = [];
   let arranged = "";
+  let width = 0; // at which the stops were arranged
   let captions = [];
   const drawnMarks = [];
 
   function arrange() {
-    if (!rail.clientWidth) return;
+    width = rail.clientWidth;
+    if (!width) return;
     const left = rail.scrollLeft;
     let cells, columns;
     function fitsIn(rows) {
@@ -134,11 +136,7 @@ export function railOf(app, field = "step") {
     arranged = wanted;
   }
 
-  let width = 0;
-  const observer = new ResizeObserver(() => {
-    if (width !== rail.clientWidth) requestAnimationFrame(arrange);
-    width = rail.clientWidth;
-  });
+  const observer = new ResizeObserver(() => width !== rail.clientWidth && requestAnimationFrame(arrange));
   observer.observe(rail);
   queueMicrotask(arrange); // before the first paint, if the rail is on the page by then
   rail.addEventListener("scroll", markViewport);

@@ -1,7 +1,7 @@
 // What the pass said about each decision. The selected remark opens its comparison.
 // Filters run here, on a short index of all the remarks. Only the pages that show are fetched.
 
-import { latestOnly } from "./app.js";
+import { latestOnly, READING_MS, sleep } from "./app.js";
 import { counted, dim, errorBox, fill, h, heading, moreButton, scrollWithin, withKey } from "./dom.js";
 import { badge, tick, tokens } from "./listing.js";
 import { queryPattern } from "./query.js";
@@ -16,7 +16,8 @@ export async function remarksPanel(view) {
     return h("section.xp-remarks", heading("Remarks"), h(".xp-remark-list", h("p.xp-note", silent)));
   }
 
-  const list = h(".xp-remark-list");
+  const list = h(".xp-remark-list.is-opening");
+  const showAll = () => list.classList.remove("is-opening");
   const about = h("span", { role: "status" }, first.summary);
   let chosen = null; // the positions of the remarks that pass the filters; null if there are none
   let draws = 0;
@@ -68,12 +69,14 @@ export async function remarksPanel(view) {
       const at = (chosen?.map((position) => all[position]) ?? all).findIndex((remark) => remark.key === key);
       if (at >= 0) await showFrom(at);
     }
+    if (find()) showAll();
     if (find()) scrollWithin(list, list.querySelector(".xp-remark.is-selected:hover") ?? find(), 0);
   });
 
   await filter();
   view.watch(["remarkFilter"], filter);
   view.follow(reveal);
+  view.follow(() => sleep(READING_MS).then(() => view.signal.aborted || showAll()));
   const isWorthFiltering = first.total > 1 || app.state.remarkFilter.text;
   return h("section.xp-remarks", heading("Remarks", about, isWorthFiltering && remarkFilters(app, first)), list);
 }

@@ -119,5 +119,5 @@ function kernelTimes({ kernels, other_kernels: others }) {
       h("td", h("i.xp-bar", { style: `width: ${(100 * seconds) / kernels[0].seconds}%` })),
     );
   const summary = h("summary", h("b", "Time per kernel"), dim(`${counted(kernels.length + others, "kernel")}, slowest first`));
-  return h("details.xp-kernel-times", { open: kernels.length <= 6 }, summary, h("div", h("table", kernels.map(row))));
+  return h("details.xp-kernel-times.xp-figures", { open: kernels.length <= 6 }, summary, h("div", h("table", kernels.map(row))));
 }

@@ -8,14 +8,18 @@ const SIGNS = { same: "", changed: "~" };
 
 /** `data` is a section of views/diff.py, with its first rows. `drawn` is called when rows come or go. */
 export function sectionRows(view, scroller, data, drawn) {
-  const { name, status, total, page } = data;
+  const { name, kind, status, total, page } = data;
   const { types } = view.app.state;
   const rows = new Map();
   const keep = (reply) => reply.rows.forEach((row) => rows.set(row.index, row));
   const ask = (where) => view.ask("rows", { name, types, ...where });
+  const isChange = (item) => rows.has(item) && rows.get(item).status !== "same";
   const element = h("div");
   const unfolded = new Uint8Array(total);
   let items, list; // an item is a row's index, or the [start, end] of a run of rows that is folded away
+
+  // A narrow listing puts the old lines of a kernel's hunk above the new, so those are drawn together.
+  const isInHunk = (at) => kind === "kernel" && status === "changed" && isChange(items[at - 1]) && isChange(items[at]);
 
   // A kernel is asked for just the rows that are missing. A saved page has them in whole pages.
   async function fetchRows(indices) {
@@ -45,6 +49,7 @@ export function sectionRows(view, scroller, data, drawn) {
       await list.show(items.indexOf(start));
       const first = element.querySelector(`[data-row="${start}"] > *`);
       if (first) scroller.scrollTop += first.getBoundingClientRect().top - top;
+      await list.showView();
     }
     return h("button.xp-more", { onclick }, `⋯ ${counted(end - start, "more line")}`);
   }
@@ -58,7 +63,7 @@ export function sectionRows(view, scroller, data, drawn) {
       else items.push([index, index + 1]);
     });
     list?.end();
-    list = windowed(scroller, items.length, draw, drawn);
+    list = windowed(scroller, items.length, draw, drawn, isInHunk);
     element.replaceChildren(list.element);
   }
 
@@ -80,8 +85,15 @@ export function sectionRows(view, scroller, data, drawn) {
   unfold(data.ranges);
   return {
     element,
-    ready: list.show(0),
+    showView: () => list.showView(),
+    showMore: () => list.showMore(),
     end: () => list.end(),
+    /** Draw the first row that changed, and promise whether there is one. */
+    async showChange() {
+      const at = items.findIndex(isChange);
+      if (at >= 0) await list.show(at);
+      return at >= 0;
+    },
     /** Draw the row of `key`, wherever it is. */
     async show(key) {
       const index = await find(key);

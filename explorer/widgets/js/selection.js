@@ -12,8 +12,8 @@ export function installSelection(app) {
   installLineage(app);
   const onclick = (event) => {
     const target = event.target.closest("[data-key]");
-    const dragged = !getSelection().isCollapsed && app.root.contains(getSelection().anchorNode);
-    if (target && !dragged) pickElement(app, target);
+    const hasDragged = () => !getSelection().isCollapsed && app.root.contains(getSelection().anchorNode); // lays the page out
+    if (target && !hasDragged()) pickElement(app, target);
   };
   app.root.addEventListener("click", onclick, { signal: app.signal });
   app.watch(["selection", "thread"], () => light(app));

@@ -37,7 +37,7 @@ export function sizeSlider(app, name, settle) {
   const marks = h(".xp-marks", { "aria-hidden": "true" });
   const note = h("span.xp-size-note");
   const label = h("span.xp-token.is-symbol.xp-mono", name);
-  const row = h(".xp-size", { "data-size": name }, label, h(".xp-track", range, marks), box, note);
+  const row = h(".xp-size", { "data-size": name }, label, h("div", range, marks), box, note);
 
   function update({ value, notches: values, breaks, follows }) {
     notches = values;

@@ -20,8 +20,10 @@ import { threadsPanel } from "./threads.js";
 
 async function changesTab(view, withGraph = true) {
   const [diff, remarks, graph] = await Promise.all([diffPanel(view), remarksPanel(view), withGraph && graphPanel(view)]);
-  if (!diff.classList.contains("is-loops") && !graph?.classList?.contains("is-empty")) diff.append(scopeStrip(view, diff));
-  return h(".xp-changes", diff, remarks, graph);
+  const [isLoops, lacksGraph] = [diff.matches(".is-loops"), graph && graph.matches(".is-empty")];
+  if (!isLoops && !lacksGraph) diff.append(scopeStrip(view, diff));
+  const classes = [diff.matches(".is-single") && "is-single", isLoops && "is-loops", remarks && "has-remarks", graph && !lacksGraph && "has-graph"];
+  return h([".xp-changes", ...classes.filter(Boolean)].join("."), diff, remarks, graph);
 }
 
 /** The step that plans memory has a chart above, in place of the graph. */
@@ -35,7 +37,7 @@ async function runTab(view) {
   return h(".xp-halves", await shapesPanel(view, run.again), run.panel);
 }
 
-export const TABS = [
+const TABS = [
   { id: "changes", label: "Changes", offered: (stop) => stop.level !== "native", render: stepTab },
   { id: "code", label: "Codegen", offered: (stop) => stop.level === "native", render: nativePanel },
   { id: "llvm", label: "LLVM's passes", offered: (stop, app) => stop.level === "native" && !app.readonly, render: llvmPassesPanel },

@@ -17,7 +17,7 @@ export function lineNumbers(numbers, most = 5) {
 }
 
 /** Passes that were run only to make native code have no stop of their own, and count as the first native one. */
-export const railStop = (app, stop) => Math.min(stop, app.rail.stops.findIndex(({ level }) => level === "native"));
+const railStop = (app, stop) => Math.min(stop, app.rail.stops.findIndex(({ level }) => level === "native"));
 
 export function stepLink(app, stop) {
   const step = railStop(app, stop);
@@ -96,7 +96,7 @@ export function historyStrip(app) {
     const row = (event) => h("li", stepLink(app, event.stop), h("span", h("b", headline(event)), ". ", sentenceOf(event.reason)));
     fill(
       strip,
-      h(".xp-events", h("span.xp-history-name", dim("History of "), h("b.xp-mono", thread.name)), main.map((event) => link(event, event === current)), toggle),
+      h(".xp-events", h("span", dim("History of "), h("b.xp-mono", thread.name)), main.map((event) => link(event, event === current)), toggle),
       h("ol.xp-reasons", (isOpen ? thread.events : [current]).map(row)),
     );
     if (focused) strip.querySelector(`[data-event="${focused}"]`)?.focus({ preventScroll: true });

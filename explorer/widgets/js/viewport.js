@@ -1,33 +1,24 @@
 // A picture that pans and zooms, by mouse, touchpad and keyboard.
 // The wheel belongs to the notebook until the picture has the focus; flow.css sees to that.
 
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 
-// Any smaller and the labels cannot be read, so the picture pans instead; more readily downwards.
-const SMALLEST_FIT = { across: 0.62, down: 0.72 };
 const ZOOMS = { least: 0.05, most: 2.5 };
 const PAN_KEYS = { ArrowLeft: [-60, 0], ArrowRight: [60, 0], ArrowUp: [0, -60], ArrowDown: [0, 60] };
 const DRAG_PIXELS = 4; // a shorter drag is a click
 
-/** Returns the `canvas`, in which an SVG goes, its `buttons`, `resize(afresh)` and `centreOn(element)`. */
-export function viewport(signal) {
+/** Returns the `canvas`, its `buttons`, `show(svg, afresh)` and `centreOn(element)`. */
+export function viewport() {
   const label = "Graph. Shift and the arrow keys pan; plus, minus and 0 zoom.";
   const canvas = h(".xp-canvas", { tabindex: 0, role: "group", "aria-label": label });
   const picture = () => canvas.querySelector("svg");
-  let zoom = null; // until the user chooses one
+  const zoomTo = (zoom) => canvas.style.setProperty("--zoom", `${zoom}px`);
 
-  function fits() {
-    const { width, height } = picture().viewBox.baseVal;
-    return [(canvas.offsetWidth - 16) / width, (canvas.offsetHeight - 8) / height];
-  }
-
-  function resize(afresh = false) {
-    if (afresh) zoom = null;
-    if (!picture()) return;
-    const { width, height } = picture().viewBox.baseVal;
-    const [across, down] = fits();
-    const scale = zoom ?? Math.min(1, Math.max(across, SMALLEST_FIT.across), Math.max(down, SMALLEST_FIT.down));
-    Object.assign(picture().style, { width: `${width * scale}px`, height: `${height * scale}px` });
+  /** Until the user chooses a zoom, flow.css fits the picture to the canvas. */
+  function show(svg, afresh) {
+    if (afresh) canvas.style.removeProperty("--zoom");
+    if (svg) svg.style.cssText = `--width: ${svg.viewBox.baseVal.width}; --height: ${svg.viewBox.baseVal.height}`;
+    fill(canvas, svg);
   }
 
   /** What is under `point` stays there. */
@@ -35,8 +26,7 @@ export function viewport(signal) {
     const frame = canvas.getBoundingClientRect();
     const { x, y } = point ?? { x: frame.x + frame.width / 2, y: frame.y + frame.height / 2 };
     const was = picture().getBoundingClientRect();
-    zoom = Math.min(Math.max((factor * was.width) / picture().viewBox.baseVal.width, ZOOMS.least), ZOOMS.most);
-    resize();
+    zoomTo(Math.min(Math.max((factor * was.width) / picture().viewBox.baseVal.width, ZOOMS.least), ZOOMS.most));
     const now = picture().getBoundingClientRect();
     const grown = now.width / was.width;
     canvas.scrollBy(now.x + (x - was.x) * grown - x, now.y + (y - was.y) * grown - y);
@@ -48,8 +38,8 @@ export function viewport(signal) {
   }
 
   function showAll() {
-    zoom = Math.min(1, ...fits());
-    resize();
+    const { width, height } = picture().viewBox.baseVal;
+    zoomTo(Math.min(1, (canvas.offsetWidth - 16) / width, (canvas.offsetHeight - 8) / height));
   }
 
   // A pinch on a touchpad arrives as the wheel with Ctrl held.
@@ -85,12 +75,8 @@ export function viewport(signal) {
   canvas.addEventListener("wheel", onWheel, { passive: false });
   canvas.addEventListener("keydown", onKey);
 
-  const observer = new ResizeObserver(() => requestAnimationFrame(() => resize()));
-  observer.observe(canvas);
-  signal.addEventListener("abort", () => observer.disconnect());
-
   const button = (sign, name, key) =>
     h("button.xp-button.is-square", { onclick: zoomKeys[key], title: `${name} (${key})`, "aria-label": name }, sign);
   const buttons = [button("−", "Zoom out", "-"), button("+", "Zoom in", "+"), button(h("i.xp-fit"), "Show all", "0")];
-  return { canvas, buttons, resize, centreOn };
+  return { canvas, buttons, show, centreOn };
 }
