@@ -16,10 +16,17 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def lab(browser, tmp_path_factory):
+def running_lab(browser, tmp_path_factory):
     with jupyter_lab(browser, tmp_path_factory.mktemp("jupyter")) as lab:
         shutil.copy(REPOSITORY / "notebooks" / "tour.ipynb", lab.folder)
         yield lab
+
+
+@pytest.fixture(scope="module")
+def lab(running_lab):
+    """Notebooks that stayed open would slow every later test."""
+    yield running_lab
+    running_lab.close_all()
 
 
 @pytest.fixture(autouse=True)

@@ -114,6 +114,16 @@ class Lab:
         self.command("notebook:run-all-cells")
         assert self.notebook.locator("[data-mime-type$=stderr]").all_inner_texts() == []
 
+    def close_all(self):
+        """Close every notebook without saving it, and end its kernel."""
+        self.page.evaluate(
+            """async () => {
+                for (const panel of [...jupyterapp.shell.widgets('main')])
+                    if (panel.context) panel.dispose();
+                await jupyterapp.serviceManager.sessions.shutdownAll();
+            }"""
+        )
+
     def start_cell(self, source):
         """Add a last cell and run it, without waiting for it to end."""
         self.page.evaluate(
