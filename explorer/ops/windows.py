@@ -74,9 +74,10 @@ def _steps(size: Dim, offset: Dim, stride: int) -> Dim:
     """`(size + offset) // stride + 1`, as TVM writes it."""
     match size:
         case Compound(spelling=("+", Compound(spelling=("//", inner, int(first))), int(extra))):
-            if stride > 1 and isinstance(offset, int):
+            if stride == 1:
+                return spelled("+", spelled("//", inner, first), extra + offset + 1)
+            if isinstance(offset, int):
                 return _steps(inner, (extra + offset) * first, first * stride)
-            return spelled("+", spelled("//", inner, first), extra + offset + 1)
     if terms_of(size + offset).get((), 0) % stride == 0:
         return (size + offset) // stride + 1
     return spelled("+", spelled("//", size + offset, stride), 1)

@@ -11,6 +11,8 @@ from numpy import inf, int8, int32, int64, nan
 
 import explorer as ex
 from explorer.ops.values import Shape
+from explorer.symbolic import evaluate, symbols_in
+from tests.support.programs import graph, tensor
 
 
 def runners(call, *args, symbolic=False):
@@ -139,3 +141,21 @@ def test_long_sorts_and_wide_concats():
     np.testing.assert_array_equal(runners("unique(x)", x)[1](), np.unique(x))
     joined = runners(f"concat([{'x, ' * 33}])", x[:2])[1]()
     np.testing.assert_array_equal(joined, np.tile(x[:2], 33))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_symbolic_sizes_through_a_stack_of_windows_are_the_concrete_ones(seed):
+    rng, sizes = random.Random(seed), {"n": 200 + seed, "k": 3}
+    lines = []
+    for _ in range(3):
+        padding = [rng.randrange(2), rng.randrange(2)]
+        window = f"strides={rng.randint(1, 3)}, padding={padding}, dilation={rng.randint(1, 2)}"
+        pool = f"R.nn.max_pool1d(x, pool_size=2, ceil_mode={rng.random() < 0.5}, {window})"
+        lines.append(f"x = {rng.choice([pool, f'R.nn.conv1d(x, w, {window})'])}")
+
+    def length(n, k):
+        module = graph(f"x: {tensor(1, 1, n)}, w: {tensor(1, 1, k)}", *lines, "return x")
+        return module["main"].body.result.type.shape[-1]
+
+    symbolic = length("n", "k")
+    assert evaluate(symbolic, {x: sizes[x.name] for x in symbols_in(symbolic)}) == length(**sizes)
