@@ -18,6 +18,7 @@ from tests.hunt import peer
 from tests.hunt.steps import scheduled
 
 _FUEL = 400  # statements of kernels that the interpreter may run for one step
+_WORK = 2e8  # multiply-adds for a run of the reference
 _EFFECTFUL = {"hunt.tick"}
 _effects = []  # of the run in progress
 
@@ -88,7 +89,7 @@ class Checker:
         case = Case("main", arguments, sizes, inputs.flavour, written=set(arguments))
         _effects.clear()
         try:
-            return Reference(self.module, case, _EFFECTFUL, None)
+            return Reference(self.module, case, _EFFECTFUL, None, _WORK)
         except TooCostlyError:
             self.counts["inputs too long to interpret"] += 1
             return None

@@ -1,5 +1,6 @@
 """Graphs over the whole operator table, in every dtype, with kernels and the layers of models."""
 
+import contextlib
 import itertools
 import math
 import re
@@ -23,7 +24,11 @@ _ELEMENTWISE = ("unary", "binary", "activations")
 
 
 def graph_program(rng):
-    return WideGraph(rng.getrandbits(32), rng.randint(1, 4)).text
+    while True:
+        text = WideGraph(rng.getrandbits(32), rng.randint(1, 4)).text
+        with contextlib.suppress(ex.ShapeError):  # some operators need their sizes stated
+            if "hunt.same" not in text or ex.parse(text):
+                return text
 
 
 def type_variables(names):
@@ -53,6 +58,7 @@ class WideGraph(RandomGraph):
         return (
             *super().makers(),
             *layers,
+            *(self.forget, self.forget, self.uncertain),
             *(self.table,) * 12,
             *(self.swept,) * 7,
             *(self.stages,) * 2,
@@ -200,6 +206,19 @@ class WideGraph(RandomGraph):
             names |= {str(old): str(new) for old, new in sizes.items()}
         call = re.sub(r"(?<![\w'.])\w+(?![\w'=.])", lambda m: names.get(m[0], m[0]), case.call)
         self.apply(call, operands)
+
+    def forget(self, a):
+        """The same value, with less in its type. Then an operator on it."""
+        rank = self.random.choice([len(a.shape)] * 4 + [-1])
+        type = f'R.Tensor(dtype="{a.dtype}", ndim={rank})'
+        vague = super().bind(f'R.call_pure_packed("hunt.same", {{}}, ty_args={type})', a)
+        self.random.choice([self.binary, self.reduce, self.move, self.swept, self.matmul])(vague)
+
+    def uncertain(self, a):
+        """A sum that broadcasts for some values of the symbols, and fails for others."""
+        other = [{"n": "m", "m": "n"}.get(size, size) for size in a.shape]
+        b = self.param(other, a.dtype)
+        self.apply(f"R.add({a.name}, {b.name})", [a, b])
 
     def stages(self, a):
         if not 0 < len(a.shape) < 4 or not all(a.shape) or a.dtype == "bool":

@@ -60,10 +60,12 @@ class Inputs:
         return x
 
 
-def random_inputs(rng):
+def random_inputs(rng, may_be_large):
     """One small and plain, one small with special values, and one at awkward sizes."""
     seed, small = rng.getrandbits(24), (1, 2, 3, 3, 4, 5)
     awkward = [rng.choice([0, 0, 1, 1, 7, 8, 9, 17, 33]), rng.choice([0, 1, 2, 3, 9])]
+    if may_be_large and rng.random() < 0.25:  # several tiles, and enough work to wake threads
+        awkward = [rng.choice([67, 131, 260]), rng.choice([2, 25, 35])]
     return (
         Inputs(rng.choice(small[1:]), rng.choice(small[1:]), rng.choice(PLAIN), seed),
         Inputs(rng.choice(small), rng.choice(small), rng.choice(SPECIAL), seed + 1),

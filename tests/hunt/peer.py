@@ -10,6 +10,7 @@ from explorer.pipeline.verify.observe import Observation, labelled
 from tests.hunt.worker import Died, Worker
 
 PURE_FUNCTIONS = {
+    "hunt.same": lambda x: x,
     "hunt.negated": lambda x: np.negative(x),
     "hunt.flip_into": lambda x, out: np.copyto(out, x[::-1]),
 }

@@ -1,6 +1,7 @@
 """What a seed stands for."""
 
 import random
+import re
 from dataclasses import dataclass
 
 from tests.hunt.flow import flow_program
@@ -16,18 +17,8 @@ FAMILIES = {
     "loops": loops_program,
     "stages": stages_program,
 }
-_TURNS = (
-    "graphs",
-    "flow",
-    "stages",
-    "graphs",
-    "loops",
-    "stages",
-    "graphs",
-    "flow",
-    "loops",
-    "stages",
-)
+_TURNS = ("graphs", "flow", "stages", "loops") * 2 + ("graphs", "stages")
+_GROWS_FAST = re.compile(r"call_tir|\((\w+, )*([nm], (\w+, )*){3}")  # loops in Python, or a cube
 _SHARE_FOR_TVM = 0.02
 _SHARE_OF_FLOW_COMPILED = 0.3  # its kernels are the simplest, and many
 
@@ -50,8 +41,9 @@ def family_of(seed):
 
 def random_trial(seed):
     rng, family = random.Random(seed), family_of(seed)
-    steps, inputs = random_steps(rng, family), random_inputs(rng)
+    text, steps = FAMILIES[family](rng), random_steps(rng, family)
+    inputs = random_inputs(rng, family == "graphs" and not _GROWS_FAST.search(text))
     threads, asks_tvm = rng.choice([1, 2]), rng.random() < _SHARE_FOR_TVM
     if family == "flow" and rng.random() > _SHARE_OF_FLOW_COMPILED:
         threads = None
-    return Trial(FAMILIES[family](rng), steps, inputs, threads, asks_tvm)
+    return Trial(text, steps, inputs, threads, asks_tvm)
