@@ -10,11 +10,12 @@ from google.protobuf.message import DecodeError
 
 from explorer.diagnostics import ParseError
 from explorer.ir.dtypes import DTYPES
+from explorer.ir.limits import RANK, check_rank
 from explorer.ops.values import Array
 
 _DTYPES = {int(onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name))): name for name in DTYPES}
 MOST_BYTES = 2**31  # protobuf's own limit
-MOST_DENSE = 2**28  # elements that a sparse tensor may stand for
+MOST_DENSE = 2**28  # elements that a model's sparse tensors may stand for
 
 
 def read_model(path: Path) -> onnx.ModelProto:
@@ -36,6 +37,14 @@ def read_model(path: Path) -> onnx.ModelProto:
         raise ParseError(f"{path} is not an ONNX model, or is damaged.", hint=hint) from None
 
 
+def check_sparse_tensors(graph: onnx.GraphProto) -> None:
+    """They are filled in, so a few bytes could ask for any amount of memory."""
+    held = (x for node in graph.node for x in node.attribute if x.HasField("sparse_tensor"))
+    tensors = (*graph.sparse_initializer, *(attribute.sparse_tensor for attribute in held))
+    if sum(abs(math.prod(x.dims[:RANK])) for x in tensors) > MOST_DENSE:
+        raise ParseError(f"Sparse tensors may stand for at most {MOST_DENSE:,} elements in all.")
+
+
 def dtype_of(code: int) -> str:
     """Our name for one of ONNX's element types."""
     if code not in _DTYPES:
@@ -49,6 +58,7 @@ def dtype_of(code: int) -> str:
 def array_of(tensor: onnx.TensorProto | onnx.SparseTensorProto, model: Path | None) -> Array:
     """The elements of a stored tensor. `model` is the file that it came from, if any."""
     name = tensor.name if isinstance(tensor, onnx.TensorProto) else tensor.values.name
+    check_rank(len(tensor.dims))
     try:
         if any(size < 0 for size in tensor.dims):
             raise ValueError("it has a negative size")
@@ -63,8 +73,6 @@ def array_of(tensor: onnx.TensorProto | onnx.SparseTensorProto, model: Path | No
 
 
 def _dense(sparse: onnx.SparseTensorProto, model: Path | None) -> Array:
-    if math.prod(sparse.dims) > MOST_DENSE:
-        raise ParseError(f"A sparse tensor may stand for at most {MOST_DENSE:,} elements.")
     values, indices = array_of(sparse.values, model), array_of(sparse.indices, model)
     dense = np.zeros(tuple(sparse.dims), values.dtype)
     np.put(

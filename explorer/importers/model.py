@@ -10,7 +10,7 @@ from onnx.defs import OpSchema
 
 from explorer.diagnostics import ParseError, ShapeError, did_you_mean, located
 from explorer.importers import operators  # noqa: F401  (fills the table)
-from explorer.importers.files import array_of, dtype_of
+from explorer.importers.files import array_of, check_sparse_tensors, dtype_of
 from explorer.importers.graph import Graph, NotKnownError
 from explorer.importers.listing import Listing, printable
 from explorer.importers.table import CONVERTERS, attributes_of, check_signature, find_schemas
@@ -37,6 +37,7 @@ def import_model(
     if not model.graph.output or not model.opset_import:
         lacks = "opset" if model.graph.output else "outputs"
         raise ParseError(f"{path or 'This'} is empty or not a whole ONNX model: it has no {lacks}.")
+    check_sparse_tensors(model.graph)
     return Importer(model, path, path.name if path else title).run(constants or {})
 
 

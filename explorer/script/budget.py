@@ -25,7 +25,8 @@ T = TypeVar("T")
 
 # A step is about what it takes to handle one number in a list.
 _NODE = 20  # of the IR
-_OPERATION = 32  # in a comprehension
+_OPERATION = 24  # in a comprehension
+OPERATION_ON_NODES = 80  # there too, and on top of that
 _OPERAND = 4
 _PER_CHARACTER = 4
 _SLIGHT = 100  # the text that names such a value pays for it

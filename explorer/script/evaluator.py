@@ -14,7 +14,7 @@ from explorer.ir.limits import NESTING, check_formula
 from explorer.ir.module import Module
 from explorer.ir.scalar import Binary, Select
 from explorer.script import failures, limits, python_values
-from explorer.script.budget import cost_of_one_round
+from explorer.script.budget import OPERATION_ON_NODES, cost_of_one_round
 from explorer.script.ir_builder.ir import ModuleFrame
 from explorer.script.namespaces import MISSING, dotted_names, is_namespace, member
 from explorer.script.python_values import PLAIN, SEQUENCES
@@ -38,6 +38,7 @@ class Evaluator:
     def __init__(self, parser: Parser) -> None:
         self._parser, self._budget = parser, parser.budget
         self._depth = 0
+        self._is_repeating = False
         self._members: dict[tuple[int, str], tuple[Any, object]] = {}  # each keeps its owner alive
         self._rules: dict[type[ast.AST], Callable[[Any], Any]] = {
             ast.Name: self._name,
@@ -82,6 +83,8 @@ class Evaluator:
         if op in ("is", "is not") or (isinstance(a, PLAIN) and isinstance(b, PLAIN)):
             self._budget.spend(python_values.extra_steps(op, a, b))
             return self._budget.paid_for(python_values.binary(op, a, b))
+        if self._is_repeating:
+            self._budget.spend(OPERATION_ON_NODES)
         return self._parser.dialect.binary(op, a, b)
 
     def _name(self, node: ast.Name) -> Any:
@@ -219,8 +222,12 @@ class Evaluator:
     def _comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
         if len(node.generators) > NESTING:
             raise ParseError(f"Loops are nested more than {NESTING} deep.")
-        with self._parser.scope():
-            return list(self._generate(node.elt, node.generators))
+        was_repeating, self._is_repeating = self._is_repeating, True
+        try:
+            with self._parser.scope():
+                return list(self._generate(node.elt, node.generators))
+        finally:
+            self._is_repeating = was_repeating
 
     def _generate(self, item: ast.expr, loops: list[ast.comprehension]) -> Iterator[Any]:
         if not loops:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from explorer.diagnostics import ParseError
+from explorer.diagnostics.wording import counted
 from explorer.ir.graph import (
     INFIX,
     Call,
@@ -59,9 +60,9 @@ class GraphExpressions(Dialect):
 
     def subscript(self, value: Any, index: Any) -> Any:
         if isinstance(value, ShapeValue):
-            return value.dims[index]
+            return _pick(value.dims, index)
         if isinstance(value, Tuple) and isinstance(index, int | slice):
-            return value.fields[index]
+            return _pick(value.fields, index)
         if isinstance(value, Value) and isinstance(type := type_of(value), TensorType):
             hint = "Pick elements of a tensor with R.strided_slice or R.take."
             raise ParseError(f"Only a tuple can be indexed, but this is {type}.", hint=hint)
@@ -113,6 +114,15 @@ class GraphExpressions(Dialect):
         is_placed = isinstance(value, (Call, GetItem, MatchCast))
         if is_placed and (frame := parser.builder.find(BodyFrame)):
             frame.draft.locals.places[id(value)] = value, partial(parser.script.span, node)
+
+
+def _pick(parts: tuple[Any, ...], index: Any) -> Any:
+    try:
+        return parts[index]
+    except IndexError:
+        raise ParseError(f"Index {index} is outside {counted(len(parts), 'element')}.") from None
+    except (TypeError, ValueError):
+        raise ParseError("The index must be an integer or a slice, known when parsing.") from None
 
 
 def _bare(value: Any) -> Any:

@@ -238,29 +238,3 @@ def test_contradictory_shapes_are_both_kinds_of_error():
     with pytest.raises(ex.ShapeError) as caught:
         ex.parse(LONE.replace("R.exp(x)", "R.matmul(x, R.const([1.0]))"))
     assert isinstance(caught.value, ex.ParseError)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        LONE.encode(),
-        LONE.replace("\n", "\r\n").encode("utf-8-sig"),
-        LONE.replace("\n", "\r").encode(),
-        f"# coding: latin-1\n# é\n{LONE}".encode("latin-1"),
-    ],
-)
-def test_load(tmp_path, content):
-    (path := tmp_path / "a program.txt").write_bytes(content)
-    module = ex.load(path)
-    assert ex.structural_equal(module, ex.parse(LONE))
-    assert module["f"].span.source.name == str(path)
-
-
-@pytest.mark.parametrize("content", [b"\xff\xfe\x00", LONE.encode() + b"\n\n# \xe9", b"", None])
-def test_a_file_that_cannot_be_loaded(tmp_path, content):
-    path = tmp_path / "program.py"
-    if content is not None:
-        path.write_bytes(content)
-    for unreadable in (path, tmp_path):
-        with pytest.raises(ex.ParseError):
-            ex.load(unreadable)

@@ -6,7 +6,7 @@ from typing import Any
 
 from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ParseError, did_you_mean
-from explorer.ir.graph import GlobalVar
+from explorer.ir.graph import Function, GlobalVar
 from explorer.ir.inference import signature_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Member, Module, check_function_name, named
@@ -123,6 +123,8 @@ def finish_function(function: Member) -> None:
     if (name := getattr(function, "name", None)) is not None:
         check_function_name(name)
     if module is None:
+        if isinstance(function, Function):  # it goes by the name that it exports
+            check_function_name(function.attrs.get("global_symbol", "main"))
         builder.result = function
         return
     if not isinstance(module, ModuleFrame):

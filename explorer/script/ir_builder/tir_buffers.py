@@ -90,7 +90,7 @@ def _listed(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, tuple | list) else (value,)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BufferType:
     """`T.Buffer(...)`. It is checked when it becomes a parameter, where errors have a place."""
 
@@ -208,7 +208,7 @@ def match_buffer(param: Any, shape: Any = None, dtype: Any = None, **keywords: A
         raise ParseError(f"The handle `{param.name}` already has a buffer.")
     if shape is None:
         raise ParseError("T.match_buffer needs a shape for a handle.")
-    buffer = make_buffer(shape, dtype or "float32", **keywords)
+    buffer = make_buffer(shape, "float32" if dtype is None else dtype, **keywords)
     frame.kernel.params[frame.kernel.params.index(param)] = buffer
     frame.kernel.define_param(buffer)
     return buffer
@@ -217,7 +217,8 @@ def match_buffer(param: Any, shape: Any = None, dtype: Any = None, **keywords: A
 def _view(frame: BodyFrame, region: Region, shape: Any, dtype: Any, keywords: Any) -> Buffer:
     source, extents = region.buffer, [extent for _, extent in region.ranges]
     keywords = {"scope": source.scope, **keywords}
-    buffer = make_buffer(extents if shape is None else shape, dtype or source.dtype, **keywords)
+    dtype = source.dtype if dtype is None else dtype
+    buffer = make_buffer(extents if shape is None else shape, dtype, **keywords)
     if buffer.dtype != source.dtype:
         raise ShapeError(f"`{source.name}` holds {source.dtype}, not {buffer.dtype}.")
     padded = (1,) * (len(extents) - len(buffer.shape)) + buffer.shape

@@ -127,17 +127,14 @@ class BodyFrame(Frame):
             hint = "This line takes effect on entry to the block, wherever it is written."
             raise ParseError(f"`{name.name}` is not defined until later.", hint=hint)
         if isinstance(definer, LoopFrame) and name in definer.counters and self.kernel.checked:
-            self._refuse_outer_loop(name, definer, before.around.block if before else self.block)
+            self._note_outer_loop(name, definer, before.around.block if before else self.block)
         if self.init and self.init.owner.depth <= definer.depth < self.init.depth:
             self.init.borrow(name)
 
-    def _refuse_outer_loop(self, name: Name, loop: LoopFrame, block: BlockFrame | None) -> None:
+    def _note_outer_loop(self, name: Name, loop: LoopFrame, block: BlockFrame | None) -> None:
         while block and block.depth > loop.depth:
-            if block.axes:
-                raise ParseError(
-                    f"The loop variable `{name.name}` is used inside the block `{block.name}`.",
-                    hint=f"Give the block an axis for it: v = T.axis.spatial(extent, {name.name}).",
-                )
+            block.outer_loop = name
+            block.refuse_outer_loop()
             block = block.around.block
 
 
@@ -240,10 +237,20 @@ class BlockFrame(BodyFrame):
     axes: list[Axis] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
     parts: dict[str, Any] = field(default_factory=dict)  # init, where, reads and writes
+    outer_loop: Name | None = None  # the variable of one, if the block has used any
 
     def start(self) -> None:
         super().start()
         self.block = self
+
+    def refuse_outer_loop(self) -> None:
+        """A block with axes sees the loops around it only through them."""
+        if self.axes and self.outer_loop is not None:
+            name = self.outer_loop.name
+            raise ParseError(
+                f"The loop variable `{name}` is used inside the block `{self.name}`.",
+                hint=f"Give the block an axis for it: v = T.axis.spatial(extent, {name}).",
+            )
 
     def set_once(self, part: str, value: Statements | Expr | tuple[Region, ...]) -> None:
         if part in self.parts:

@@ -197,6 +197,7 @@ def _add_axis(kind: Any, start: Expr, extent: Expr, value: Expr) -> Symbol:
     start, extent, value = promote(start, extent, value)
     var = _variable(value.dtype)
     block.axes.append(Axis(var, kind, start, extent, value))
+    block.refuse_outer_loop()
     block.define(var)
     return var
 
@@ -288,8 +289,8 @@ def attr(node: Any, attr_key: Any = None, value: Any = None) -> BodyFrame:
     def note(part: Any) -> Expr | str:
         return part if isinstance(part, str) else to_expr(part)
 
-    subject, values = (0, node) if isinstance(node, Mapping) else (node, {attr_key: value})
-    notes = {_text(key, "An attribute's key"): note(value) for key, value in values.items()}
+    subject, pairs = (0, node.items()) if isinstance(node, Mapping) else (node, [(attr_key, value)])
+    notes = {_text(key, "An attribute's key"): note(value) for key, value in pairs}
     if "thread_extent" in notes or "virtual_thread" in notes:
         raise ParseError("Launching threads is not supported.", hint="Loop with T.thread_binding.")
     return AttributeFrame(note(subject), notes)

@@ -18,7 +18,7 @@ RESERVED = frozenset({"I", "R", "T", "TypeVar", "cls", "float", "range"})
 
 def identifier(name: str) -> str:
     """`name` if Python reads it back as it is, or else the nearest thing that it does."""
-    name = unicodedata.normalize("NFKC", name)
+    name = unicodedata.normalize("NFKC", str(name))  # a builder may have been given a number
     if not name.isidentifier():
         name = re.sub(r"\W", "_", name, flags=re.ASCII)
         name = name if name.isidentifier() else f"v{name}"

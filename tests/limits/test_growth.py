@@ -1,0 +1,124 @@
+"""Long programs: no recursion along dependences, and work that grows linearly.
+
+Work is counted in calls. benchmarks/growth.py measures time and memory.
+"""
+
+import cProfile
+import pstats
+import tracemalloc
+
+import pytest
+
+import explorer as ex
+from benchmarks.growth import PROGRAMS, V, dataflow, module, stages
+from tests.passes.test_random import OWN, SHARED
+
+PASSES = [transform for transform in SHARED + OWN if "breadth-first" not in repr(transform)]
+
+
+def aliases(count):
+    values = ["R.abs(v)", "v", f"R.match_cast(v, {V})", "R.add(v, R.const(0.0))"]
+    return module(dataflow([f"v = {values[i % 4]}" for i in range(count)])), 1
+
+
+def blocks(count):
+    return module([*dataflow(["v = R.abs(v)"]), "v = R.abs(v)"] * (count // 2)), 1
+
+
+def casts(count):
+    return module(f'y = R.match_cast(v, R.Tensor(("k{i}",)))' for i in range(count)), 1
+
+
+def closures(count):
+    step = ["@R.function", f"def f(a: {V}) -> {V}:", " return R.add(a, v)", "v = f(x)"]
+    return module(step * (count // 3)), count // 3 + 1
+
+
+def nested_calls(count):
+    members = []
+    for i in range(count // 2):
+        members += ["@R.function(private=True)", f"def f{i}(v: {V}, w: {V}) -> {V}:"]
+        members += [f" return M.f{i - 1}(R.abs(v), w)" if i else " return v"]
+    return module([f"v = M.f{count // 2 - 1}(x, x)"], members), 1
+
+
+def layers(count):
+    """Functions that give the passes for models something to match."""
+    members = []
+    for i in range(count // 4):
+        members += ["@R.function", f'def f{i}(m: R.Tensor((2, 2), "float32")):']
+        members += [" return R.nn.softmax(R.matmul(R.permute_dims(R.permute_dims(m)), m))"]
+    return module([], members), 1
+
+
+def other_python(count):
+    return "".join(f"a{i} = [{i}]\nb{i} = f(a{i})\n" for i in range(count)) + module([]), 1
+
+
+SHAPES = [*PROGRAMS.values(), aliases, blocks, casts, closures, nested_calls, layers, other_python]
+
+
+def counted(work, *args):
+    with cProfile.Profile() as profile:
+        result = work(*args)
+    return result, pstats.Stats(profile).total_calls
+
+
+def calls_by_stage(make, count, until):
+    work, found = stages(*make(count)), {}
+    while until not in found:
+        found.update([counted(next, work)])
+    source = ex.parse(make(count)[0])
+    return found | {repr(transform): counted(transform, source)[1] for transform in PASSES}
+
+
+@pytest.mark.parametrize(
+    ("count", "until"), [(36, "graph passes"), pytest.param(300, "compile", marks=pytest.mark.full)]
+)
+@pytest.mark.parametrize("make", SHAPES)
+def test_work_grows_linearly(make, count, until):
+    calls_by_stage(make, 6, until)  # fills the caches
+    small, large = (calls_by_stage(make, n, until) for n in (count, 4 * count))
+    for stage in small:
+        assert large[stage] < 4.6 * small[stage], stage
+
+
+@pytest.mark.parametrize("name", ["RecognizeAttention", "FoldTransposes", "MergeParallelMatmuls"])
+def test_work_grows_linearly_with_the_functions_that_have_something_to_match(name):
+    transform = getattr(ex.passes, name)()
+    small, large = (counted(transform, ex.parse(layers(count)[0]))[1] for count in (36, 144))
+    assert large < 4.6 * small
+
+
+def test_naming_indices_takes_memory_linear_in_the_variables_of_a_kernel():
+    def peak(count):
+        lines = "".join(f"    v{i}: T.let = n + {i}\n" for i in range(count))
+        kernel = ex.parse(f"@T.prim_func\ndef main(n: T.int32):\n{lines}    T.evaluate(0)")
+        tracemalloc.start()
+        try:
+            ex.passes.CommonSubexprElim()(kernel)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(800) < 8 * peak(200)
+
+
+@pytest.mark.parametrize(("make", "count"), [(aliases, 1_100), (nested_calls, 2_200)])
+def test_chains_deeper_than_the_recursion_limit(make, count):
+    source = ex.parse(make(count)[0])
+    for transform in (ex.passes.TopologicalSort(), ex.passes.InlinePrivateFunctions()):
+        assert ex.analysis.well_formed(transform(source)), transform
+
+
+def test_ten_thousand_bindings_are_read():
+    assert len(ex.parse(module(["v = R.exp(v)"] * 10_000))["main"].bindings) == 10_001
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("make", SHAPES)
+def test_ten_thousand_bindings(make):
+    source = ex.parse(make(10_000)[0])
+    for transform in PASSES:
+        assert ex.analysis.well_formed(transform(source)), transform
+    assert ex.analysis.free_vars(source["main"]) == []
