@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
@@ -20,7 +21,7 @@ from explorer.runtime.forks import linking
 
 MOST_THREADS = 256
 
-_SUPPORT_FILES = ("threads", "entry", "sequence")
+_SUPPORT_FILES = ("threads", "cores", "entry", "sequence")
 _CACHED_KERNELS = 128
 _POOL_BYTES = 24 + 16 * MOST_THREADS
 
@@ -79,12 +80,16 @@ def support() -> Code:
 def _support() -> Code:
     files = resources.files("explorer.runtime")
     text = "".join((files / f"{name}.ll").read_text("utf-8") for name in _SUPPORT_FILES)
-    exports = (*abi.SUPPORT, "enter", "sequence", "pool", "clock", "secure")
+    exports = (*abi.SUPPORT, "enter", "sequence", "pool", "clock", "secure", "placement")
     code = Code(text, [f"explorer.{name}" for name in exports], {})
     keep_for_ever(code)  # workers may still be inside it when Python shuts down
     ctypes.c_int32.from_address(code["explorer.clock"]).value = time.CLOCK_MONOTONIC
     keep_for_ever(_secure)
     ctypes.c_void_p.from_address(code["explorer.secure"]).value = id(_secure)
+    if sys.platform == "linux":
+        table = (ctypes.c_void_p * 3).from_address(code["explorer.placement"])
+        for at, name in enumerate(("sched_getcpu", "sched_getaffinity", "sched_setaffinity")):
+            table[at] = ctypes.cast(ctypes.CDLL(None)[name], ctypes.c_void_p).value
     # A forked child has none of the workers, and starts its own.
     pool = code["explorer.pool"]
     os.register_at_fork(after_in_child=lambda: ctypes.memset(pool, 0, _POOL_BYTES))

@@ -401,6 +401,7 @@ open:
   %threads.at = getelementptr %Run, ptr %run, i64 0, i32 1
   %threads = load i64, ptr %threads.at
   %seats = sub i64 %threads, 1
+  call void @note.callers.core()
   %posted.at = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 2
   store ptr %job, ptr %posted.at
   %door = getelementptr %Pool, ptr @explorer.pool, i64 0, i32 1
@@ -455,6 +456,7 @@ entry:
   %asleep.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
   br label %rested
 rested:
+  call void @leave.callers.core()
   br label %watch
 watch:
   %spins = phi i64 [0, %rested], [%spins.next, %spin]

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -83,3 +84,17 @@ def test_thread_counts(monkeypatch):
     monkeypatch.setenv("EXPLORER_NUM_THREADS", "many")
     with pytest.raises(ex.RunError, match="EXPLORER_NUM_THREADS"):
         thread_count(None)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers move only on Linux")
+def test_a_worker_that_leaves_the_callers_core_is_not_left_pinned():
+    function = library_of("X:int64[n,m] Y:int64[n]", ROW_SUMS, threads=7)["f"]
+    check_row_sums(function, seed=0)
+
+    def masks():
+        return {frozenset(os.sched_getaffinity(int(id))) for id in os.listdir("/proc/self/task")}
+
+    deadline = time.monotonic() + 10  # one may be in the middle of its move
+    while masks() != {frozenset(os.sched_getaffinity(0))}:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
