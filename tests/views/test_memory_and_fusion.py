@@ -137,3 +137,18 @@ def test_timing_chooses_sizes_by_the_work_and_waits_when_it_is_great():
     assert timing_plan_view(trace, trace.source, {}) == {"sizes": {"n": 256}, "wait": None}
     plan = timing_plan_view(trace, trace.source, {"n": 2048})
     assert plan["sizes"] == {"n": 2048} and "seconds" in plan["wait"]
+
+
+def test_a_schedule_for_a_gpu_is_not_timed_unasked():
+    kernel = """
+@T.prim_func
+def main(A: T.Buffer((64,))):
+    for i in range(64):
+        with T.sblock("A"):
+            vi = T.axis.remap("S", [i])
+            A[vi] = 1.0
+"""
+    sch = ex.Schedule(ex.parse(kernel))
+    sch.bind(sch.get_loops("A")[0], "threadIdx.x")
+    trace = ex.explore(sch)
+    assert "for a GPU" in timing_plan_view(trace, trace.source, {})["wait"]
