@@ -176,27 +176,48 @@ def _against_program(module: Module, like: Any) -> Verdict | None:
 
 
 def _against_numpy(module: Module, like: Callable[..., Any]) -> Verdict | None:
+    entry = module.entry()
+
+    def arguments(wishes: tuple[int, ...], seed: int) -> dict[str, Any]:
+        sizes = dict(zip(default_sizes(module, entry), cycle(wishes)))
+        return arguments_for(module, entry, satisfying_sizes(module, entry, sizes), {}, seed)
+
+    for seed, wishes in enumerate(_SIZES):
+        given = arguments(wishes, seed)
+        if (found := _on_arguments(module, like, given)) is not None:
+            for plainer in map(_whole, (arguments((1, 2, 2), seed), given)):
+                if (clearer := _on_arguments(module, like, plainer)) is not None:
+                    return clearer
+            return found
+    return None
+
+
+def _whole(given: dict[str, Any]) -> dict[str, Any]:
+    """With small whole numbers for floats, which a student can follow by hand."""
+    floats = {n: x for n, x in given.items() if isinstance(x, np.ndarray) and x.dtype.kind == "f"}
+    return given | {name: np.asarray(np.round(x * 10) + 0.0, x.dtype) for name, x in floats.items()}
+
+
+def _on_arguments(
+    module: Module, like: Callable[..., Any], given: dict[str, Any]
+) -> Verdict | None:
     entry, shown = module.entry(), explore(module, [])
     written = sorted(written_params(module).get(entry, ())) if entry in module.kernels else []
-    for seed, wishes in enumerate(_SIZES):
-        names = [*default_sizes(module, entry)]
-        sizes = satisfying_sizes(module, entry, dict(zip(names, cycle(wishes))))
-        given = arguments_for(module, entry, sizes, {}, seed)
-        args = [*map(copied, given.values())]
-        inputs = {name: x for i, (name, x) in enumerate(given.items()) if i not in written}
-        try:
-            expected = like(*map(copied, inputs.values()))
-        except (TypeError, ValueError, IndexError) as error:
-            takes = ", ".join(f"`{name}` of shape {np.shape(x)}" for name, x in inputs.items())
-            words = f"Its inputs are {takes or 'none'}, which are not those that were asked for."
-            return Verdict("wrong", words, f"{type(error).__name__}: {error}", shown)
-        returned = patiently(partial(interpret, module, *args))
-        got = [args[i] for i in written] or [x for _, x in labelled("", returned)]
-        due = [np.asarray(x) for _, x in labelled("", expected)]
-        if mismatch := _mismatch([*map(np.asarray, got)], due):
-            values = {**inputs, "yours": got[0] if len(got) == 1 else tuple(got), "right": expected}
-            detail = "\n".join(Finding("value", "", entry, inputs=values).input_lines)
-            return Verdict("wrong", mismatch, detail, shown, given)
+    args = [*map(copied, given.values())]
+    inputs = {name: x for i, (name, x) in enumerate(given.items()) if i not in written}
+    try:
+        expected = like(*map(copied, inputs.values()))
+    except (TypeError, ValueError, IndexError) as error:
+        takes = ", ".join(f"`{name}` of shape {np.shape(x)}" for name, x in inputs.items())
+        words = f"Its inputs are {takes or 'none'}, which are not those that were asked for."
+        return Verdict("wrong", words, f"{type(error).__name__}: {error}", shown)
+    returned = patiently(partial(interpret, module, *args))
+    got = [args[i] for i in written] or [x for _, x in labelled("", returned)]
+    due = [np.asarray(x) for _, x in labelled("", expected)]
+    if mismatch := _mismatch([*map(np.asarray, got)], due):
+        values = {**inputs, "yours": got[0] if len(got) == 1 else tuple(got), "right": expected}
+        detail = "\n".join(Finding("value", "", entry, inputs=values).input_lines)
+        return Verdict("wrong", mismatch, detail, shown, given)
     return None
 
 
