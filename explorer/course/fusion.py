@@ -1,5 +1,6 @@
 """Lesson 8: fusion and memory."""
 
+import math
 import random
 from collections.abc import Callable, Sequence
 from itertools import combinations
@@ -10,14 +11,19 @@ from explorer.api import explore
 from explorer.exercises import (
     Exercise,
     calls,
+    loops,
     predict,
     question,
     schedule_kernel,
     write_program,
 )
+from explorer.exercises.goals import Loop
+from explorer.ir.loop_walk import all_statements
+from explorer.ir.loops import Store
 from explorer.ir.module import Module, Program
 from explorer.passes import LegalizeOps, StaticPlanBlockMemory
 from explorer.schedule import Schedule
+from explorer.script.printer import text_of
 
 
 def launches(program: Program) -> Exercise:
@@ -41,18 +47,23 @@ def allocations(program: Program) -> Exercise:
     )
 
 
-def _has_one_nest(schedule: Schedule) -> str | None:
-    count = len(schedule.get_nests())
-    return None if count == 1 else f"It still has {count} loop nests."
-
-
 def _fused_without_repeats(schedule: Schedule) -> str | None:
-    text = schedule.mod.script()
-    if (count := text.count("T.exp(")) > 1:
-        return f"It computes {count} exponentials for each element. Inlining repeats a formula."
-    if "(64, 256)" in text.partition("def main")[2].partition("\n")[2]:
-        return "A scratch buffer still has the whole size, 64 × 256."
-    return _has_one_nest(schedule)
+    if (nests := len(schedule.get_nests())) > 1:
+        return f"It still has {nests} loop nests."
+    count = sum(
+        text_of(store.value).count("T.exp(") * math.prod(_numbers(loops(schedule, block)))
+        for block in schedule.get_blocks()
+        for store in all_statements((schedule.get(block),))
+        if isinstance(store, Store)
+    )
+    if count > 64 * 256:
+        return f"It computes {count:,} exponentials, where {64 * 256:,} would do."
+    is_whole = "alloc_buffer((64, 256)" in schedule.mod.script()
+    return "A scratch buffer still has the whole size, 64 × 256." if is_whole else None
+
+
+def _numbers(nest: Sequence[Loop]) -> list[int]:
+    return [loop.extent for loop in nest if isinstance(loop.extent, int)]
 
 
 fuse_by_hand = schedule_kernel(

@@ -66,6 +66,13 @@ def test_a_plausible_mistake_fails_and_is_told_why(task):
     assert verdict.status == "wrong" and says in verdict.message, str(verdict)
 
 
+def test_a_wrong_result_is_shown_on_small_whole_numbers():
+    task = next(task for task in TASKS if task.name == "06 split_heads")
+    _, right, wrong, _ = EXERCISES[task.name]
+    x = task.verdict(task.solution.replace(right, wrong)).inputs["x"]
+    assert x.shape == (1, 2, 8) and (x == x.round()).all()
+
+
 def test_no_solution_or_wrong_answer_is_left_over():
     assert [path.stem for path in SOLUTIONS] == [path.stem for path in LESSONS]
     assert sorted(task.name for task in TASKS) == sorted([*PREDICTIONS, *EXERCISES])

@@ -104,8 +104,8 @@ EXERCISES = {
     ),
     "08 fuse_by_hand": Wrong(
         POINTLESS_SPLIT,
-        'compute_at("Exp", sch.get_loops("Y")[0])',
-        'compute_inline("Exp")',
+        'sch.get_loops("Y")[0]',
+        'sch.get_loops("Y")[1]',
         "exponentials",
     ),
     "08 reorder": Wrong(
