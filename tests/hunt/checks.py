@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import traceback
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -147,7 +148,7 @@ class Checker:
         if not self.references or position >= len(self.kept):
             return self.module
         array = self.references[0].case.inputs[self.kept[position]]
-        is_written = "call_tir_inplace" in self.trial.text  # which a constant cannot be
+        is_written = re.search("bump|inplace", self.trial.text)  # which a constant cannot be
         if not isinstance(array, np.ndarray) or is_written:
             return self.module
         name = param_names(self.module, "main")[position]

@@ -11,6 +11,10 @@ def flow_program(rng):
     return text.replace("float32", rng.choice(["float32"] * 4 + ["float64", "float16"]))
 
 
+def doubled_in_place(name, type):
+    return f'R.call_inplace_packed("hunt.double", {name}, inplace_indices=[0], ty_args={type})'
+
+
 class FlowWriter(ProgramWriter):
     """Adds registered functions, assertions, counted recursion, and more kinds of value."""
 
@@ -95,7 +99,15 @@ class FlowWriter(ProgramWriter):
         """Also a parameter, an alias, or a field of a tuple."""
         a = self.random.choice(among) if among else self.matrix(scope)
         self.kernels.add("bump")
-        self.result(scope, f"R.call_tir_inplace(cls.bump, ({a.name},), [0], {tensor(a.shape)})", a)
+        type, way = tensor(a.shape), self.random.random()
+        if way < 0.2 and not scope.pure and not scope.in_dataflow:
+            closure = f"R.make_closure(cls.bump, ({a.name},))"
+            calls = [f"cls.bump({a.name})", f"R.invoke_closure({closure}, (), ty_args=R.Tuple())"]
+            self.temporary(scope, self.random.choice(calls))
+        elif way < 0.4:
+            self.result(scope, doubled_in_place(a.name, type), a)
+        else:
+            self.result(scope, f"R.call_tir_inplace(cls.bump, ({a.name},), [0], {type})", a)
 
     def clash(self, scope):
         """A value and its twin, a write to one of them or to an operand, and a read of both."""

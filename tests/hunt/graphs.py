@@ -12,6 +12,7 @@ import explorer as ex
 from explorer.ir.types import TensorType, TupleType
 from explorer.ops.base import Example
 from explorer.pipeline.verify.terms import family_of
+from tests.hunt.flow import doubled_in_place
 from tests.hunt.stages import ALL_DTYPES, RandomStages
 from tests.support.operator_cases import TENSOR_OPERATORS, Case
 from tests.support.operator_sweeps import SWEEPS, Dice
@@ -51,6 +52,7 @@ class WideGraph(RandomGraph):
 
     def __init__(self, seed, size):
         self.symbols, self.kernels, self.constants = ["n", "m"], [], 0
+        self.overwrites = seed % 10 == 0
         super().__init__(seed, size)
 
     def makers(self):
@@ -118,7 +120,11 @@ class WideGraph(RandomGraph):
         # Not every operator takes every dtype.
         if self.inferred(template.format(*(x.name for x in operands)), operands) is None:
             return operands[0]
-        return super().bind(template, *operands, **changes)
+        value = super().bind(template, *operands, **changes)
+        if self.overwrites and self.random.random() < 0.3:
+            victim = self.random.choice([x for x in (*operands, value) if x.name[0] != "c"])
+            self.lines.append(f"w{len(self.lines)} = {doubled_in_place(victim.name, victim.type)}")
+        return value
 
     def inferred(self, call, operands):
         """The type of a call, or None if its operands do not suit it."""
