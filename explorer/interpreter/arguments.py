@@ -1,6 +1,6 @@
 """Errors in the arguments of a call, each at the parameter that it is about."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.diagnostics import RunError
 from explorer.diagnostics.parameters import parameter_span
-from explorer.ir.graph import Function
+from explorer.ir.graph import Function, Var
 from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
 from explorer.ops.values import Array
@@ -59,6 +59,56 @@ def refuse_overlaps(
                 message = f"`{name}`: the output `{own}` overlaps `{params[other].name}`."
                 span = parameter_span(kernel.span, own)
                 raise RunError(message, span, hint="Pass a copy of one.")
+
+
+@contextmanager
+def kept_apart(
+    name: str, function: Function, args: Sequence[Any], may_write: Callable[[Var], bool]
+) -> Iterator[list[Any]]:
+    """A graph function's arguments, of which it cannot write to any that shares its memory.
+
+    Passes take parameters to be distinct. A function that only might write, as one that hands a
+    parameter to Python does, still runs.
+    """
+    arrays = _arrays_in(tuple(args))
+    if len({id(array) for array in arrays if array.flags.owndata}) == len(arrays):
+        yield [*args]  # each has memory of its own, so there is no need to study the program
+        return
+    clashes: list[tuple[Var, Var]] = []
+    pairs = list(zip(function.params, args, strict=False))  # a closure has captured the rest
+
+    def guarded(param: Var, value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(guarded(param, field) for field in value)
+        if not isinstance(value, np.ndarray) or not value.flags.writeable:
+            return value
+        sharers = [p for p, arg in pairs for x in _arrays_in(arg) if np.shares_memory(value, x)]
+        if len(sharers) < 2:
+            return value
+        clashes.append((param, next((other for other in sharers if other is not param), param)))
+        return read_only(value)
+
+    try:
+        yield [guarded(param, arg) if may_write(param) else arg for param, arg in pairs]
+    except RunError as error:
+        if not clashes or "read-only" not in error.message:
+            raise
+        written, other = clashes[0]
+        message = f"`{name}` writes to `{written.name}`, which overlaps `{other.name}`."
+        span = parameter_span(function.span, written.name)
+        raise RunError(message, span, hint="Pass a copy of one.") from None
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _arrays_in(value: Any) -> list[Array]:
+    if type(value) is tuple:
+        return [array for field in value for array in _arrays_in(field)]
+    return [value] if isinstance(value, np.ndarray) else []
 
 
 def _overlaps_itself(array: Array) -> bool:

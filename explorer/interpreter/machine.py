@@ -18,7 +18,7 @@ from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ExplorerError, RunError, located
 from explorer.diagnostics.parameters import parameter_spans
 from explorer.interpreter import builtins
-from explorer.interpreter.arguments import at_parameters, labels_of, refuse_overlaps
+from explorer.interpreter.arguments import at_parameters, kept_apart, labels_of, refuse_overlaps
 from explorer.interpreter.kernels import run_kernel
 from explorer.interpreter.memory import allocate, released_on_failure
 from explorer.interpreter.operators import check_operands, run_reference
@@ -116,12 +116,17 @@ class Machine:
         if isinstance(function, ExternFunc):
             return to_python(self.drive(self.apply(closure, args)))
         with released_on_failure(), at_parameters(closure.name, function):
-            if isinstance(function, Function):
-                _check_count(closure, function, len(args))
-                types = (param.type for param in function.params)
-                args = [*map(to_value, args, types, labels_of(closure.name, function))]
-            result = to_python(self.drive(self.apply(closure, args)))
-        return None if isinstance(function, Kernel) and not function.return_dtype else result
+            if isinstance(function, Kernel):
+                result = self.drive(self.apply(closure, args))
+                return to_python(result) if function.return_dtype else None
+            _check_count(closure, function, len(args))
+            types = (param.type for param in function.params)
+            args = [*map(to_value, args, types, labels_of(closure.name, function))]
+            with kept_apart(closure.name, function, args, self._may_write) as apart:
+                return to_python(self.drive(self.apply(closure, apart)))
+
+    def _may_write(self, param: Var) -> bool:
+        return self.effects.overwrites(param)
 
     def drive(self, run: Run) -> Any:
         stack, result = [run], None

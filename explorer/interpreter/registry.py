@@ -7,6 +7,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from explorer.diagnostics import ExplorerError, RunError, did_you_mean
+from explorer.interpreter.arguments import read_only
 from explorer.interpreter.memory import copy_of
 from explorer.interpreter.values import Sizes, match_types, to_value, type_of_value
 from explorer.ir.types import VOID, Type
@@ -93,9 +94,7 @@ def _copied(value: Any) -> Any:
 
 def _lend(value: Any, writable: bool) -> Any:
     if isinstance(value, np.ndarray) and not writable:
-        view = value.view()
-        view.flags.writeable = False
-        return view
+        return read_only(value)
     if type(value) is tuple:
         return tuple(_lend(field, writable) for field in value)
     return value.item() if isinstance(value, np.generic) else value

@@ -142,3 +142,23 @@ def test_attention_averages_extreme_values(engine, size):
     function = function_of(engine, graph(params, "return R.nn.attention(q, q, v)"))
     result = function(floats(1, 50, 1, 4), np.full((1, 50, 1, 4), size, "float32"))
     np.testing.assert_allclose(result, size, rtol=1e-5)
+
+
+BUMP = """
+    @T.prim_func(private=True)
+    def bump(A: T.Buffer((3,), "float32")):
+        A[0] += 1.0
+"""
+
+
+@pytest.mark.parametrize("write", ["cls.bump(a)", "_ = R.call_packed('test.touch', a)"])
+def test_a_graph_cannot_write_to_an_argument_that_another_overlaps(engine, write):
+    a, lines = f"a: {tensor(3)}", ("c = R.abs(b)", write, "return R.abs(b) - c")
+    main = function_of(engine, graph(f"{a}, b: {tensor(3)}", *lines, pure=False, kernels=BUMP))
+    ex.register_func("test.touch", lambda array: array.fill(1))
+    whole = np.zeros(6, "float32")
+    assert failure(main, whole[1:4], whole[:3]) == ("`main` writes to `a`, which overlaps `b`.", a)
+    assert not main(whole[3:], whole[:3]).any() and whole[3] == 1
+    if "packed" in write:
+        ex.register_func("test.touch", lambda array: None)
+        assert not main(x, x).any()
