@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test test-full lint bench gpu
+.PHONY: lab test test-full hunt lint bench gpu
 
 lab: .venv/.installed
 	$(BIN)/explorer lab $(ARGS)
@@ -16,6 +16,9 @@ test: .venv/.installed-dev
 
 test-full: .venv/.installed-bench
 	$(MAKE) test ARGS="--full $(ARGS)"
+
+hunt: .venv/.installed-dev
+	$(BIN)/python -m tests.hunt $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
