@@ -1,4 +1,4 @@
-"""The attributes of functions and modules: plain data, under string keys."""
+"""The plain data in a program: names, and attributes under string keys."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +17,12 @@ def add_attributes(existing: dict[str, Any], new: object) -> None:
         if key == "global_symbol" and not (isinstance(value, str) and value):
             raise ParseError("`global_symbol` must be a name, in quotes.")
         existing[key] = value
+
+
+def to_text(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise ParseError(f"{what} must be a string.")
+    return value
 
 
 def _mapping(attrs: object) -> dict[str, Any]:

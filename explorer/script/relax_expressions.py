@@ -55,7 +55,7 @@ class GraphExpressions(Dialect):
     def choose(self, condition: Any, a: Any, b: Any) -> Any:
         parts = [_bare(part) for part in (condition, a, b)]
         if all(map(_is_scalar, parts)):
-            return tir_scalars.NAMES["if_then_else"](*parts)
+            return tir_scalars.if_then_else(*parts)
         raise ParseError("`a if c else b` works only on scalars.", hint="Use an `if` statement.")
 
     def subscript(self, value: Any, index: Any) -> Any:

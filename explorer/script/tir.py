@@ -5,9 +5,17 @@ from typing import Any
 from explorer.diagnostics import UnknownNameError, did_you_mean
 from explorer.script.dialects import register_dialect
 from explorer.script.ir import meta_var
-from explorer.script.ir_builder import tir_buffers, tir_statements, tir_threads
-from explorer.script.tir_parser import KernelDialect, LetType
-from explorer.script.tir_scalars import NAMES as SCALARS
+from explorer.script.ir_builder import (
+    tir_blocks,
+    tir_buffers,
+    tir_kernel,
+    tir_loops,
+    tir_statements,
+    tir_threads,
+)
+from explorer.script.tir_expressions import LetType
+from explorer.script.tir_functions import NAMES as SCALARS
+from explorer.script.tir_parser import KernelDialect
 
 prim_func = register_dialect(
     "tir", KernelDialect(), {"private": False, "s_tir": False, "check_well_formed": True}
@@ -24,12 +32,15 @@ _STATEMENTS = {
 _BUILDING = {
     **vars(tir_threads),
     **vars(tir_statements),
+    **vars(tir_kernel),
+    **vars(tir_loops),
+    **vars(tir_blocks),
     **vars(tir_buffers),
     "Buffer": tir_buffers.buffer_type,
 }
 _ALIASES = {
-    "block": tir_statements.sblock,
-    "block_attr": tir_statements.sblock_attr,
+    "block": tir_blocks.sblock,
+    "block_attr": tir_blocks.sblock_attr,
     "ret": tir_statements.Return,
     "Bind": tir_statements.bind,
     "boolean": SCALARS["bool"],

@@ -4,45 +4,31 @@ from __future__ import annotations
 
 import ast
 import bisect
-import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from explorer.diagnostics import ParseError
-from explorer.ir.graph import GlobalVar
 from explorer.ir.loops import CallKernel, Kernel
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.script import tir_scalars
-from explorer.script.dialects import Dialect
 from explorer.script.evaluator import SIGNS
 from explorer.script.ir import MetaVar
 from explorer.script.ir_builder import tir_buffers as buffers
 from explorer.script.ir_builder import tir_statements as build
 from explorer.script.ir_builder.base import Frame
-from explorer.script.ir_builder.tir_frames import (
-    AttributeFrame,
-    Handle,
-    KernelFrame,
-    LoopFrame,
-    current_body,
-    give_name,
-)
+from explorer.script.ir_builder.tir_frames import AttributeFrame, LoopFrame, current_body, give_name
+from explorer.script.ir_builder.tir_kernel import KernelFrame
+from explorer.script.ir_builder.tir_loops import serial
 from explorer.script.parser import Parser
-from explorer.script.python_values import BUILTINS
+from explorer.script.tir_expressions import KernelExpressions, LetType
 from explorer.script.tir_scalars import ScalarType, to_expr
 from explorer.script.tir_signature import read_signature
 from explorer.symbolic import Compound, Symbol
 
 _SCALARS = Expr | Compound | int | float | np.number | np.bool_
-_BUILTINS = {
-    **{"max": "T.max(a, b)", "min": "T.min(a, b)", "abs": "T.abs(x)"},
-    **{"float": 'T.Cast("float32", x)', "int": 'T.Cast("int32", x)'},
-}
 _REFUSED = {
     ast.While: ("A `while` loop", "Write a `for` loop, with an `if` inside."),
     ast.Break: ("`break`", "Guard the rest of the loop with an `if`."),
@@ -51,24 +37,16 @@ _REFUSED = {
 }
 
 
-@dataclass(frozen=True)
-class LetType:
-    """`x: T.let = value`, or `x: T.let[T.float32] = value`."""
+class KernelDialect(KernelExpressions):
+    """`@T.prim_func`."""
 
-    dtype: str | None = None
-
-    def __getitem__(self, dtype: Any) -> LetType:
-        return LetType(tir_scalars.to_dtype(dtype))
-
-
-class KernelDialect(Dialect):
     def declare(self, parser: Parser, node: ast.FunctionDef, options: Mapping[str, Any]) -> Kernel:
         with _SignatureFrame(private=options["private"]) as frame:
             read_signature(parser, node)
             reader = _Reader(parser, node)
             # The types of handles are given in the body.
             for statement in parser.statements(node.body):
-                if not any(isinstance(param, Handle) for param in frame.params):
+                if not frame.handles:
                     break
                 if isinstance(statement, ast.Assign | ast.AnnAssign) or _matches(statement):
                     reader.read_body([statement])
@@ -81,52 +59,6 @@ class KernelDialect(Dialect):
             read_signature(parser, node)
             _Reader(parser, node).read_body(node.body)
         return frame.result
-
-    def binary(self, op: str, a: Any, b: Any) -> Any:
-        return tir_scalars.binary(op, a, b)
-
-    def unary(self, op: str, a: Any) -> Any:
-        return tir_scalars.unary(op, a)
-
-    def choose(self, condition: Any, a: Any, b: Any) -> Any:
-        return tir_scalars.if_then_else(condition, a, b)
-
-    def subscript(self, value: Any, index: Any) -> Any:
-        if isinstance(value, Buffer):
-            return buffers.pick(value, index)
-        return value[index] if isinstance(value, LetType) else super().subscript(value, index)
-
-    def attribute(self, value: Any, name: str) -> Any:
-        match value, name:
-            case Buffer(), "shape":
-                return buffers.shape_of(value)
-            case Load(buffer), "source":  # how TVM names the buffer behind a variable
-                return buffer
-            case Buffer(), "data":
-                return value  # what a call of another kernel is given
-            case _, "dtype" if isinstance(value, Buffer | Expr):
-                return value.dtype
-            case _, "astype" if isinstance(value, Expr):
-                return partial(tir_scalars.cast, value)
-        raise ParseError(f"`.{name}` is not supported here.")
-
-    def call_python(self, callee: Any, args: Any, keywords: Mapping[str, Any]) -> Any:
-        name = getattr(callee, "__name__", "")
-        is_python = inspect.isfunction(callee) or inspect.ismethod(callee)
-        if name in _BUILTINS and BUILTINS.get(name) is callee:
-            if any(isinstance(arg, Expr) for arg in args):
-                message = f"Python's `{name}` cannot work on a value that only running gives."
-                raise ParseError(message, hint=f"Write {_BUILTINS[name]}.")
-        elif is_python and not (callee.__module__ or "").startswith("explorer."):
-            keywords = {key: tir_scalars.with_operators(v) for key, v in keywords.items()}
-            result = callee(*tir_scalars.with_operators(args), **keywords)
-            return tir_scalars.without_operators(result)
-        return callee(*args, **keywords)
-
-    def call(self, callee: Any, args: Any, keywords: Mapping[str, Any]) -> Any:
-        if not isinstance(callee, GlobalVar) or keywords:
-            return super().call(callee, args, keywords)
-        return build.call_kernel(callee, *args)
 
 
 class _SignatureFrame(KernelFrame):
@@ -229,7 +161,7 @@ class _Reader:
         match node:
             case ast.Call(ast.Name("range"), args, []) if 1 <= len(args) <= 3:
                 ends = [self.parser.evaluate(arg) for arg in args]
-                return build.serial(*ends[:2], step=ends[2] if ends[2:] else None)
+                return serial(*ends[:2], step=ends[2] if ends[2:] else None)
         if not isinstance(frame := self.parser.evaluate(node), LoopFrame):
             kinds = "range, T.grid, T.serial, T.parallel, T.vectorized, T.unroll, T.thread_binding"
             raise ParseError(f"A kernel's loop runs over one of: {kinds}.")

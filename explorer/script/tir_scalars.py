@@ -5,20 +5,17 @@ Operators fold literals and integer identities. Capitalised forms such as `T.Add
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from explorer.diagnostics import ShapeError, did_you_mean
 from explorer.ir import arithmetic, dtypes
-from explorer.ir.folding import convert_literal, fold, wrapped
+from explorer.ir.folding import convert_literal, fold
 from explorer.ir.loops import CallKernel, Region
 from explorer.ir.scalar import (
     BITWISE,
-    INTRINSIC_ARITY,
     LOGICAL,
     Binary,
     Buffer,
@@ -32,7 +29,7 @@ from explorer.ir.scalar import (
 from explorer.symbolic import Compound, Symbol
 from explorer.te.scalar import Scalar
 
-_LARGEST = {
+LARGEST = {
     "float16": 65504.0,
     "bfloat16": 3.3895313892515355e38,
     "float32": 3.4028234663852886e38,
@@ -111,7 +108,7 @@ def to_integer(value: Any, what: str) -> Expr:
 
 
 def _overflows(value: float, dtype: str) -> bool:
-    return _LARGEST[dtype] < abs(value) < math.inf
+    return LARGEST[dtype] < abs(value) < math.inf
 
 
 def cast(value: Any, dtype: Any) -> Expr:
@@ -119,10 +116,11 @@ def cast(value: Any, dtype: Any) -> Expr:
     expr, target = to_expr(value), to_dtype(dtype)
     if expr.dtype == target:
         return expr
-    return (isinstance(expr, Literal) and convert_literal(expr, target)) or _cast_node(target, expr)
+    return (isinstance(expr, Literal) and convert_literal(expr, target)) or cast_node(target, expr)
 
 
-def _cast_node(dtype: Any, value: Any) -> Expr:
+def cast_node(dtype: Any, value: Any) -> Expr:
+    """A cast that is never folded."""
     target, expr = to_dtype(dtype), to_expr(value)
     match expr:
         case Cast("int32", Intrinsic("clz") as count) if count.dtype == target:
@@ -148,7 +146,8 @@ def _adapt(value: Any, other: Any) -> Any:
     return value
 
 
-def _construct(op: str, a: Any, b: Any) -> Binary:
+def construct(op: str, a: Any, b: Any) -> Binary:
+    """`a op b`, as it is written."""
     if op in LOGICAL:
         return Binary(op, to_condition(a), to_condition(b))
     if op in BITWISE or op in ("==", "!="):
@@ -159,8 +158,9 @@ def _construct(op: str, a: Any, b: Any) -> Binary:
     return Binary(op, left, right)
 
 
-def _apply(op: str, a: Any, b: Any) -> Expr:
-    expr = _construct(op, a, b)
+def apply(op: str, a: Any, b: Any) -> Expr:
+    """`a op b`, folded where it can be."""
+    expr = construct(op, a, b)
     if op in ("/", "//", "%", "truncmod") and not dtypes.is_float(expr.dtype):
         if isinstance(expr.right, Literal) and expr.right.value == 0:
             raise ShapeError("This divides an integer by zero.")
@@ -176,10 +176,10 @@ def binary(op: str, a: Any, b: Any) -> Expr:
     if op not in CONSTRUCTORS and op not in BITWISE:
         hint = "Write T.pow(a, b)." if op == "**" else None
         raise ShapeError(f"`{op}` is not defined on scalars.", hint=hint)
-    if op == "/" and not dtypes.is_float(_construct(op, a, b).dtype):
+    if op == "/" and not dtypes.is_float(construct(op, a, b).dtype):
         hint = "Write `//` to round down, or T.truncdiv(a, b) to round toward zero."
         raise ShapeError("`/` on two integers does not say how to round.", hint=hint)
-    return _apply(op, a, b)
+    return apply(op, a, b)
 
 
 def unary(op: str, a: Any) -> Expr:
@@ -191,9 +191,9 @@ def unary(op: str, a: Any) -> Expr:
         case "~":
             return arithmetic.intrinsic("bitwise_not", expr)
         case "-" if expr.dtype in dtypes.UNSIGNED:
-            return _apply("-", Literal(0, expr.dtype), expr)
+            return apply("-", Literal(0, expr.dtype), expr)
         case "-":
-            return _apply("*", expr, arithmetic.literal(-1, expr.dtype))
+            return apply("*", expr, arithmetic.literal(-1, expr.dtype))
     return expr
 
 
@@ -232,102 +232,3 @@ def if_then_else(cond: Any, t: Any, f: Any, *, dtype: Any = None) -> Expr:
     """`t` if `cond` holds, else `f`. Only the chosen side is evaluated."""
     then, otherwise = promote(t, f)
     return Select(to_condition(cond), then, otherwise)
-
-
-def _select(condition: Any, true_value: Any, false_value: Any) -> Expr:
-    """Like `if_then_else`, but both sides may be evaluated."""
-    then, otherwise = promote(true_value, false_value)
-    return Select(to_condition(condition), then, otherwise, lazy=False)
-
-
-def _intrinsic(name: str, *operands: Any, dtype: Any = None) -> Expr:
-    arity = INTRINSIC_ARITY[name]
-    if len(operands) != arity:
-        raise ShapeError(f"T.{name} takes {arity} operands, not {len(operands)}.")
-    exprs = promote(*operands)
-    if dtypes.is_integer(exprs[0].dtype):
-        if name in ("floor", "ceil", "round", "trunc"):
-            return exprs[0]
-        if name in ("isnan", "isinf", "isfinite"):
-            return Literal(name == "isfinite", "bool")
-        if name == "fabs":
-            return _integer_abs(exprs[0])
-    result = arithmetic.intrinsic(name, *exprs)
-    return cast(result, "int32") if name == "clz" else result
-
-
-def _nearbyint(x: Any, *, dtype: Any = None) -> Expr:
-    expr = to_expr(x)
-    is_float = dtypes.is_float(expr.dtype)
-    return Intrinsic("round", (expr,), written_as="nearbyint") if is_float else expr
-
-
-def _truncmod(a: Any, b: Any) -> Expr:
-    operands = tuple(promote(a, b))
-    if dtypes.is_float(operands[0].dtype):
-        return Intrinsic("fmod", operands, written_as="truncmod")
-    return _apply("truncmod", a, b)
-
-
-def _integer_abs(x: Expr) -> Expr:
-    if x.dtype in dtypes.UNSIGNED:
-        return x
-    if isinstance(x, Literal):
-        return wrapped(abs(int(x.value)), x.dtype)
-    zero = Literal(0, x.dtype)
-    return Select(_apply(">=", x, zero), x, _apply("-", zero, x), lazy=False)
-
-
-def _extreme(sign: int, dtype: Any) -> Literal:
-    target = to_dtype(dtype)
-    if dtypes.is_float(target):
-        return Literal(sign * _LARGEST[target], target)
-    return arithmetic.literal(dtypes.integer_range(target)[sign > 0], target)
-
-
-def _function(op: str) -> Callable[..., Expr]:
-    return lambda a, b, *, dtype=None: _apply(op, a, b)
-
-
-def _node(op: str) -> Callable[..., Expr]:
-    return lambda a, b: _construct(op, a, b)
-
-
-_FUNCTIONS = {
-    **{"min": "min", "max": "max", "floordiv": "//", "floormod": "%"},
-    **{"truncdiv": "/", "shift_left": "<<", "shift_right": ">>"},
-    **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
-}
-
-TYPES = {dtype: ScalarType(dtype) for dtype in dtypes.DTYPES}
-LITERALS: dict[str, Callable[..., Any]] = {
-    "IntImm": lambda dtype, value: number(value, dtype),
-    "FloatImm": lambda dtype, value: number(value, dtype),
-    "min_value": partial(_extreme, -1),
-    "max_value": partial(_extreme, 1),
-    "infinity": lambda dtype: number("inf", dtype),
-    "var": lambda dtype, name="": Symbol("", to_dtype(dtype)),
-}
-ARITHMETIC: dict[str, Callable[..., Any]] = {
-    **{name: _function(op) for name, op in _FUNCTIONS.items()},
-    "truncmod": _truncmod,
-    "ceildiv": lambda a, b: _apply("//", _apply("-", _apply("+", a, b), 1), b),
-    "all": lambda first, *rest: reduce(_function("and"), rest, to_condition(first)),
-    "any": lambda first, *rest: reduce(_function("or"), rest, to_condition(first)),
-    "likely": lambda cond, *, dtype=None: to_condition(cond),
-    "cast": cast,
-    "if_then_else": if_then_else,
-}
-NODES: dict[str, Callable[..., Any]] = {
-    **{name: _node(op) for op, name in CONSTRUCTORS.items()},
-    "Not": partial(unary, "not"),
-    "Cast": _cast_node,
-    "Select": _select,
-}
-MATHEMATICS: dict[str, Callable[..., Any]] = {
-    **{name: partial(_intrinsic, name) for name in INTRINSIC_ARITY},
-    "abs": partial(_intrinsic, "fabs"),
-    "nearbyint": _nearbyint,
-    "power": partial(_intrinsic, "pow"),
-}
-NAMES: dict[str, Callable[..., Any]] = {**TYPES, **LITERALS, **ARITHMETIC, **NODES, **MATHEMATICS}

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 
 from explorer.diagnostics import ParseError
-from explorer.script.ir_builder import tir_statements as build
+from explorer.script.ir_builder import tir_kernel as build
 from explorer.script.parser import Parser
-from explorer.script.tir_scalars import NAMES, ScalarType
+from explorer.script.tir_functions import NAMES
+from explorer.script.tir_scalars import ScalarType
 from explorer.symbolic import Symbol
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from explorer.script import tir, tir_scalars
+from explorer.script import tir, tir_functions
 from tests.support.programs import ROOT
 
 PAGE = ROOT / "docs" / "kernels.md"
@@ -12,11 +12,11 @@ def table():
     groups = {
         **tir._STATEMENTS,
         "Older and other spellings": tir._ALIASES,
-        "Types, literals and casts": tir_scalars.TYPES,
-        "Other literals": tir_scalars.LITERALS,
-        "Arithmetic": tir_scalars.ARITHMETIC,
-        "Nodes that never fold": tir_scalars.NODES,
-        "Mathematics": tir_scalars.MATHEMATICS,
+        "Types, literals and casts": tir_functions.TYPES,
+        "Other literals": tir_functions.LITERALS,
+        "Arithmetic": tir_functions.ARITHMETIC,
+        "Nodes that never fold": tir_functions.NODES,
+        "Mathematics": tir_functions.MATHEMATICS,
     }
     grouped = {name for names in groups.values() for name in names}
     groups["Others"] = [name for name in dir(tir) if name not in grouped]

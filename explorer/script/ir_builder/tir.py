@@ -15,7 +15,8 @@ from functools import wraps
 from types import SimpleNamespace
 from typing import Any
 
-from explorer.script.ir_builder import tir_statements
+from explorer.script.ir_builder import tir_blocks, tir_kernel, tir_statements
+from explorer.script.ir_builder.tir_blocks import init, reads, sblock, sblock_attr, where, writes
 from explorer.script.ir_builder.tir_buffers import (
     alloc_buffer,
     buffer_store,
@@ -24,6 +25,15 @@ from explorer.script.ir_builder.tir_buffers import (
     sblock_alloc_buffer,
 )
 from explorer.script.ir_builder.tir_buffers import buffer_type as Buffer
+from explorer.script.ir_builder.tir_kernel import func_attr, func_name, func_ret, handle, prim_func
+from explorer.script.ir_builder.tir_loops import (
+    grid,
+    parallel,
+    serial,
+    thread_binding,
+    unroll,
+    vectorized,
+)
 from explorer.script.ir_builder.tir_statements import (
     Assert,
     Else,
@@ -33,25 +43,9 @@ from explorer.script.ir_builder.tir_statements import (
     attr,
     call_kernel,
     evaluate,
-    func_attr,
-    func_name,
-    func_ret,
-    grid,
-    handle,
-    init,
-    parallel,
-    prim_func,
-    reads,
-    sblock,
-    sblock_attr,
-    serial,
-    thread_binding,
-    unroll,
-    vectorized,
-    where,
-    writes,
 )
-from explorer.script.tir_scalars import NAMES, ScalarType, with_operators
+from explorer.script.tir_functions import NAMES
+from explorer.script.tir_scalars import ScalarType, with_operators
 
 block, block_attr = sblock, sblock_attr
 
@@ -68,8 +62,8 @@ def _for_python(function: Callable[..., Any]) -> Callable[..., Any]:
     return wraps(function)(lambda *args, **keywords: with_operators(function(*args, **keywords)))
 
 
-arg, bind = _for_python(tir_statements.arg), _for_python(tir_statements.bind)
-axis = SimpleNamespace(**{name: _for_python(f) for name, f in vars(tir_statements.axis).items()})
+arg, bind = _for_python(tir_kernel.arg), _for_python(tir_statements.bind)
+axis = SimpleNamespace(**{name: _for_python(f) for name, f in vars(tir_blocks.axis).items()})
 
 
 class _Type(ScalarType):

@@ -204,12 +204,12 @@ def match_buffer(param: Any, shape: Any = None, dtype: Any = None, **keywords: A
     frame = current_body()
     if not isinstance(param, Handle):
         return _view(frame, to_region(param), shape, dtype, keywords)
-    if param not in frame.kernel.params:
+    if param not in frame.kernel.handles:
         raise ParseError(f"The handle `{param.name}` already has a buffer.")
     if shape is None:
         raise ParseError("T.match_buffer needs a shape for a handle.")
     buffer = make_buffer(shape, "float32" if dtype is None else dtype, **keywords)
-    frame.kernel.params[frame.kernel.params.index(param)] = buffer
+    frame.kernel.params[frame.kernel.handles.pop(param)] = buffer
     frame.kernel.define_param(buffer)
     return buffer
 

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from explorer.diagnostics import ParseError
 from explorer.ir.identity import new_id
 from explorer.ir.limits import NESTING, check_formula
-from explorer.ir.loop_walk import all_statements, expressions_in, owned_allocs, subexpressions
+from explorer.ir.loop_walk import expressions_in, subexpressions
 from explorer.ir.loops import (
     Attribute,
     Axis,
     Block,
     For,
     IfElse,
-    Kernel,
     Region,
     Statement,
     Statements,
@@ -25,9 +24,11 @@ from explorer.ir.loops import (
 from explorer.ir.regions import without_implied_regions
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.script.ir_builder.base import Frame, IRBuilder
-from explorer.script.ir_builder.ir import finish_function
-from explorer.symbolic import Symbol, symbols_in
+from explorer.symbolic import Symbol
 from explorer.te.scalar import Scalar
+
+if TYPE_CHECKING:
+    from explorer.script.ir_builder.tir_kernel import KernelFrame
 
 Name = Symbol | Buffer
 
@@ -62,7 +63,7 @@ def current_block(caller: str) -> BlockFrame:
     return block
 
 
-def _no_value(name: Name) -> ParseError:
+def no_value(name: Name) -> ParseError:
     hint = "A size is a scalar parameter, or stands alone in the shape of a buffer parameter."
     return ParseError(f"Nothing gives `{name.name}` a value.", hint=hint)
 
@@ -120,7 +121,7 @@ class BodyFrame(Frame):
     def _require_name(self, name: Name, before: BodyFrame | None) -> None:
         definer = self.kernel.definers.get(name)
         if definer is None:
-            raise _no_value(name)
+            raise no_value(name)
         if definer.depth < 0:
             raise ParseError(f"`{name.name}` is used after the end of its scope.")
         if before and definer.depth >= before.depth:
@@ -136,70 +137,6 @@ class BodyFrame(Frame):
             block.outer_loop = name
             block.refuse_outer_loop()
             block = block.around.block
-
-
-class KernelFrame(BodyFrame):
-    def __init__(self, *, private: bool = False, checked: bool = True) -> None:
-        self.private, self.checked = private, checked
-        self.name: str | None = None
-        self.params: list[Name | Handle] = []
-        self.attrs: dict[str, Any] = {}
-        self.return_dtype: str | None = None
-        self.definers: dict[Name, BodyFrame] = {}
-        self.given: set[Name] = set()  # what the caller supplies
-
-    def start(self) -> None:
-        self.kernel, self.block, self.init, self.depth = self, None, None, 0
-        self.statements = []
-
-    def define_param(self, param: Name) -> None:
-        self.define(param)
-        for size in param.shape if isinstance(param, Buffer) else ():
-            for symbol in symbols_in(size):
-                if symbol in self.definers and symbol not in self.given:
-                    message = f"A parameter's shape cannot depend on the variable `{symbol.name}`."
-                    raise ParseError(message, hint="Name a constant with T.meta_var(value).")
-            if isinstance(size, Symbol):
-                self.define(size)
-                self.given.add(size)
-        self.given.add(param)
-
-    def signature(self) -> Kernel:
-        params = []
-        for param in self.params:
-            if isinstance(param, Handle):
-                hint = f"Write A = T.match_buffer({param.name}, shape, dtype) at the kernel's top."
-                raise ParseError(f"The handle `{param.name}` has no buffer.", hint=hint)
-            params.append(param)
-        if self.private and "global_symbol" in self.attrs:
-            raise ParseError("A private kernel cannot have a `global_symbol`.")
-        exported = {} if self.private or not self.name else {"global_symbol": self.name}
-        attrs = exported | self.attrs
-        return Kernel(tuple(params), (), attrs, self.return_dtype, self.name, span=self.span)
-
-    def finish(self) -> None:
-        kernel = self.signature()
-        for buffer in (param for param in kernel.params if isinstance(param, Buffer)):
-            for symbol in (symbol for size in buffer.shape for symbol in symbols_in(size)):
-                if symbol not in self.given:
-                    raise _no_value(symbol)
-        for name in self.definers:
-            give_name("buffer" if isinstance(name, Buffer) else "v", name)
-        self.result = replace(kernel, body=_without_root(tuple(self.statements)))
-        finish_function(self.result)
-
-
-def _without_root(body: Statements) -> Statements:
-    """TVM wraps a kernel's body in a block "root". Written out or not, it means the same."""
-    match body:
-        case (Block(name, (), inner) as root,):
-            root = replace(root, reads=root.reads or None, writes=root.writes or None)
-            extras = (root.init, root.attrs, root.reads, root.writes, root.where is not None)
-            has_blocks = any(isinstance(statement, Block) for statement in all_statements(inner))
-            is_own_root = len(inner) == 1 and isinstance(inner[0], Block) and not inner[0].axes
-            is_implied = owned_allocs(inner) or (has_blocks and not is_own_root)
-            return inner if name == "root" and is_implied and not any(extras) else (root,)
-    return body
 
 
 @dataclass(eq=False)

@@ -3,13 +3,11 @@
 import itertools
 from collections.abc import Sequence
 
-from explorer.ir.folding import axis_extent, stop_of
-from explorer.ir.loop_walk import owned_allocs, subexpressions
+from explorer.ir.loop_walk import owned_allocs
 from explorer.ir.loops import (
     Alloc,
     Assert,
     Attribute,
-    Axis,
     Barrier,
     Block,
     CallKernel,
@@ -25,11 +23,12 @@ from explorer.ir.loops import (
     View,
 )
 from explorer.ir.regions import defeats_inference, implied_regions
-from explorer.ir.scalar import Buffer, Expr, Literal, Load
+from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.script.printer.buffers import write_layout, write_region
 from explorer.script.printer.functions import declare_symbols, write_decorator, write_func_attr
+from explorer.script.printer.ranges import grid_from, write_axes, write_range
 from explorer.script.printer.scalars import write_dim, write_expr
-from explorer.script.printer.values import write_argument, write_attrs
+from explorer.script.printer.values import write_attrs
 from explorer.script.printer.writer import Writer
 from explorer.symbolic import Dim, Symbol, symbols_in
 
@@ -114,7 +113,7 @@ class _Statements:
     def write(self, statement: Statement) -> None:
         match statement:
             case For():
-                self.write_loops(_grid(statement))
+                self.write_loops(grid_from(statement))
             case Block():
                 self.write_block(statement)
             case IfElse():
@@ -212,7 +211,7 @@ class _Statements:
                 out.open("T.grid")
                 out.each([loop.extent for loop in nest], write_expr)
             else:
-                _write_range(out, nest[0])
+                write_range(out, nest[0])
             out.text("):")
             out.end_line(nest[0], merged=[loop.id for loop in nest[1:]])
             self.loops.update((loop.var, loop) for loop in nest)
@@ -229,7 +228,7 @@ class _Statements:
         out.end_line(block)
         around = self.loops, self.is_inferred, self.has_variables
         with out.indented(), out.names.scope():
-            _write_axes(out, block, self.loops)
+            write_axes(out, block, self.loops)
             self.loops = {}
             if block.where is not None:
                 out.open("T.where")
@@ -279,71 +278,3 @@ def _write_note(out: Writer, value: Expr | Buffer | str) -> None:
         out.string(value)
     else:
         write_expr(out, value)
-
-
-def _is_zero(expr: Expr) -> bool:
-    return isinstance(expr, Literal) and expr.value == 0
-
-
-def _grid(loop: For) -> list[For]:
-    """`loop` and the loops inside it that one `T.grid` can stand for."""
-
-    def is_plain(loop: For) -> bool:
-        return loop.kind == "serial" and _is_zero(loop.start) and not loop.attrs
-
-    nest = [loop]
-    while is_plain(loop) and len(body := nest[-1].body) == 1 and isinstance(inner := body[0], For):
-        outer = {loop.var for loop in nest}
-        if not is_plain(inner) or any(part in outer for part in subexpressions(inner.extent)):
-            break
-        nest.append(inner)
-    return nest
-
-
-def _write_range(out: Writer, loop: For) -> None:
-    if loop.kind == "serial" and not loop.attrs:
-        out.open("range")
-    else:
-        out.open(f"T.{loop.kind}")
-    starts_at_zero = _is_zero(loop.start)
-    bounds = [loop.extent] if starts_at_zero else [loop.start, stop_of(loop.start, loop.extent)]
-    out.each(bounds, write_expr)
-    for name, value in (("thread", loop.thread), ("annotations", loop.attrs)):
-        if value:
-            out.key(name)
-            write_argument(out, value)
-
-
-def _write_axes(out: Writer, block: Block, loops: dict[Expr, For]) -> None:
-    def follows_loop(axis: Axis) -> bool:
-        loop = loops.get(axis.value)
-        if loop is None or axis.kind == "opaque":
-            return False
-        return (loop.start, loop.extent) == (axis.start, axis.extent)
-
-    number = 0
-    for remappable, group in itertools.groupby(block.axes, follows_loop):
-        run = list(group)
-        for axes in [run] if remappable else [[axis] for axis in run]:
-            out.each([axis.var for axis in axes], Writer.define)
-            out.text(" = ")
-            if len(axes) > 1:
-                out.open("T.axis.remap")
-                out.string("".join(axis.kind[0].upper() for axis in axes))
-                out.text(", ")
-                out.as_list([axis.value for axis in axes], write_expr)
-            else:
-                _write_axis(out, axes[0])
-            out.text(")")
-            out.end_line(block, f"axis{number}")
-            number += len(axes)
-
-
-def _write_axis(out: Writer, axis: Axis) -> None:
-    out.open(f"T.axis.{axis.kind}")
-    if _is_zero(axis.start):
-        write_expr(out, axis.extent)
-    else:
-        out.as_tuple((axis.start, stop_of(axis.start, axis.extent, axis_extent)), write_expr)
-    out.text(", ")
-    write_expr(out, axis.value)
