@@ -52,7 +52,11 @@ def as_data(entries: Any, dtype: str) -> Array:
     """An array of this dtype, or of objects if some entry is symbolic."""
     array = np.array(entries, object)
     is_plain = all(isinstance(x, int | float | np.generic) for x in array.flat)
-    return array.astype(dtype) if is_plain else array
+    try:
+        with np.errstate(over="ignore"):
+            return array.astype(dtype) if is_plain else array
+    except OverflowError:
+        raise ShapeError(f"A number that this node needs does not fit in {dtype}.") from None
 
 
 def work_out(

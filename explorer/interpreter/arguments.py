@@ -13,6 +13,8 @@ from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
 from explorer.ops.values import Array
 
+_FEW_OUTPUTS = 8  # each is simply compared with every other argument
+
 
 def labels_of(name: str, function: Function | Kernel) -> list[str]:
     """What a message calls each argument."""
@@ -44,6 +46,7 @@ def refuse_overlaps(
         for position, (param, arg) in enumerate(zip(params, args, strict=False))
         if isinstance(param, Buffer) and isinstance(arg, np.ndarray)
     }
+    near = _neighbours(arrays) if len(written) > _FEW_OUTPUTS else {}
     for position in (position for position in written if position < len(args)):
         output, own = args[position], params[position].name
         if isinstance(output, list | tuple | int | float | np.generic):
@@ -54,11 +57,24 @@ def refuse_overlaps(
         if output.flags.writeable and _overlaps_itself(output):
             clash = f"`{own}` is an output, but the array's elements overlap each other"
             raise RunError(f"`{name}`: {clash}.", parameter_span(kernel.span, own))
-        for other, array in arrays.items():
-            if other != position and np.shares_memory(output, array):
+        for other in near.get(position, arrays):
+            if other != position and np.shares_memory(output, arrays[other]):
                 message = f"`{name}`: the output `{own}` overlaps `{params[other].name}`."
                 span = parameter_span(kernel.span, own)
                 raise RunError(message, span, hint="Pass a copy of one.")
+
+
+def _neighbours(arrays: dict[int, Any]) -> dict[int, list[int]]:
+    """For each array, those in the same stretch of memory. Only they need be compared with it."""
+    spans = sorted((*np.lib.array_utils.byte_bounds(x), key) for key, x in arrays.items())
+    near: dict[int, list[int]] = {}
+    group: list[int] = []
+    reach = 0
+    for start, end, key in spans:
+        near[key] = group = group if start < reach else []
+        group.append(key)
+        reach = max(reach, end)
+    return near
 
 
 @contextmanager

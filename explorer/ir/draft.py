@@ -29,6 +29,7 @@ from explorer.ir.normal_form import make_body, map_operands
 from explorer.ir.relations import Fit, fit
 from explorer.ir.types import VOID, ShapeType, TensorType, TupleType, Type
 from explorer.ir.walk import Name, definable_symbols, dims_in
+from explorer.symbolic.dim import terms_of
 
 _OPERANDS = Operand.__args__
 
@@ -245,7 +246,7 @@ def _nested_in(value: Value) -> list[Value]:
 def _check_sizes(type: Type) -> None:
     if isinstance(type, TensorType | ShapeType):
         check_rank(type.ndim)
-    if any(isinstance(dim, int) and abs(dim) >= 2**63 for dim in dims_in(type)):
+    if any(abs(number) >= 2**63 for dim in dims_in(type) for number in terms_of(dim).values()):
         raise ShapeError("A size of the result does not fit in 64 bits.")
 
 

@@ -6,6 +6,7 @@ would, but with symbols for sizes and descriptions for tensors. `planned.py` run
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -208,9 +209,10 @@ class _Planner:
             else:
                 _require(isinstance(arg, PrimValue))
         homes = [getattr(arg, "home", None) for arg in args]
+        sharers = Counter(map(id, homes))
         for position in self._library.written_by(callee.name):
             home = homes[position]
-            _require(isinstance(home, Var | Storage) and sum(x is home for x in homes) == 1)
+            _require(isinstance(home, Var | Storage) and sharers[id(home)] == 1)
             self._plan.written.add(home)
         self._plan.calls.append(KernelCall(callee.name, tuple(args), binding))
 

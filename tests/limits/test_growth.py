@@ -7,6 +7,7 @@ import cProfile
 import pstats
 import tracemalloc
 
+import numpy as np
 import pytest
 
 import explorer as ex
@@ -51,11 +52,23 @@ def layers(count):
     return module([], members), 1
 
 
+def pieces(count):
+    lines = [f"t = R.split(R.zeros(({count // 2},), 'float32'), {count // 2})"]
+    return module(dataflow([*lines, *(f"v = R.add(v, t[{i}])" for i in range(count // 2))])), 1
+
+
+def handles(count):
+    lines = [f' A{i} = T.match_buffer(a{i}, (1,), "int8")' for i in range(count)]
+    header = f"def f({', '.join(f'a{i}: T.handle' for i in range(count))}):"
+    return module([], ["@T.prim_func", header, *lines, " A0[0] = 1"]), 1
+
+
 def other_python(count):
     return "".join(f"a{i} = [{i}]\nb{i} = f(a{i})\n" for i in range(count)) + module([]), 1
 
 
-SHAPES = [*PROGRAMS.values(), aliases, blocks, casts, closures, nested_calls, layers, other_python]
+SHAPES = [*PROGRAMS.values(), aliases, blocks, casts, closures, nested_calls, layers]
+SHAPES += [handles, other_python]
 
 
 def counted(work, *args):
@@ -88,6 +101,19 @@ def test_work_grows_linearly_with_the_functions_that_have_something_to_match(nam
     transform = getattr(ex.passes, name)()
     small, large = (counted(transform, ex.parse(layers(count)[0]))[1] for count in (36, 144))
     assert large < 4.6 * small
+
+
+def test_the_outputs_of_a_kernel_are_told_apart_in_linear_work():
+    def prepared(count):
+        source = ex.passes.LegalizeOps()(ex.parse(pieces(2 * count)[0]))
+        [kernel] = [kernel for kernel in source.kernels.values() if len(kernel.params) > count]
+        return kernel, np.zeros(count, "float32"), *np.ones((count, 1), "float32")
+
+    small, large = (counted(ex.interpret, *prepared(count))[1] for count in (50, 200))
+    assert large < 4.6 * small
+    *arguments, _ = prepared(50)
+    with pytest.raises(ex.RunError, match="overlaps"):
+        ex.interpret(*arguments, arguments[1][17:18])
 
 
 def test_naming_indices_takes_memory_linear_in_the_variables_of_a_kernel():

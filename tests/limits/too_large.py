@@ -137,6 +137,7 @@ TEXTS = {
     "squared size": function(
         "x = R.ones((3,), 'int8')", *["x = R.flatten(x * R.expand_dims(x, 1))"] * 60
     ),
+    "huge factor": function("y = R.flatten(R.ones((2 ** 62, a, 8), 'int8'))"),
     "rank": function("y = R.match_cast(x, R.Tensor(ndim=10 ** 9))"),
     "growing rank": function(*["x = R.expand_dims(x, 0)"] * 2000),
     "doubled rank": function("x = R.astype(x, 'int64')", *["x = R.take(x, x, axis=0)"] * 3,
