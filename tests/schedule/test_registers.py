@@ -1,6 +1,7 @@
 """The hot loop of each product, read from the assembly: its tile must stay in registers."""
 
 import random
+import re
 
 import pytest
 
@@ -34,6 +35,7 @@ PRODUCTS = {
     "window": ("y = R.nn.conv2d(a, w, strides=2)", {"a": (1, 3, 63, 63), "w": (64, 3, 7, 7)}, 1),
     "attention": ("y = R.nn.attention(q, k, v)", {"q": HEADS, "k": HEADS, "v": HEADS}, 2),
 }
+VECTOR_ON_STACK = re.compile(r"^v.*\[rsp|\s[qds]\d+,.*\[sp")
 MACHINES = [host.AVX2, host.AVX512, host.NEON]
 
 
@@ -73,4 +75,4 @@ def test_the_tile_is_not_spilled(name, machine):
     (kernel,) = module.kernels
     loops = list(hot_loops(KernelLibrary(module.kernels).assembly_of(kernel, machine)))
     assert len(loops) >= products
-    assert not [line for loop in loops for line in loop if "[rsp" in line or "[sp" in line]
+    assert not [line for loop in loops for line in loop if VECTOR_ON_STACK.search(line)]

@@ -15,13 +15,10 @@ from explorer.schedule.rules.base import (
 )
 from explorer.schedule.rules.chains import chain_from, tile_chain
 from explorer.schedule.rules.contraction import Contraction, runs_along
-from explorer.schedule.rules.few_rows import (
-    is_better_streamed,
-    specialize_for_few_rows,
-    stream_product,
-)
+from explorer.schedule.rules.few_rows import specialize_for_few_rows
 from explorer.schedule.rules.matmul import tile_product
 from explorer.schedule.rules.rows import tile_rows
+from explorer.schedule.rules.streaming import is_better_streamed, stream_product
 from explorer.schedule.rules.tile_sizes import plan
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import why_not_stage

@@ -18,7 +18,8 @@ COPY, GATHER = 4, 16
 LIKELY_ROWS, LIKELY_SIZE = 48, 1024
 OPEN_PANEL = 32  # columns, if their number is not known: even a narrow product then has several
 IN_FLIGHT = 8  # multiply-adds that a core can have under way
-PANELS = 8  # enough to share among threads
+PANELS = 16  # enough to share evenly among threads
+NEAR = 4  # times the cache; an operand of that size is still quick to read again
 HEIGHTS = range(1, 9)
 
 
@@ -139,7 +140,7 @@ def strips_in_panel(tile: Plan, target: Target, is_packed_here: bool) -> int:
     """As many as fit in the cache, and in equal panels if their number is known.
 
     Each thread packs panels of its own. So there are several, if `a` is small enough to be read
-    again from the cache for each.
+    again for each.
     """
     shape = tile.shape
     line_bytes = _likely(shape.depth, LIKELY_SIZE) * bits(shape.b.dtype) // 8
@@ -147,7 +148,9 @@ def strips_in_panel(tile: Plan, target: Target, is_packed_here: bool) -> int:
     strips = count(shape.tiled_columns) / tile.width
     if strips == math.inf:
         return min(most, max(OPEN_PANEL // tile.width, 1))
-    is_small = count(shape.batch) == 1 and count(shape.rows) * line_bytes <= target.cache_bytes
+    is_small = (
+        count(shape.batch) == 1 and count(shape.rows) * line_bytes <= NEAR * target.cache_bytes
+    )
     if is_small and is_packed_here:
         most = min(most, math.ceil(strips / PANELS))
     return math.ceil(strips / math.ceil(strips / most))
