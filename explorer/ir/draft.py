@@ -118,7 +118,7 @@ class BodyDraft:
         if isinstance(value, Var):
             return Tuple() if type(value.type) is TupleType and value.type == VOID else value
         # Innermost first, and without recursion: a Python loop can nest calls to any depth.
-        pending = [(value, span, False)]
+        pending: list[tuple[Value, Span | None, bool]] = [(value, span, False)]
         while pending:
             part, place, is_ready = pending.pop()
             if is_ready:
