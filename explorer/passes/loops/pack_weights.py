@@ -6,6 +6,7 @@
 
 Tile chose the layout, and left the copy at the top of the kernel. Here NumPy makes that copy, and
 each call passes it in place of the weight. So layers that shared a kernel still share it.
+A kernel with two cases takes the copy only if both would make the same one.
 The cost is linear in the weights.
 """
 
@@ -52,9 +53,9 @@ def PackWeights(rw: Rewriter) -> None:
         made_in = common([copies_in(tree, constants[name]) for tree in cases])
         if found := made_in[0]:
             copies[name] = found
-            given = {at: replace(copy.buffer, scope="global") for at, copy in found.items()}
-            cases_after = [taking_copies(*pair, given) for pair in zip(cases, made_in, strict=True)]
-            rw.replace_function(name, with_cases(kernel, cases_after), why=None)
+            ready = {at: replace(copy.buffer, scope="global") for at, copy in found.items()}
+            changed = [taking_copies(*pair, ready) for pair in zip(cases, made_in, strict=True)]
+            rw.replace_function(name, with_cases(kernel, changed), why=None)
             for copy in found.values():
                 why = TAKES_COPY(weight=copy.inputs[0].name, copy=copy.buffer.name)
                 rw.remark("removed", name, why, subject=copy.name, node=copy.block)
