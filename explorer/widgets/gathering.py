@@ -26,7 +26,7 @@ def gathered(trace: Trace, stops: int) -> Json:
     with progress("Saving the page", len(SAVED)) as begin:
         for part, save in SAVED.items():
             begin(part)
-            room, share = (10 * BYTES, 1 / 2) if part in _MAIN_PARTS else (BYTES, 1 / 4)
+            room, share = (10 * BYTES, 1 / 2) if part in _MAIN_PARTS else (BYTES, 1 / 3)
             stop = answers.gather(save, stops, room, share * (deadline - _worked()))
             if stop is not None:
                 left_out.append({"part": part, "stop": stop})

@@ -7,6 +7,7 @@ import { light } from "./selection.js";
 
 const CLOSED = { changed: "Also changed", added: "Also new", removed: "Removed", same: "Unchanged" };
 const CHIPS = 24;
+const STAYING_MS = 800;
 const BETWEEN_BLOCKS_MS = 20;
 
 export async function diffPanel(view) {
@@ -86,7 +87,7 @@ export async function diffPanel(view) {
     while ((await drawView()) && element.isConnected);
   }
 
-  /** If the user stays, the rows out of view follow, for the browser's own search and for copying. */
+  /** If the user stays, or turns to the listing, the rows out of view follow: to scroll to, search and copy. */
   const drawRest = latestOnly(async () => {
     await sleep(READING_MS);
     for (const rows of openRows()) while (!view.signal.aborted && (await rows.showMore())) await sleep(BETWEEN_BLOCKS_MS);
@@ -139,10 +140,11 @@ export async function diffPanel(view) {
   view.follow(async () => {
     const firstChange = !shown && scroller.querySelector(".xp-hunk > .xp-row > *");
     await (firstChange ? scrollTo(firstChange, 120) : drawView());
-    drawRest();
+    sleep(shown ? 0 : STAYING_MS).then(drawRest);
     await reveal();
     shown = true;
   });
+  for (const type of ["pointerenter", "focusin"]) scroller.addEventListener(type, drawRest);
   view.watch(["types"], () => load().then(reveal, fail));
   view.signal.addEventListener("abort", closeAll);
   return panel;
