@@ -1,6 +1,7 @@
 """The `explorer` command."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = _Parser(prog="explorer", description="A tensor compiler that you watch at work.")
     parser.add_argument("--version", action="version", version=metadata.version("explorer"))
     commands = parser.add_subparsers(dest="command", required=True)

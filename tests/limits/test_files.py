@@ -1,5 +1,6 @@
 """Reading a file does nothing else, however it was saved; writing one never spoils the old."""
 
+import io
 import os
 import resource
 import signal
@@ -101,6 +102,13 @@ def test_the_command_line_takes_such_names_too(name, tmp_path):
     result = tmp_path / f"{name}.npz"
     assert main(["run", str(source), "--input", f"größe={given}", "-o", str(result)]) == 0
     assert np.load(result)["result"].tolist() == [2, 4]
+
+
+def test_the_command_line_prints_to_a_terminal_without_accents(tmp_path, monkeypatch):
+    (source := tmp_path / "program.py").write_bytes(PROGRAM.encode())
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["show", str(source), "--passes", "DCE"]) == 0
+    assert rb"main(gr\xf6\xdfe: " in terminal.detach().getvalue()
 
 
 # Loading

@@ -130,6 +130,7 @@ TEXTS = {
     "many attributes": kernel(*["T.attr(0, 'a', 1)"] * 2000, "A[0] = 1"),
     "many keys": kernel("T.attr({" + "".join(f"'a{i}': 1, " for i in range(2000)) + "})"),
     "many blocks": kernel("with " + ", ".join(["T.sblock('a')"] * 2000) + ": A[0] = 1"),
+    "macro": "@T.macro\ndef m(A):\n    m(A)\n    m(A)\n" + kernel("m(A)"),
     # Sizes
     "polynomial": function("y = R.shape([" + " * ".join(["(a + b + d + e + 1)"] * 60) + "])"),
     "quoted polynomial": function("y = R.shape(['" + "*".join(["(a+b+d+e+1)"] * 60) + "'])"),

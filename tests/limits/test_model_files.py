@@ -1,4 +1,4 @@
-"""Files, and the weights in and beside them."""
+"""ONNX files, and the weights in and beside them."""
 
 import numpy as np
 import onnx
@@ -85,7 +85,17 @@ def test_a_model_and_its_weights_may_be_links_into_one_folder(path, tmp_path):
 def test_weights_outside_the_folder_are_never_read(path, tmp_path):
     outside = (path.parent / "w.bin").rename(tmp_path / "w.bin")
     (path.parent / "link.bin").symlink_to(outside)
-    for location in ("../w.bin", outside, "link.bin"):
+    (path.parent / "up").symlink_to(tmp_path)
+    (tmp_path / "model-2").mkdir()  # its name begins as the folder's does
+    (tmp_path / "model-2/w.bin").write_bytes(outside.read_bytes())
+    for location in (
+        "../w.bin",
+        outside,
+        "link.bin",
+        "up/w.bin",
+        "a/../../w.bin",
+        "../model-2/w.bin",
+    ):
         with pytest.raises(ex.ParseError, match="outside the model's folder"):
             ex.load(pointing(path, location=location))
 
