@@ -108,6 +108,13 @@ def test_a_builder_takes_calls_nested_to_any_depth():
     np.testing.assert_array_equal(ex.interpret(builder.get(), X), X)
 
 
+def test_an_index_that_blows_up_is_compiled_as_written():
+    turn = ["x = R.permute_dims(R.reshape(x, (2, 2)))", "x = R.reshape(x, (4,))"]
+    trace = ex.explore(function(*turn * 30))
+    assert "too long to study" in str(trace["Vectorize"].remarks)
+    assert trace.last.run(np.array(True), X, (1, 1, 1, 1)).tolist() == [0, 1, 2, 3]
+
+
 def test_calls_nest_deeper_than_pythons():
     np.testing.assert_array_equal(ex.interpret(ex.parse(calls(1100, "f(x)")), X), np.exp(X))
 

@@ -17,10 +17,12 @@ from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.schedule import Schedule, rules
 from explorer.schedule.rules import Rule, Target
 from explorer.schedule.rules.base import CONSTANTS
+from explorer.symbolic import TooComplexError
 
 MARKED = Reason("already scheduled", "It is marked `is_scheduled`, so it compiles as written.")
 NO_BLOCKS = Reason("no blocks", "It has no blocks to schedule, so it compiles as written.")
 TOO_LARGE = Reason("too large", "It has more than {limit} blocks, so it compiles as written.")
+TOO_COMPLEX = Reason("too complex", "Its indices are too long to study, so it compiles as written.")
 GAVE_UP = Reason(
     "rule refused", "It compiles as written, as a step of the rule was refused. {reason}"
 )
@@ -103,6 +105,9 @@ def apply_rule(
             decisions = list(rule(sch, target or Target.host()))
         except ScheduleError as error:
             rw.remark("kept", name, GAVE_UP(reason=error.message))
+            continue
+        except TooComplexError:
+            rw.remark("kept", name, TOO_COMPLEX)
             continue
 
         if sch.mod[name] is not sch.initial[name]:
