@@ -14,6 +14,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from explorer.exercises.exercise import BLANK
+
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -58,6 +60,8 @@ def notebook_body(notebook: Any) -> BeautifulSoup:
     for answer in body.select(".celltag_reveal .output_wrapper"):
         fold = answer.wrap(body.new_tag("details", attrs={"class": "reveal"}))
         fold.insert(0, body.new_tag("summary", string="Show the answer"))
+    for words in body.find_all(string=BLANK.message):
+        words.replace_with("To have your answer checked, open this lesson in Jupyter.")
     return body
 
 

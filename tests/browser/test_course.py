@@ -66,7 +66,7 @@ def test_the_exported_course_works_offline(browser, tmp_path, capsys):
     page.goto((site / "index.html").as_uri())
     page.get_by_role("link", name="What is computed twice?").click()
     assert page.locator(".xp-static").count() == 0
-    expect(page.locator(".xp-exercise")).to_contain_text("Not attempted")
+    expect(page.locator(".xp-exercise")).to_contain_text("open this lesson in Jupyter")
 
     stepper = page.frame_locator("iframe >> nth=0").locator(".xp")
     go_to(stepper, "CSE")
