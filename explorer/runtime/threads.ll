@@ -304,7 +304,9 @@ entry:
   %threads = load i64, ptr %threads.at
   %depth.at = getelementptr %Thread, ptr %thread, i64 0, i32 1
   %depth = load i64, ptr %depth.at
-  %shares = mul i64 %threads, 16
+  %is.solo = icmp eq i64 %threads, 1
+  %sixteen.each = mul i64 %threads, 16
+  %shares = select i1 %is.solo, i64 1, i64 %sixteen.each
   %rounded.down = udiv i64 %trips, %shares
   %share = call i64 @llvm.umax.i64(i64 %rounded.down, i64 1)
   %claimed = alloca %Claimed, i64 %threads, align 64

@@ -165,6 +165,15 @@ def test_attention_treats_odd_values_as_the_reference_does(attention, odd):
         np.testing.assert_allclose(run(*arrays), expected, rtol=1e-4, atol=1e-5)
 
 
+def test_groups_of_queries_end_where_the_sequence_does(attention):
+    module, scheduled = attention
+    run, rng = build(scheduled, passes=[], threads=2)["main"], np.random.default_rng(0)
+    for queries in (0, 1, 191, 192, 193, 389):
+        shapes = [(1, queries, 2, 32), (1, 401, 2, 32), (1, 401, 2, 32), (1, 1, queries, 401)]
+        arrays = [rng.standard_normal(shape, "float32") for shape in shapes]
+        np.testing.assert_allclose(run(*arrays), ex.interpret(module, *arrays), atol=1e-5)
+
+
 def layers(body, **shapes):
     rng = random.Random(0)
     weights = {name: whole_numbers(rng, shape) for name, shape in shapes.items()}

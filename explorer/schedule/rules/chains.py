@@ -9,6 +9,7 @@ same outer loops, and those are merged. The buffers between the products then sh
 rows to one block, which stays in cache: their size is linear in the length of the sequence.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -16,9 +17,17 @@ from itertools import groupby
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Expr
 from explorer.rewrite.remarks import Reason
-from explorer.schedule.rules.base import Decision, Target, constants_of, is_untouched, stage_of
-from explorer.schedule.rules.contraction import Contraction
-from explorer.schedule.rules.matmul import TiledProduct
+from explorer.schedule.rules.base import (
+    Decision,
+    Target,
+    constants_of,
+    is_untouched,
+    size_of,
+    stage_of,
+)
+from explorer.schedule.rules.contraction import Contraction, count
+from explorer.schedule.rules.matmul import TiledProduct, in_groups
+from explorer.schedule.rules.parallelize import ENOUGH_PIECES
 from explorer.schedule.rules.reductions import tile_reduction
 from explorer.schedule.rules.tile_sizes import HEIGHTS, register_tile
 from explorer.schedule.schedule import Schedule
@@ -33,6 +42,7 @@ IN_BLOCKS = Reason(
 )
 
 ROWS = 24  # in a block; most heights of a tile divide it
+GROUP = 8  # blocks; enough to repay packing the keys and values again
 
 # For each stage, the axes that it has in common with the others: batches, and then the row.
 Chain = dict[BlockHandle, list[Axis]]
@@ -75,6 +85,7 @@ def _axes_at(
 def tile_chain(sch: Schedule, chain: Chain, target: Target) -> Iterator[Decision]:
     stages = {block: stage_of(sch, block) for block in chain}
     heights = [height for height in HEIGHTS if ROWS % height == 0]
+    group = _blocks_in_group(next(iter(chain.values())))
     outer: dict[BlockHandle, list[LoopHandle]] = {}
     row: dict[BlockHandle, LoopHandle] = {}
     for block in chain:
@@ -87,16 +98,16 @@ def tile_chain(sch: Schedule, chain: Chain, target: Target) -> Iterator[Decision
                 replace(shape, batch=axes[:-1]), target, constants_of(sch), heights
             )
             product = TiledProduct(sch, block, tile, target)
-            outer[block] = product.go_by_row_blocks(ROWS)
+            outer[block] = product.go_by_row_blocks(ROWS, group)
             yield from product.decisions
         elif is_untouched(sch.tree, sch.get(block)):  # and not an epilogue
-            *outer[block], row[block] = _in_row_blocks(sch, block, axes)
+            *outer[block], row[block] = _in_row_blocks(sch, block, axes, group)
 
     for loops in zip(*outer.values(), strict=True):
         sch.merge(*loops)
     # Between two products, each row goes through all the stages while it is in the nearest cache.
-    for is_by_rows, group in groupby(outer, row.__contains__):
-        if is_by_rows and len(rows := [row[block] for block in group]) > 1:
+    for is_by_rows, run in groupby(outer, row.__contains__):
+        if is_by_rows and len(rows := [row[block] for block in run]) > 1:
             sch.merge(*rows)
     *earlier, last = outer
     for block in earlier:
@@ -106,10 +117,21 @@ def tile_chain(sch: Schedule, chain: Chain, target: Target) -> Iterator[Decision
             yield from tile_reduction(sch, block, target)
 
 
-def _in_row_blocks(sch: Schedule, block: BlockHandle, axes: list[Axis]) -> list[LoopHandle]:
+def _blocks_in_group(axes: list[Axis]) -> int | None:
+    """Threads share the batch. If that may turn out small, they share groups of blocks too."""
+    *batch, rows = axes
+    known = [axis for axis in batch if size_of(axis) < math.inf]
+    may_be_few = known != batch and count(known) < ENOUGH_PIECES
+    return GROUP if may_be_few and size_of(rows) > GROUP * ROWS else None
+
+
+def _in_row_blocks(
+    sch: Schedule, block: BlockHandle, axes: list[Axis], group: int | None
+) -> list[LoopHandle]:
     """Brings the loops of `axes` to the outside, and splits the last of them into blocks."""
     stage = stage_of(sch, block)
     loop = dict(zip(stage.spatial + stage.reduced, sch.get_loops(block), strict=True))
     *batch, rows = (loop.pop(axis) for axis in axes)
     sch.reorder(*batch, rows, *loop.values())
-    return [*batch, *sch.split(rows, [None, ROWS], tail="shorten")]
+    blocks, row = sch.split(rows, [None, ROWS], tail="shorten")
+    return [*batch, *in_groups(sch, blocks, group), row]

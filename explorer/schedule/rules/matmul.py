@@ -105,7 +105,7 @@ class TiledProduct:
         sch, strip, home = self.sch, self._strip, self._outer[-1:]
         strips = strips_in_panel(self.tile, self.target, is_packed_here=bool(self._packed_b))
         panels = size_of(sch.get(strip)) / strips
-        if panels > 1:
+        if panels > 1 and self.tile.turns == 1:  # a single row reads no strip twice
             *home, strip = sch.split(strip, [None, strips], tail="shorten")
         # Threads that share out panels pack their own. If a batch of 1 would leave too few of
         # those, then all are packed first, and the threads can share the rows as well.
@@ -117,13 +117,17 @@ class TiledProduct:
             sch.reorder(*self._rows, strip)
         self._finish(strip, home)
 
-    def go_by_row_blocks(self, rows: int) -> list[LoopHandle]:
-        """Finishes so many whole rows at a time. Returns the loops over batches and blocks."""
+    def go_by_row_blocks(self, rows: int, group: int | None) -> list[LoopHandle]:
+        """Finishes so many whole rows at a time. Returns the loops over batches and blocks.
+
+        B is packed once for each product of the batch, or else for each `group` of blocks.
+        """
         sch, (tiles,) = self.sch, self._rows
         block, tiles = sch.split(tiles, [None, rows // self.tile.height], tail="shorten")
         sch.reorder(block, self._strip)
-        self._finish(tiles, self._outer[-1:])
-        return [*self._outer, block]
+        outer = [*self._outer, *in_groups(sch, block, group)]
+        self._finish(tiles, outer[-2:-1])
+        return outer
 
     def _cut(self) -> None:
         """Cuts the last rows and the last columns into tiles."""
@@ -260,6 +264,10 @@ class TiledProduct:
         if not tile.by_dots:
             sch.reorder(across, column)
         sch.decompose_reduction(block, across)
+
+
+def in_groups(sch: Schedule, loop: LoopHandle, group: int | None) -> list[LoopHandle]:
+    return sch.split(loop, [None, group], tail="shorten") if group else [loop]
 
 
 def _prologues(sch: Schedule, copy: BlockHandle, operand: Load) -> Iterator[Decision]:
