@@ -32,14 +32,18 @@ def traffic(schedule: Schedule) -> Exercise:
 
 def _wastes_nothing(schedule: Schedule) -> str | None:
     launches = _launches(schedule.mod)
-    if len(launches) != 1:
+    if not launches:
+        return "No loop is bound to blocks or threads yet."
+    if len(launches) > 1:
         return f"It should be one launch, but is {len(launches)}."
     for site in launches[0]["sites"]:
         access = f"`{site['text']}`"
         if site["worst"]["times"] > 1:
             return f"Where it {site['verb']} {access}: {site['worst']['verdict']}."
         if len(set(site["instants"][0]["elements"][:WARP]) - {-1}) < WARP:
-            return f"The {WARP} threads of a warp should each take their own element of {access}."
+            return (
+                f"Bind the loops around {access}, so that a warp takes {WARP} different elements."
+            )
     return None if launches[0]["blocks"] > 1 else "It has one block, so most of a GPU would idle."
 
 

@@ -82,7 +82,8 @@ mend_transposes = write_pass(
     Programs(
         plant=[f"R.permute_dims(R.permute_dims({{a}}, {one}), {two})" for one, two in _ORDERS],
         shape=("n", "n", "n"),
-        size=4,
+        size=2,
+        count=8,
     ),
     starter=_cancel_any_two,
     hint="Axis `i` of the result is axis `outer.axes[i]` of the middle. And of the source?",
