@@ -127,7 +127,8 @@ def repeat(
         spend(e, instruction(code, "mul", instruction(code, "sub", end, first), constant(work)))
         run(first, end)
 
-    if not is_innermost or work_of((loop,))[1]:
+    # A short loop leaves paying to the loop around it; but a share must pay, to call in workers.
+    if not is_innermost or (not share and work_of((loop,))[1]):
         run(first, end)
     elif e.prover.bounds(count).high * work <= _STRIP or _is_one_pass(e, loop, count, work):
         pay_and_run(first, end)
