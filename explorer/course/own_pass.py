@@ -81,8 +81,8 @@ mend_transposes = write_pass(
     _no_two_transposes,
     Programs(
         plant=[f"R.permute_dims(R.permute_dims({{a}}, {one}), {two})" for one, two in _ORDERS],
-        shape=("n", "n", "n"),
-        size=2,
+        shape=(2, 2, 2),
+        size=4,
         count=8,
     ),
     starter=_cancel_any_two,

@@ -21,6 +21,13 @@ TASKS = [*tasks()]
 LESSONS = [path for path in NOTEBOOKS if path.stem not in ("tour", "14-watching-tvm")]
 
 
+@pytest.fixture(autouse=True)
+def little_shrinking(request, monkeypatch):
+    """Cutting a counterexample down takes most of the time, and does not decide a verdict."""
+    if not request.config.getoption("--full"):
+        monkeypatch.setattr("explorer.exercises.search._SHRINKING_ATTEMPTS", 3)
+
+
 def each(kind=None):
     chosen = [task for task in TASKS if kind in (None, task.kind)]
     return pytest.mark.parametrize("task", chosen, ids=lambda task: task.name)
