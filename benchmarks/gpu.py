@@ -16,21 +16,12 @@ from tempfile import TemporaryDirectory
 import torch
 
 from benchmarks.peers.workloads import Case
+from benchmarks.tables import heading, row
 
 DEVICE = "cuda"
 ROWS, COLUMNS, SIDE = 65536, 1024, 4096
 ROUNDS, CALLS = 15, 20
 TOLERANCE = 1e-4  # as a share of the largest magnitude
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def beside(ratio, target):

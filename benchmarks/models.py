@@ -13,6 +13,7 @@ from multiprocessing import get_context
 import psutil
 
 import explorer as ex
+from benchmarks.tables import heading, row
 from tests.support import models
 
 MODELS = {
@@ -66,16 +67,6 @@ def costs(name: str) -> None:
         )
     weights = os.path.getsize(path)
     row(name, f"{weights / 1e6:.0f}", f"{seconds:.1f}", f"{memory / weights:.1f}×")
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from explorer.api import explore
+from explorer.diagnostics.wording import counted
 from explorer.ir.graph import Binding, Call
 from explorer.ir.loops import For
 from explorer.ir.module import Module, Program, as_module
@@ -36,7 +37,7 @@ def as_good_as(reference: Any, op: str | None = None) -> Callable[[Module, Modul
         best, left = len(calls(explore(before, reference).last.after, op)), len(calls(after, op))
         if left <= best:
             return None
-        what = f"{left} call{'s' * (left != 1)}" + (f" of `{op}`" if op else "")
+        what = counted(left, "call") + (f" of `{op}`" if op else "")
         return f"It leaves {what}, where {best or 'none'} would do."
 
     return goal

@@ -1,12 +1,11 @@
 """Trying an answer on many programs, and cutting down one on which it fails."""
 
-import io
 from collections.abc import Iterable
-from contextlib import redirect_stdout
 from typing import Any, Literal, NamedTuple, Protocol
 
 from explorer.analysis import well_formed
 from explorer.diagnostics import ExplorerError
+from explorer.diagnostics.printing import captured_output
 from explorer.exercises.exercise import BLANK, read
 from explorer.exercises.outline import Body
 from explorer.exercises.programs import Programs
@@ -56,7 +55,7 @@ class Search:
         cases: list[tuple[Any, Body | None]] = [(example, None) for example in self.examples]
         cases += [(programs._text(o), o) for o in programs._outlines()] if programs else []
         worst: tuple[Fault, Module, Body | None, int] | None = None
-        with redirect_stdout(io.StringIO()):
+        with captured_output():
             for seed, (source, outline) in enumerate(cases):
                 fault = trial(module := read(source), seed, None, False)
                 if fault and (worst is None or fault.kind != "undone"):

@@ -1,12 +1,11 @@
 """Two pipelines side by side."""
 
-import json
-
 import pytest
 import traitlets
 
 import explorer as ex
 from explorer import passes
+from tests.support.asking import result_of
 from tests.support.widget_programs import MARKUP, with_markup
 
 PROGRAM = """
@@ -33,9 +32,7 @@ def compare(a, b, other=PROGRAM):
 
 
 def ask(widget, op, stops, **arguments):
-    reply = widget._answer(op, stops, arguments)
-    assert "error" not in reply, reply["error"]
-    return json.loads(json.dumps(reply["result"]))
+    return result_of(widget._answer(op, stops, arguments))
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import pytest
 import explorer as ex
 from explorer.pipeline.editing import draft, python_code
 from explorer.schedule.rules.base import Target
+from tests.support.asking import result_of
 from tests.support.random_programs import random_program
 
 PROGRAM = """
@@ -40,9 +41,7 @@ class Bench:
         self.text, self.rows = self.view["text"], self.view["rows"]
 
     def ask(self, op, **arguments):
-        reply = self.widget._answer(op, 0, json.loads(json.dumps(arguments)))
-        assert "error" not in reply, reply["error"]
-        return json.loads(json.dumps(reply["result"]))
+        return result_of(self.widget._answer(op, 0, json.loads(json.dumps(arguments))))
 
     def revise(self, old="", new=""):
         if old:

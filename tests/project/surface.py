@@ -11,6 +11,7 @@ import re
 from pathlib import Path
 from pkgutil import resolve_name
 
+import nbformat
 import traitlets
 
 import explorer as ex
@@ -20,6 +21,7 @@ from explorer.ops.base import Shorthand
 from explorer.ops.signatures import signature_of
 from explorer.script.namespaces import dotted_names
 from explorer.script.relax_operators import OperatorCall
+from tests.support.programs import ROOT
 
 LIST = Path(__file__).with_name("public.txt")
 
@@ -70,7 +72,7 @@ WIDGET_MEMBERS = {"python", "source", "svg"}  # besides the traits
 
 
 def surface():
-    return sorted({*_python(), *_command_line()})
+    return sorted({*_python(), *_lessons(), *_command_line()})
 
 
 def _python():
@@ -85,6 +87,16 @@ def _python():
         yield from _lines(name, resolve_name(name))
     for label, place in HANDED_OUT.items():
         yield from _members(f"<{label}>", resolve_name(place))
+
+
+def _lessons():
+    """Students keep their copies of the notebooks, and those ask for exercises by name."""
+    for notebook in (ROOT / "notebooks").glob("*.ipynb"):
+        text = "\n".join(cell.source for cell in nbformat.read(notebook, as_version=4).cells)
+        for module in re.findall(r"from explorer\.course import (\w+) as lesson", text):
+            names = vars(importlib.import_module(f"explorer.course.{module}"))
+            used = (name for name in re.findall(r"\blesson\.(\w+)", text) if name in names)
+            yield from (f"explorer.course.{module}.{name}" for name in used)
 
 
 def _lines(name, value):

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from explorer.diagnostics.wording import counted
 from explorer.ir.loop_walk import all_statements
 from explorer.ir.loops import Alloc, Block, For, Store
 from explorer.views.loops.recorder import Access, Moment, Recording
@@ -94,7 +95,7 @@ def width_text(access: Access, moment: Moment) -> str:
     count, total, steps = len(access.lanes), len(moment.vector.values), _lane_steps(access)
     if total > 1 and (steps == {0} or len(access.cells) < count):
         return "one element" if access.writes else "broadcast"
-    lanes = f"{count} of {total} lanes" if count < total else f"{count} lane{'s' * (count > 1)}"
+    lanes = f"{count} of {total} lanes" if count < total else counted(count, "lane")
     if steps <= {1}:
         return lanes
     if len(steps) == 1:
