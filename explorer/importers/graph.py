@@ -38,6 +38,7 @@ from explorer.ir.graph import (
     Value,
     Var,
 )
+from explorer.ir.limits import check_size
 from explorer.ir.normal_form import make_body
 from explorer.ir.scalar import Expr, Literal
 from explorer.ir.types import VOID, ShapeType, TensorType, TupleType
@@ -216,6 +217,8 @@ class Graph:
         return var
 
     def _emit_call(self, name: str, operands: Sequence[Any], attributes: dict[str, Any]) -> Var:
+        for size in (size for x in operands if isinstance(x, ShapeValue) for size in x.dims):
+            check_size(size)
         call = OPERATORS[name].call(*_replaced(operands, self.operand), **attributes)
         return self._emit(call, name.removeprefix("nn."))
 

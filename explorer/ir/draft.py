@@ -24,12 +24,11 @@ from explorer.ir.graph import (
 )
 from explorer.ir.identity import Names
 from explorer.ir.inference import result_type, type_of
-from explorer.ir.limits import check_rank, check_tuple
+from explorer.ir.limits import check_rank, check_size, check_tuple
 from explorer.ir.normal_form import make_body, map_operands
 from explorer.ir.relations import Fit, fit
 from explorer.ir.types import VOID, ShapeType, TensorType, TupleType, Type
 from explorer.ir.walk import Name, definable_symbols, dims_in
-from explorer.symbolic.dim import terms_of
 
 _OPERANDS = Operand.__args__
 
@@ -246,8 +245,8 @@ def _nested_in(value: Value) -> list[Value]:
 def _check_sizes(type: Type) -> None:
     if isinstance(type, TensorType | ShapeType):
         check_rank(type.ndim)
-    if any(abs(number) >= 2**63 for dim in dims_in(type) for number in terms_of(dim).values()):
-        raise ShapeError("A size of the result does not fit in 64 bits.")
+    for size in dims_in(type):
+        check_size(size)
 
 
 def _check_cast(value: MatchCast) -> None:

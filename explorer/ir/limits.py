@@ -12,6 +12,7 @@ from explorer.ir.graph import Tuple
 from explorer.ir.loop_walk import operands_of
 from explorer.ir.scalar import Expr
 from explorer.ir.types import FuncType, TupleType
+from explorer.symbolic.dim import Apply, Dim, terms_of
 
 NESTING = 64  # of statements, and of tuples
 RANK = 64  # NumPy's
@@ -23,6 +24,15 @@ FORMULA_DEPTH = 256
 def check_rank(rank: int) -> None:
     if rank > RANK:
         raise ShapeError(f"A shape has at most {RANK} dimensions, but this one has {rank:,}.")
+
+
+def check_size(size: Dim) -> None:
+    """No number in it may be beyond int64, or it could be neither printed nor computed."""
+    for product, factor in terms_of(size).items():
+        if abs(factor) >= 2**63:
+            raise ShapeError("A size of the result does not fit in 64 bits.")
+        for operand in (x for atom in product if isinstance(atom, Apply) for x in atom.operands):
+            check_size(operand)
 
 
 def check_tuple(value: object) -> None:

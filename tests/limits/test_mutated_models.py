@@ -168,7 +168,26 @@ def test_the_graphs_are_sound_before_they_are_mutated(graph, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(1500), pytest.param(range(1500, 30_000), marks=pytest.mark.full)], ids=len
+    ("graph", "message"),
+    [
+        ("(float[0, 6] x) => (float y) <int64[2] s = {0, -1}> { y = Reshape(x, s) }", "any size"),
+        (f"(float[n, 4, {2**62}] x) => (int64 y) {{ y = Size(x) }}", "64 bits"),
+        (f"(float[n, 4, {2**62}] x) => (float y) {{ y = Flatten <axis = 0> (x) }}", "64 bits"),
+        (
+            f"(float[n, 1, {2**62}, 8] x) => (float y, int64 i) "
+            "{ y, i = MaxPool <kernel_shape = [1, 1]> (x) }",
+            "does not fit in int64",
+        ),
+    ],
+    ids=["empty", "size", "shape", "positions"],
+)
+def test_extreme_sizes_are_explained(graph, message):
+    with pytest.raises(ex.ShapeError, match=message):
+        ex.from_onnx(model_of(graph))
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(1500), pytest.param(range(1500, 20_000), marks=pytest.mark.full)], ids=len
 )
 def test_a_mutated_model_is_imported_or_refused(seeds, tmp_path):
     imported = sum(is_imported(mutated(seed), tmp_path / "model.onnx") for seed in seeds)

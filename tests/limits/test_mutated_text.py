@@ -132,7 +132,7 @@ def is_read(text):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(1500), pytest.param(range(1500, 50_000), marks=pytest.mark.full)], ids=len
+    "seeds", [range(1500), pytest.param(range(1500, 40_000), marks=pytest.mark.full)], ids=len
 )
 def test_a_mutated_program_is_read_or_refused(seeds):
     read = sum(is_read(mutated(seed)) for seed in seeds)

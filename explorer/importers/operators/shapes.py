@@ -40,6 +40,8 @@ def reshape(g: Graph, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor
     for axis in (axis for axis, size in enumerate(sizes) if size == 0 and not allowzero):
         sizes[axis] = x.shape[x.axis(axis)]
     if sizes.count(-1) == 1:
+        if 0 in sizes:
+            raise ShapeError(f"Beside a 0, the -1 of {shape_text(tuple(sizes))} could be any size.")
         rest = g.simplify(math.prod(x.shape)) // -math.prod(sizes)
         sizes[sizes.index(-1)] = rest
     return x.apply("reshape", ShapeValue(tuple(sizes)))
