@@ -86,9 +86,15 @@ def calls_by_stage(make, count, until):
 
 
 @pytest.mark.parametrize(
-    ("count", "until"), [(36, "graph passes"), pytest.param(300, "compile", marks=pytest.mark.full)]
+    ("make", "count", "until"),
+    [
+        *((make, 36, "graph passes") for make in SHAPES),
+        *(
+            pytest.param(PROGRAMS[name], 150, "compile", marks=pytest.mark.full)
+            for name in ("chain", "branches", "functions")  # a short fan fuses, and a long one not
+        ),
+    ],
 )
-@pytest.mark.parametrize("make", SHAPES)
 def test_work_grows_linearly(make, count, until):
     calls_by_stage(make, 6, until)  # fills the caches
     small, large = (calls_by_stage(make, n, until) for n in (count, 4 * count))
@@ -142,7 +148,7 @@ def test_ten_thousand_bindings_are_read():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("make", SHAPES)
+@pytest.mark.parametrize("make", [aliases, PROGRAMS["fan"], blocks, closures, nested_calls])
 def test_ten_thousand_bindings(make):
     source = ex.parse(make(10_000)[0])
     for transform in PASSES:

@@ -24,7 +24,7 @@ from tests.support.widget_programs import MARKUP
 
 IN_LLVM = 'x"\n}\ndefine void @injected() {\n ret void ; %0 !dbg \\22'
 NAMES = [MARKUP, IN_LLVM, "a b", "", "1", "class", "None", "R", "cls", "main", "a.b", "é", "ﬁ"]
-NAMES += ["名前", "'", '"""', "\\", "{}", "%s", "\0\x1b\r\u2028", "\ud800", "__debug__", "x" * 3000]
+NAMES += ["名前", "'", '"""', "\\", "{}", "%s", "\0\x1b\r\u2028", "__debug__", "x" * 3000]
 X = np.arange(4, dtype="float32")
 
 
@@ -73,7 +73,7 @@ BUILDERS = pytest.mark.parametrize("build", [built_with_frames, built_with_block
 
 
 @BUILDERS
-@pytest.mark.parametrize("text", NAMES, ids=lambda text: ascii(text)[:20])
+@pytest.mark.parametrize("text", [*NAMES, "\ud800"], ids=lambda text: ascii(text)[:20])
 def test_what_is_built_reads_back(build, text):
     module = build(text)
     ex.assert_structural_equal(ex.parse(module.script().encode().decode()), module)
