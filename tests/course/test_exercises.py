@@ -364,7 +364,7 @@ def reduced(reducer, axis=1):
 def test_writing_a_tensor_expression():
     assert ROWS.check(reduced(te.sum), strict=True)
     assert "Its result at [0]" in ROWS.check(reduced(te.max)).message
-    assert "the shape (3,), and should have (2,)" in ROWS.check(reduced(te.sum, 0)).message
+    assert "the shape (2,), and should have (1,)" in ROWS.check(reduced(te.sum, 0)).message
     assert "not those that were asked for" in ROWS.check(graph("return x")).message
     assert loops(ex.Schedule(te.create_prim_func(reduced(te.sum))), "S")[0] == ("n", "serial")
 

@@ -14,7 +14,7 @@ USE_IT = """
 import pathlib, sys
 import numpy as np
 import explorer as ex
-from explorer.cli import main
+from explorer.teaching.handout import hand_out
 
 assert not pathlib.Path(ex.__file__).is_relative_to(sys.argv[1])
 trace = ex.explore('''
@@ -23,7 +23,7 @@ def main(x: R.Tensor(("n",), "float32")):
     return R.add(R.exp(x), R.exp(x))
 ''')
 trace.widget()
-assert main(["lab", "--copy-only", "--dir", "copy"]) == 0
+hand_out(pathlib.Path("copy"))
 assert "<svg" in trace[0].graph.svg()
 for pattern in ("*.ipynb", "reference/docs/*.md", "reference/explorer/passes/*/*.py"):
     assert [*pathlib.Path("copy").glob(pattern)], pattern
