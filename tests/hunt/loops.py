@@ -53,7 +53,7 @@ class WideKernel(RandomKernel):
             *(f"({a} {op} {b})" for op in "++--**/"),
             *(f"({a} {r.choice('+-*/')} {literal})", f"({literal} {r.choice('+-*/')} {a})"),
             *(f"T.{r.choice(names)}({a})" for names in (_FUNCTIONS, _FUNCTIONS, _EXACT_FUNCTIONS)),
-            f"T.{r.choice(['pow', 'atan2', 'fmod', 'copysign', 'floordiv', 'floormod'])}({a}, {b})",
+            f"T.{r.choice(['pow', 'atan2', 'fmod', 'copysign', 'FloorDiv', 'FloorMod'])}({a}, {b})",
             f"T.pow({a}, T.{self.dtype}({r.choice([2, 3, 0.5, -1])}))",
             f"T.fma({a}, {b}, {self.value(2)})",
             f"T.if_then_else(T.{r.choice(['isnan', 'isinf', 'isfinite'])}({a}), {b}, {literal})",
