@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import re
 import traceback
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -148,13 +147,18 @@ class Checker:
         if not self.references or position >= len(self.kept):
             return self.module
         array = self.references[0].case.inputs[self.kept[position]]
-        is_written = re.search("bump|inplace", self.trial.text)  # which a constant cannot be
-        if not isinstance(array, np.ndarray) or is_written:
+        if not isinstance(array, np.ndarray):
             return self.module
         name = param_names(self.module, "main")[position]
         self.log[-1] = f'BindParams("main", {{"{name}": ...}})'
+        try:
+            bound = ex.passes.BindParams("main", {name: array.copy()})(self.module)
+        except ex.PassError as error:
+            if "is overwritten in place" in error.message:
+                return self.module
+            raise
         del self.references[1:], self.kept[position]
-        return ex.passes.BindParams("main", {name: array.copy()})(self.module)
+        return bound
 
     def bind_size(self, name):
         if not self.references:
