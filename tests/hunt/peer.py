@@ -11,7 +11,7 @@ from tests.hunt.worker import Died, Worker
 
 PURE_FUNCTIONS = {
     "hunt.same": lambda x: x,
-    "hunt.double": lambda x: np.add(x, x, out=x),
+    "hunt.double": np.errstate(over="ignore")(lambda x: np.add(x, x, out=x)),
     "hunt.negated": lambda x: np.negative(x),
     "hunt.flip_into": lambda x, out: np.copyto(out, x[::-1]),
 }
