@@ -72,16 +72,17 @@ class Checker:
         self.module = source = ex.parse(self.trial.text)
         self.kept = param_names(source, "main")  # the source's names for the present parameters
         self.references = [*filter(None, map(self.reference, self.trial.inputs))]
-        if not any(reference.seen.error is None for reference in self.references):
+        first = self.references[:1]
+        if all(reference.seen.error for reference in self.references):
             self.counts["programs that fail on every input"] += 1
-            with contextlib.suppress(ex.ShapeError):  # a pass may prove that it must
-                self.transform_and_compile()
-            return
-        plain = self.references[0]
-        self.transform_and_compile()
-        if self.trial.asks_tvm and plain.case.story in peer.FLAVOURS:
+        try:
+            self.transform_and_compile()
+        except ex.ShapeError:  # a pass may prove that the sizes cannot fit
+            if not all(reference.seen.error for reference in self.references):
+                raise
+        if self.trial.asks_tvm and first and first[0].case.story in peer.FLAVOURS:
             self.stage = "TVM"
-            self.ask_tvm(source, plain)
+            self.ask_tvm(source, first[0])
 
     def reference(self, inputs):
         arguments = inputs.arguments(self.module)
@@ -151,13 +152,15 @@ class Checker:
             return self.module
         name = param_names(self.module, "main")[position]
         self.log[-1] = f'BindParams("main", {{"{name}": ...}})'
+        every, self.references = self.references, self.references[:1]
         try:
             bound = ex.passes.BindParams("main", {name: array.copy()})(self.module)
         except ex.PassError as error:
             if "is overwritten in place" in error.message:
+                self.references = every
                 return self.module
             raise
-        del self.references[1:], self.kept[position]
+        del self.kept[position]
         return bound
 
     def bind_size(self, name):
@@ -209,7 +212,6 @@ class Checker:
         if isinstance(seen, str):
             self.counts[f"TVM {seen}"] += 1
         else:
-            self.kept = list(reference.case.inputs)
             self.compare(reference, peer.aligned(seen, reference.seen), "TVM's runs")
 
 
