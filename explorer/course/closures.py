@@ -106,10 +106,25 @@ def _calls_directly(before: Module, after: Module) -> str | None:
     return None
 
 
+# Once lifted, `twice` gets the closure `shift` as a parameter.
+_CAPTURES_A_CLOSURE = """
+@R.function
+def main(x: R.Tensor((3,), "float32")):
+    @R.function
+    def shift(a: R.Tensor((3,), "float32")):
+        return R.add(a, x)
+
+    @R.function
+    def twice(b: R.Tensor((3,), "float32")):
+        return shift(shift(b))
+
+    return twice(x)
+"""
 call_directly = write_pass(
     "Call a known closure directly",
     _calls_directly,
     _PROGRAMS,
+    examples=[_CAPTURES_A_CLOSURE],
     hint="`function(*arguments.fields, *captured.fields)` builds the call. Captures come last.",
     explain="A direct call can be inlined, and DCE removes a closure that nothing invokes.",
 )

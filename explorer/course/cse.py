@@ -1,8 +1,11 @@
 """Lesson 3: common subexpression elimination."""
 
+from collections.abc import Mapping
+
+from explorer.analysis import contains_impure_call
 from explorer.api import explore
 from explorer.exercises import Exercise, Programs, as_good_as, break_pass, predict, write_pass
-from explorer.ir.graph import Call, Value, Var
+from explorer.ir.graph import Body, Call, If, Value, Var
 from explorer.ir.module import Module, Program
 from explorer.passes import EliminateCommonSubexpr
 from explorer.rewrite import Rewriter, graph_pass
@@ -51,10 +54,28 @@ def _with_a_dict(rw: Rewriter) -> None:
                 seen[binding.value] = binding.var
 
 
+# Look-alikes that must stay apart: calls that differ in an attribute, and a function's effects.
+_TWO_AXES = "R.add(R.nn.softmax({a}, axis=0), R.nn.softmax({a}, axis=1))"
+_LOGS_TWICE = """
+@I.ir_module
+class Module:
+    @R.function(private=True, pure=False)
+    def log(x: R.Tensor((3,), "float32")) -> R.Tensor((3,), "float32"):
+        R.print(x)
+        return x
+
+    @R.function(pure=False)
+    def main(x: R.Tensor((3,), "float32")):
+        a = Module.log(x)
+        b = Module.log(x)
+        return R.add(a, b)
+"""
+
 mend_the_table = write_pass(
     "Mend CSE",
     as_good_as(EliminateCommonSubexpr(call_only=True)),
-    Programs("duplicates", "branches", "prints", size=8, count=16),
+    Programs("duplicates", "branches", "prints", plant=[_TWO_AXES], size=8, count=16),
+    examples=[_LOGS_TWICE],
     starter=_with_a_dict,
     hint="Use `rw.scoped_table()` in place of the dict, and skip if `rw.effects.of(binding)`.",
     explain="That is the heart of the built-in pass, which also allows for writes in place.",
@@ -62,29 +83,34 @@ mend_the_table = write_pass(
 
 
 def _repeats_nothing(before: Module, after: Module) -> str | None:
-    """Compare each call with every earlier one. These programs are short, and have no branches."""
-    earlier: list[tuple[Var, Call]] = []
-    for binding in after.graphs["main"].bindings:
-        if isinstance(call := binding.value, Call):
-            commutes = call.callee.name in ("add", "multiply")
-            spellings = (call, Call(call.callee, call.args[::-1])) if commutes else (call,)
-            for var, other in earlier:
-                if other in spellings:
-                    return f"`{binding.var}` is the same value as `{var}`."
-            earlier.append((binding.var, call))
+    return _first_repeat(after.graphs["main"].body, {})
+
+
+def _first_repeat(body: Body, outer: Mapping[Call, Var]) -> str | None:
+    earlier = dict(outer)
+    for binding in body.bindings:
+        match binding.value:
+            case If(_, then, otherwise):
+                if found := _first_repeat(then, earlier) or _first_repeat(otherwise, earlier):
+                    return found
+            case Call(op, args) as call if not contains_impure_call(call):
+                if call in earlier:
+                    return f"`{binding.var}` is the same value as `{earlier[call]}`."
+                earlier[call] = binding.var
+                if op.name in ("add", "multiply"):
+                    earlier[Call(op, args[::-1])] = binding.var
     return None
 
 
+_BOTH_ORDERS = [
+    f"R.add(R.{op}({{a}}, {{b}}), R.tanh(R.{op}({{b}}, {{a}})))"
+    for op in ("add", "subtract", "multiply", "divide")
+]
 commutative = write_pass(
     "CSE that knows `a + b` is `b + a`",
     _repeats_nothing,
-    Programs(
-        "duplicates",
-        plant=[
-            f"R.add(R.{op}({{a}}, {{b}}), R.tanh(R.{op}({{b}}, {{a}})))"
-            for op in ("add", "subtract", "multiply")
-        ],
-    ),
+    Programs("duplicates", "branches", "prints", plant=[*_BOTH_ORDERS, _TWO_AXES], count=16),
+    examples=[_LOGS_TWICE],
     hint="Give both orders one key: `(call.callee, frozenset(call.args))`. But not for every call.",
     explain="You changed only the key. Giving equal values one spelling is called canonicalizing.",
 )

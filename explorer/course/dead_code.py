@@ -79,10 +79,18 @@ fold = write_pass(
     explain="The built-in pass calls the interpreter in place of your table, for any operator.",
 )
 
+_ASSERTS = """
+@R.function(pure=False)
+def main(x: R.Tensor((), "float32")):
+    positive = R.greater(x, R.const(0.0, "float32"))
+    R.assert_op(positive)
+    return x
+"""
 sweep = write_pass(
     "Remove dead code",
     as_good_as(DeadCodeElimination()),
     Programs("dead", "prints", size=8, count=16),
+    examples=[_ASSERTS],
     hint="Go backward. If a binding is live or impure, all that it reads becomes live.",
     explain="Going backward, you met every use before its definition, so one sweep was enough.",
 )

@@ -1,5 +1,7 @@
 """Lesson 7: from tensor expressions to loops."""
 
+from typing import Any
+
 import numpy as np
 
 from explorer.analysis.shapes import satisfying_sizes
@@ -53,18 +55,21 @@ def main(A: T.Buffer((8, 3), "float32"), M: T.Buffer((8,), "float32")):
 """
 
 
-def _run_on_rows(module: Module, value: float) -> tuple[int, float]:
-    """The length of a row, and the first result, when each element is `value`."""
+def _run_on_rows(module: Module, value: float, peak: int | None = None) -> tuple[Any, Any]:
+    """The input and the results. Each element is `value`, but the first row has 1000 at `peak`."""
     entry = module.entry()
     sizes = satisfying_sizes(module, entry, default_sizes(module, entry))
-    rows, result = arguments_for(module, entry, sizes, {}, 0).values()
-    interpret(module, np.full_like(rows, value), result)
-    return rows.shape[1], float(result[0])
+    rows, results = arguments_for(module, entry, sizes, {}, 0).values()
+    rows.fill(value)
+    if peak is not None:
+        rows[0, peak] = 1000
+    interpret(module, rows, results)
+    return rows, results
 
 
 def _starts_low_enough(module: Module) -> str | None:
     for value in (-1e38, -np.inf):
-        if (found := _run_on_rows(module, value)[1]) != float(np.float32(value)):
+        if (found := _run_on_rows(module, value)[1][0]) != np.float32(value):
             return f"If every element is {value:g}, it gives {found:g}."
     return None
 
@@ -80,10 +85,11 @@ mend_the_maximum = write_program(
 
 
 def _is_stable(module: Module) -> str | None:
-    for value in (1000, -1000):
-        length, found = _run_on_rows(module, value)
-        if not np.isclose(found, right := value + np.log(length)):
-            return f"If every element is {value}, it gives {found:g}, and should give {right:g}."
+    """Only a row's own maximum will do: not its mean, one of its elements, or another row's."""
+    for value, peak in ((1000, None), (-1000, None), (-1000, 0), (-1000, -1)):
+        for row, found in zip(*_run_on_rows(module, value, peak), strict=True):
+            if not np.isclose(found, right := np.logaddexp.reduce(row)):
+                return f"For the row `{row.tolist()}` it gives {found:g}, and not {right:g}."
     return None
 
 

@@ -1,9 +1,14 @@
 """Lesson 9: scheduling a matmul."""
 
+from collections.abc import Iterator
+from itertools import accumulate
+from operator import mul
+
 from explorer.diagnostics import ScheduleError
 from explorer.exercises import Exercise, loops, predict, schedule_kernel
 from explorer.ir.module import Program, as_module
 from explorer.schedule import Schedule
+from explorer.views.loops.recorder import Moment, record
 
 
 def independent(kernel: Program) -> Exercise:
@@ -25,11 +30,22 @@ def independent(kernel: Program) -> Exercise:
     )
 
 
+def _reads(schedule: Schedule, buffer: str) -> Iterator[tuple[Moment, tuple[int, ...]]]:
+    """What the Loops tab plays: the first reads of a buffer, with their row-major positions."""
+    for moment in record(schedule.mod.kernels["main"], {}, {}).moments:
+        for access in moment.accesses.values():
+            if access.buffer.name == buffer:
+                yield moment, access.cells
+
+
 def _sweeps_rows(schedule: Schedule) -> str | None:
-    around = loops(schedule, _update(schedule, "Y"))
-    if around[0].extent != 96:
-        return "The outermost loop should go over the 96 rows of `A`."
-    return None if around[-1].kind == "vectorized" else "The innermost loop is not vectorized."
+    reads = [cells for _, cells in _reads(schedule, "A")]
+    for due, cell in enumerate(cell for cells in reads for cell in cells):
+        if cell != due:
+            return f"After `A{[*divmod(due - 1, 64)]}` it reads `A{[*divmod(cell, 64)]}`."
+    if loops(schedule, _update(schedule, "Y"))[-1].kind != "vectorized":
+        return "The innermost loop is not vectorized."
+    return None if len(reads[0]) > 1 else "It still reads `A` one element at a time."
 
 
 def _update(schedule: Schedule, name: str) -> str:
@@ -56,9 +72,12 @@ def main(X: T.Buffer((96,)), A: T.Buffer((96, 64)), Y: T.Buffer((64,))):
 
 
 def _has_register_tile(schedule: Schedule) -> str | None:
-    tile = [(40, "serial"), (4, "unrolled"), (8, "vectorized")]
-    if (inner := loops(schedule, _update(schedule, "C"))[-3:]) != tile:
-        found = ", ".join(f"{extent} {kind}" for extent, kind in inner)
+    around = loops(schedule, _update(schedule, "C"))
+    steps = accumulate(
+        (loop.extent for loop in around[-3::-1] if isinstance(loop.extent, int)), mul
+    )
+    if around[-2:] != [(4, "unrolled"), (8, "vectorized")] or 40 not in steps:  # `k` may be split
+        found = ", ".join(f"{extent} {kind}" for extent, kind in around[-3:])
         return f"The inner loops should be 40 serial, 4 unrolled, 8 vectorized, but are {found}."
     text = schedule.mod.script()
     if "alloc_buffer((4, 8)" not in text:
@@ -88,10 +107,13 @@ def main(A: T.Buffer((30, 40)), B: T.Buffer((40, 24)), C: T.Buffer((30, 24))):
 
 
 def _shares_the_sum(schedule: Schedule) -> str | None:
-    nests = [loops(schedule, block) for block in schedule.get_blocks()]
-    if any(nest[:2] == [(4, "parallel"), (256, "serial")] for nest in nests):
-        return None
-    return "No block has a parallel loop of 4 around a serial loop of 256."
+    for moment, cells in _reads(schedule, "X"):
+        outermost = moment.turns[0]
+        if outermost.loop.kind != "parallel" or len(outermost.values) != 4:
+            return "The outermost loop around the products should be a parallel loop of 4."
+        if stray := [cell for cell in cells if cell // 256 != outermost.value]:
+            return f"Thread {outermost.value} reads `X[{stray[0]}]`, which is not in its quarter."
+    return None
 
 
 parallel_sum = schedule_kernel(

@@ -43,7 +43,11 @@ def _matrix(rows: int, columns: int) -> str:
 
 
 def _no_scaled_product(before: Module, after: Module) -> str | None:
-    products = {binding.var for binding in calls(after, "matmul")}
+    products = {
+        binding.var
+        for binding in calls(after, "matmul")
+        if isinstance(binding.value, Call) and isinstance(binding.value.args[1], Constant)
+    }
     for binding in calls(after, "multiply"):
         match binding.value:
             case Call(_, (x, Constant() as c)) if x in products and c.array.shape in ((), (3,)):
@@ -51,38 +55,46 @@ def _no_scaled_product(before: Module, after: Module) -> str | None:
     return None
 
 
+def _scaled(scale: Any, op: str = "matmul", weights: str = _matrix(3, 3)) -> str:
+    return f"""
+@R.function
+def main(x: R.Tensor((3, 3), "float32")):
+    product = R.{op}(x, {weights})
+    y = R.multiply(product, R.const({scale}, "float32"))
+    return y
+"""
+
+
 fold_scale = write_pass(
     "Fold a scale into the weights",
     _no_scaled_product,
     programs=None,
     examples=[
-        f"""
-@R.function
-def main(x: R.Tensor((3, 3), "float32")):
-    product = R.matmul(x, {_matrix(3, 3)})
-    y = R.multiply(product, R.const({scale}, "float32"))
-    return y
-"""
-        for scale in (0.5, [0.5, 0.25, 1.0], [[0.5], [0.25], [1.0]])
+        *map(_scaled, (0.5, [0.5, 0.25, 1.0], [[0.5], [0.25], [1.0]])),
+        _scaled(0.5, op="add"),
+        _scaled(0.5, weights="x"),
     ],
     hint="A scale of shape `(3, 1)` goes by the rows of `x`, and no change of weights can do that.",
     explain="`FoldBatchNorm` does the same with a batch norm's scale.",
 )
 
 
-def _gelu(root_two: float = 2**0.5, other: str = "{a}") -> str:
-    one, half, root = (f'R.const({value}, "float32")' for value in (1.0, 0.5, root_two))
-    return f"{other} * (R.erf({{a}} / {root}) + {one}) * {half}"
+def _gelu(name: str, x: str = "x", root: float = 2**0.5, one: float = 1, half: float = 0.5) -> str:
+    divisor, term, factor = (f'R.const({float(value)}, "float32")' for value in (root, one, half))
+    return f"""
+@R.function
+def main(x: R.Tensor(("n", 3), "float32"), y: R.Tensor(("n", 3), "float32")):
+    {name} = {x} * (R.erf(x / {divisor}) + {term}) * {factor}
+    return {name}
+"""
 
 
 _GELUS = [
-    f"""
-@R.function
-def main(x: R.Tensor(("n", 3), "float32"), y: R.Tensor(("n", 3), "float32")):
-    {name} = {formula.format(a="x")}
-    return {name}
-"""
-    for name, formula in (("gelu", _gelu()), ("other", _gelu(2.0)), ("other", _gelu(other="y")))
+    _gelu("gelu"),
+    _gelu("other", x="y"),
+    _gelu("other", root=2),
+    _gelu("other", one=2),
+    _gelu("other", half=0.25),
 ]
 
 

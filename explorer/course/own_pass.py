@@ -76,6 +76,11 @@ _ORDERS = [
     ([1, 0, 2], [0, 2, 1]),
     ([1, 2, 0], [1, 2, 0]),
 ]
+_MATRIX = """
+@R.function
+def main(x: R.Tensor((2, 2), "float32")):
+    return R.permute_dims(R.permute_dims(x, [1, 0]), [1, 0])
+"""
 mend_transposes = write_pass(
     "Mend the transposes",
     _no_two_transposes,
@@ -85,6 +90,7 @@ mend_transposes = write_pass(
         size=4,
         count=8,
     ),
+    examples=[_MATRIX],
     starter=_cancel_any_two,
     hint="Axis `i` of the result is axis `outer.axes[i]` of the middle. And of the source?",
     explain="All the sizes were equal, so no shape could show the fault. Only the values did.",

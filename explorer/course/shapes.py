@@ -92,6 +92,14 @@ def main(x: R.Tensor(("n", 4), "float32"), y: R.Tensor(("m", 4), "float32")):
     halves = R.reshape(idle, (2 * n + 2 * m, 2))
     return halves
 """,
+    """
+@R.function
+def main(x: R.Tensor((2, "n", "m", 2), "float32")):
+    n, m = T.int64(), T.int64()
+    turned = R.reshape(x, (2, m, n, 2))
+    deeper = R.reshape(turned, (2, m, n, 2, 1))
+    return deeper
+""",
 ]
 
 

@@ -24,7 +24,8 @@ def objection(trace: Trace, report: Report, lead: str) -> Verdict | None:
     if (finding := report.finding) is None:
         reason = next(verdict.reason for verdict in (report.source, *report) if not verdict.ok)
         return Verdict("wrong", f"The result could not be checked. {reason}", trace=trace)
-    where = "" if finding.kind == "effect" else finding.where  # a print has no name worth giving
+    is_nameless = finding.kind == "effect" or finding.binding == "_"  # a print, or an assertion
+    where = "" if is_nameless else finding.where
     message = " ".join(filter(None, [lead, finding.message, where]))
     given = ["With these inputs:", *finding.input_lines] if finding.inputs else []
     detail = "\n".join(filter(None, [finding.span.excerpt() if finding.span else "", *given]))

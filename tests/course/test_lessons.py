@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from explorer.exercises import Exercise
-from tests.course.wrong_answers import EXERCISES, PREDICTIONS, UNMENDED
+from tests.course.wrong_answers import ALSO_RIGHT, EXERCISES, NEARLY_RIGHT, PREDICTIONS, UNMENDED
 from tests.support.lessons import (
     NOTEBOOKS,
     SOLUTIONS,
@@ -71,6 +71,24 @@ def test_a_plausible_mistake_fails_and_is_told_why(task):
     assert task.solution.count(right) == 1
     verdict = task.verdict(task.solution.replace(right, wrong))
     assert verdict.status == "wrong" and says in verdict.message, str(verdict)
+
+
+def verdict_on_variant(name, piece, replacement):
+    task = next(task for task in TASKS if task.name == name)
+    assert task.solution.count(piece) == 1
+    return task.verdict(task.solution.replace(piece, replacement))
+
+
+@pytest.mark.parametrize("variant", NEARLY_RIGHT, ids=lambda variant: variant[0])
+def test_an_answer_that_is_seldom_wrong_fails(variant):
+    verdict = verdict_on_variant(*variant)
+    assert verdict.status == "wrong" and "Checking" not in verdict.message, str(verdict)
+
+
+@pytest.mark.parametrize("variant", ALSO_RIGHT, ids=lambda variant: variant[0])
+def test_another_right_answer_passes(variant):
+    verdict = verdict_on_variant(*variant)
+    assert verdict.ok, str(verdict)
 
 
 def test_a_wrong_result_is_shown_on_small_whole_numbers():

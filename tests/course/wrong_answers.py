@@ -65,7 +65,7 @@ EXERCISES = {
     "04 break_plus_zero": Wrong("[1.0]", "[-0.0]", "[0.0, np.inf, np.nan]", "does the same"),
     "04 fold": Wrong(IDENTITY, "rw.forward(", "rw.replace(", "are constants"),
     "04 sweep": Wrong(
-        IDENTITY, " or ex.analysis.contains_impure_call(binding.value)", "", "R.print"
+        IDENTITY, " or ex.analysis.contains_impure_call(binding.value)", "", "assertion failed"
     ),
     "05 lift_by_hand": Wrong(
         UNMENDED, "(x, scale, shift), scale", "(x, shift, scale), scale", "something else"
@@ -100,7 +100,7 @@ EXERCISES = {
         "[X, te.compute((n,), lambda i: X[i, 0])]",
         "te.max(X[i, k], axis=k)",
         "te.const(0.0)",
-        "every element is 1000",
+        "For the row `[1000.0, 1000.0",
     ),
     "08 fuse_by_hand": Wrong(
         POINTLESS_SPLIT,
@@ -154,3 +154,57 @@ EXERCISES = {
     "13 fold_scale": Wrong(IDENTITY, "ndim <= 1", "ndim <= 2", "changes what"),
     "13 recognize_gelu": Wrong(IDENTITY, "number(2**0.5)", "is_const()", "changes what"),
 }
+
+_BY_NAME = "(call.callee.name, call.args)"
+_NOT_PRINT = 'binding.value.callee.name != "print"'
+_PEAK = "te.max(X[i, k], axis=k)"
+
+# A solution with one piece changed, which leaves it right for all but some rarer programs.
+NEARLY_RIGHT = [
+    ("03 mend_the_table", "not rw.effects.of(binding)", _NOT_PRINT),
+    ("03 commutative", " and not rw.effects.of(binding)", ""),
+    ("03 commutative", "seen.visible(", "seen.ever("),
+    ("03 commutative", "else call", f"else {_BY_NAME}"),
+    ("03 commutative", 'in ("add", "multiply")', 'not in ("subtract", "nn.softmax")'),
+    ("04 sweep", "ex.analysis.contains_impure_call(binding.value)", f"not {_NOT_PRINT}"),
+    (
+        "05 call_directly",
+        "rw.definition(closure):",
+        "(made := rw.definition(closure), made.args)[0]:",
+    ),
+    (
+        "06 drop_reshapes",
+        "is_shape_equal(source, binding.var)",
+        "is_equal(analysis.shape(source)[0], analysis.shape(binding.var)[0])",
+    ),
+    ("07 log_sum_exp", _PEAK, "X[i, 0]"),
+    ("07 log_sum_exp", _PEAK, "te.sum(X[i, k] / 5, axis=k)"),
+    ("07 log_sum_exp", _PEAK, "te.max(X[0, k], axis=k)"),
+    ("09 along_rows", "sch.vectorize(j)", "sch.vectorize(sch.split(j, [None, 1])[1])"),
+    (
+        "09 along_rows",
+        "sch.vectorize(j)",
+        "a, b = sch.split(j, [8, 8])\nsch.reorder(b, a)\nsch.vectorize(a)",
+    ),
+    (
+        "09 parallel_sum",
+        "quarter, _ = sch.split(k, [4, None])",
+        "rest, quarter = sch.split(k, [None, 4])\nsch.reorder(quarter, rest)",
+    ),
+    ("12 mend_transposes", "axis in outer.axes", "axis in [outer.axes[i] for i in range(3)]"),
+    ("13 fold_scale", ' if inner.name == "matmul"', ""),
+    ("13 fold_scale", "Constant() as w", "w"),
+    ("13 recognize_gelu", "number(1)", "is_const()"),
+    ("13 recognize_gelu", "number(0.5)", "is_const()"),
+]
+
+# The same, where the change leaves it right.
+ALSO_RIGHT = [
+    ("03 commutative", '"multiply")', '"multiply", "maximum")'),
+    ("07 mend_the_maximum", '-T.infinity("float32")', "A[vi, 0]"),
+    ("09 along_rows", "(k, j)\n", "(k, j)\nsch.unroll(sch.split(k, [None, 4])[1])\n"),
+    ("09 register_tile", '"C", k)\n', '"C", k)\nsch.unroll(sch.split(k, [None, 2])[1])\n'),
+    ("09 parallel_sum", "[0])\n", "[0])\nsch.unroll(sch.split(_, [None, 4])[1])\n"),
+    ("12 factor", "readers[left] == readers[right] == 1", "1 in (readers[left], readers[right])"),
+    ("13 pool", "R.const(1.0)", "R.const(1e-9)"),
+]
