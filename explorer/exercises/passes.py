@@ -26,7 +26,7 @@ from explorer.exercises.programs import Programs
 from explorer.exercises.search import Fault, Search
 from explorer.exercises.verdict import Verdict
 from explorer.ir.module import Module
-from explorer.pipeline.verify import Report
+from explorer.pipeline.verify import Finding, Report
 from explorer.pipeline.verify.suite import accepted, param_names
 
 _PLAIN = Programs()
@@ -180,7 +180,7 @@ def break_pass(
             return Verdict("wrong", f"`{entry}` also needs a value for `{missing[0]}`.")
         report = verified(trace, [inputs[name] for name in names])
         if report.finding and not report.source.finding:
-            return Verdict("correct", f"{lead} {report.finding.message}", "", trace, inputs)
+            return replace(_broken(lead, report.finding, inputs), trace=trace)
         if not report.ok:
             return _unfit(report)
         words = "On these inputs the program does the same before the pass and after it."
@@ -209,6 +209,14 @@ def break_pass(
 
     judge = judge_program if program is None else judge_inputs
     return Exercise(title, judge, hint, explain, program)
+
+
+def _broken(lead: str, finding: Finding, given: Mapping[str, Any]) -> Verdict:
+    """The verifier simplifies inputs, and its words are about those that it ended with."""
+    if finding.input_lines == replace(finding, inputs=given).input_lines:
+        return Verdict("correct", f"{lead} {finding.message}", inputs=given)
+    words = f"{lead} So do the simpler inputs below, cut down from yours. {finding.message}"
+    return Verdict("correct", words, "\n".join(finding.input_lines), inputs=given)
 
 
 def _unfit(report: Report) -> Verdict:

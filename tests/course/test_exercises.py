@@ -328,6 +328,13 @@ def test_finding_an_input():
     assert "needs a value for `x`" in INPUT.check({}).message
 
 
+def test_inputs_that_were_cut_down_are_shown():
+    verdict = INPUT.check([1.0, 1.0, 1.0, 1.0, np.nan])
+    assert "cut down from yours" in verdict.message and "nan" in verdict.detail
+    assert len(verdict.inputs["x"]) == 5
+    assert "cut down" not in INPUT.check([np.nan]).message
+
+
 def test_finding_a_program():
     assert PROGRAM.check(ZERO, strict=True).inputs
     assert "as it is" in PROGRAM.check(graph("return R.exp(x)")).message
