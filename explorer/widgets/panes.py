@@ -8,7 +8,7 @@ from explorer.pipeline.trace import Trace
 from explorer.views.graph import NO_GRAPH, visible_graph
 from explorer.views.graph.layout import to_dot
 from explorer.views.graph.overlay import Graph
-from explorer.views.rail import plans_memory, rail_view, step_at
+from explorer.views.rail import plans_memory, rail_view, step_at, stop_names
 from explorer.views.shapes.table import shapes_view
 from explorer.views.text import diff_text
 from explorer.widgets import static
@@ -147,9 +147,12 @@ _PANES: dict[str, type[Pane]] = {kind.pane: kind for kind in Pane.__subclasses__
 
 
 def pane_of(trace: Trace, name: str, step: int | str | None) -> Pane:
-    """`step` is a step's name, or its index in the trace."""
+    """`step` is the name of a stop on the rail, or a step's index in the trace."""
     if name not in _PANES:
         hint = f"The panes are {', '.join(_PANES)}."
         raise ExplorerError(f"No pane is called `{name}`.", hint=hint)
-    stop = None if step is None else (trace.source, *trace.steps).index(trace[step])
-    return _PANES[name](trace, stop)
+    for stop, names in enumerate(stop_names(trace)):
+        if stop > len(trace) and step in names:  # the native code, which is no step of the trace
+            return _PANES[name](trace, stop)
+    steps = (trace.source, *trace.steps)
+    return _PANES[name](trace, None if step is None else steps.index(trace[step]))

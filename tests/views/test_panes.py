@@ -16,6 +16,11 @@ def test_each_pane_opens_where_it_has_most_to_show(trace):
     assert trace.pane("run", 0).shown is trace[0]
 
 
+def test_a_pane_opens_at_the_native_code_by_name(trace):
+    stops = [trace.pane("code", name).step for name in ("LLVM", "Assembly")]
+    assert stops == [len(trace) + 1, len(trace) + 2]
+
+
 def test_a_graph_pane_exports_the_step_that_it_shows(trace):
     pane = trace.pane("graph")
     assert pane.source == trace["CSE"].graph.source
