@@ -14,9 +14,21 @@ from dataclasses import replace
 from functools import reduce
 
 from explorer.ir.arithmetic import binary
-from explorer.ir.loop_walk import rebuild, subexpressions
-from explorer.ir.loops import Attribute, Block, For, IfElse, Kernel, Statement, Statements
-from explorer.ir.scalar import Binary, Expr, Literal
+from explorer.ir.loop_walk import all_statements, parts_in, rebuild, subexpressions
+from explorer.ir.loops import (
+    Alloc,
+    Attribute,
+    Block,
+    For,
+    IfElse,
+    Kernel,
+    Let,
+    Statement,
+    Statements,
+    Store,
+    View,
+)
+from explorer.ir.scalar import Binary, Expr, Literal, Load
 from explorer.symbolic import Symbol
 
 
@@ -35,6 +47,8 @@ def _visit(body: Statements, outer: frozenset[Symbol], only: Block | None) -> St
                 is_outermost = statement.var in stepping and not stepping & outer
                 if is_outermost and (only is None or only.id == block.id):
                     result += _start(block, loops, stepping)
+        if isinstance(statement, Let) and _symbols(statement.value) & outer:
+            outer |= {statement.var}  # it moves with the loops around it
         inside = outer | {statement.var} if isinstance(statement, For) else outer
         fields = ("then", "otherwise") if isinstance(statement, IfElse) else ("body",)
         if isinstance(statement, For | Block | Attribute | IfElse):
@@ -46,12 +60,22 @@ def _visit(body: Statements, outer: frozenset[Symbol], only: Block | None) -> St
 
 
 def _reductions(loop: For) -> Iterator[tuple[Block, tuple[For, ...]]]:
-    """Each block under `loop` that has an `init`, with the loops that lead to it."""
+    """Each block under `loop` that has an `init`, with the loops that lead to it.
+
+    They will be used ahead of `loop`, so the names that are given on the way are written out.
+    """
+    values: dict[Symbol, Expr] = {}
     for statement in loop.body:
-        if isinstance(statement, For):
-            yield from ((block, (loop, *inner)) for block, inner in _reductions(statement))
+        if isinstance(statement, Let):
+            values[statement.var] = rebuild(statement.value, values)
+        elif isinstance(statement, For):
+            for block, inner in _reductions(statement):
+                if values:
+                    block = rebuild(block, values)
+                    inner = tuple(rebuild(replace(x, body=()), values) for x in inner)
+                yield block, (loop, *inner)
         elif isinstance(statement, Block) and statement.init:
-            yield statement, (loop,)
+            yield (rebuild(statement, values) if values else statement), (loop,)
 
 
 def _start(block: Block, loops: tuple[For, ...], stepping: set[Symbol]) -> list[Statement]:
@@ -72,6 +96,11 @@ def _start(block: Block, loops: tuple[For, ...], stepping: set[Symbol]) -> list[
     guards = [test for test in conjuncts(block.where) if not _symbols(test) & stepping & inner]
     starts = {axis.var: axis.start for axis in block.axes if axis.kind == "reduce"}
     init = rebuild(block.init, starts)
+    own = {s.buffer for s in all_statements(loops[:1]) if isinstance(s, Alloc | View)}
+    own -= {s.buffer for s in all_statements(init) if isinstance(s, Alloc | View)}
+    used = (part for s in all_statements(init) for part in (s, *parts_in(s)))
+    if any(isinstance(x, Load | Store) and x.buffer in own for x in used):
+        return []  # that memory exists only while the loop runs
     nest: Statement = Block(
         f"{block.name}_empty", spatial, init, where=conjunction(guards), span=block.span
     )

@@ -1,0 +1,65 @@
+"""The right values for the faults that the hunt has found, and for others of their kinds."""
+
+import numpy as np
+import pytest
+
+import explorer as ex
+from tests.support.native import kernel_text
+
+
+def sums(module, columns):
+    """The row sums of a matrix of ones, interpreted and compiled."""
+    results = np.full((2, 2), -1, "int32")
+    ex.interpret(module, np.ones((2, columns), "int32"), results[0])
+    ex.compile(module, passes=[])(np.ones((2, columns), "int32"), results[1])
+    return results.tolist()
+
+
+def reduction(loops, row="i", column="k", where="True", start="0"):
+    block = f"""with T.sblock("S"):
+    vi, vk = T.axis.spatial(2, {row}), T.axis.reduce(n, {column})
+    T.where({where})
+    with T.init():
+        S[vi] = {start}
+    S[vi] += A[vi, vk]"""
+    lines, indent = [], ""
+    for line in loops.split("; "):
+        lines.append(indent + line)
+        indent += "    " * line.endswith(":")
+    lines += [indent + line for line in block.splitlines()]
+    return ex.parse(kernel_text("A:int32[2,n] S:int32[2]", "\n".join(lines)))
+
+
+NAMES_BETWEEN_LOOPS = {
+    "in an extent": (
+        "for i, a in T.grid(2, (n + 1) // 2):; t: T.let = T.min(n - a * 2, 2); for b in range(t):",
+        {"column": "a * 2 + b"},
+    ),
+    "in a spatial axis": ("for k, i in T.grid(n, 2):; t: T.let = 1 - i", {"row": "t"}),
+    "in a reduction axis": ("for i, k in T.grid(2, n):; t: T.let = k", {"column": "t"}),
+    "in a guard": ("for k, i in T.grid(n, 2):; t: T.let = i * 2", {"where": "t < 5"}),
+    "ahead of an inner loop that may be empty": (
+        "for i, a in T.grid(2, n * 2):; t: T.let = a // 2; for b in range(1 - a % 2):",
+        {"column": "t + b"},
+    ),
+}
+
+
+@pytest.mark.parametrize("columns", [0, 3])
+@pytest.mark.parametrize("place", NAMES_BETWEEN_LOOPS)
+def test_a_reduction_starts_once_whatever_is_named_between_its_loops(place, columns):
+    loops, options = NAMES_BETWEEN_LOOPS[place]
+    assert sums(reduction(loops, **options), columns) == [[columns] * 2] * 2
+
+
+@pytest.mark.parametrize("columns", [0, 7])
+def test_hoisting_from_a_reduction_that_is_split_twice(columns):
+    sch = ex.Schedule(reduction("for i, k in T.grid(2, n):"))
+    outer, _ = sch.split(sch.get_loops("S")[1], [None, 2], tail="shorten")
+    sch.split(outer, [None, 3], tail="shorten")
+    assert sums(ex.passes.HoistLoopInvariants()(sch.mod), columns) == [[columns] * 2] * 2
+
+
+def test_a_start_that_reads_memory_of_the_loop_itself():
+    loops = 'for i, k in T.grid(2, n):; X = T.alloc_buffer((1,), "int32"); X[0] = 10'
+    assert sums(reduction(loops, start="X[0]"), 3) == [[13, 13]] * 2
