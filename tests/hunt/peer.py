@@ -25,7 +25,8 @@ _DIFFERS = re.compile(
 
 
 def applies(text):
-    return not _DIFFERS.search(text)
+    is_widened = re.search(r"avg_pool|R\.mean|R\.variance", text) and re.search(r'int\d+"', text)
+    return not (is_widened or _DIFFERS.search(text))
 
 
 @functools.cache
