@@ -21,7 +21,8 @@ from explorer.symbolic import Dim, Symbol
 # The most work that goes unpaid for until the loop around it pays, and that is paid for at once.
 _SMALL = 2**17
 _STRIP = 2**22
-_LIGHT = 2**9  # the work of one iteration, in a loop that keeps up with memory
+# The most work in a loop that keeps up with memory: for one iteration, and for one element.
+_LIGHT, _LIGHT_PER_ELEMENT = 2**9, 2**4
 
 
 def most_trips(extent: Expr) -> int | None:
@@ -142,17 +143,20 @@ def repeat(
 def _is_one_pass(e: Emitter, loop: For, trips: Dim, work: int) -> bool:
     """Whether this is light vector code, with a tile in registers, along one axis of a buffer.
 
-    That takes about as long as reading the axis does, and strips would slow short rows down.
+    That takes about as long as reading the axis does, and strips would slow it down if the axis
+    turns out to be short.
     """
     memories = list(e.buffers.values())
-    if work > _LIGHT or not any(memory.private_to is e.code.function for memory in memories):
+    has_tile = any(memory.private_to is e.code.function for memory in memories)
+    if isinstance(trips, int) or work > _LIGHT or not has_tile:
         return False
+    elements = (trips - 1) * max(work // _LIGHT_PER_ELEMENT, 1)  # the fewest that justify the work
     statements = list(all_statements((loop,)))
     calls = (part for s in statements for part in parts_of(s) if isinstance(part, Intrinsic))
     return (
         any(map(_is_in_vectors, statements))
         and all(call.name in ("exp", "fma") and call.dtype == "float32" for call in calls)
-        and any(e.prover.proves(size - trips) for m in memories for size in m.shape)
+        and any(e.prover.proves(size - elements) for m in memories for size in m.shape)
     )
 
 

@@ -78,6 +78,17 @@ def test_loops(engine, name):
     check_all_works(1)
 
 
+def test_one_pass_that_does_much_for_each_element_of_an_axis():
+    body = """
+        S = T.alloc_buffer((128,), "float32")
+        for j in T.vectorized(128): S[j] = A[0]
+        for i in range(n):
+            for j in T.vectorized(128): S[j] = T.exp(S[j] * 0.1)
+        A[0] = S[5]"""
+    function = kernel_of("compiled", "A:float32[1] B:int8[n]", body)
+    interrupt(lambda: function(np.ones(1, "float32"), np.zeros(100_000_000, "int8")))
+
+
 def test_calls_between_kernels():
     text = """
     @I.ir_module
