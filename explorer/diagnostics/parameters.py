@@ -1,4 +1,4 @@
-"""Where a function's parameters stand in its source. The IR records only the whole function."""
+"""Where a function's parameters and result stand in its source. The IR records only the whole."""
 
 import ast
 from collections.abc import Mapping
@@ -7,9 +7,18 @@ from functools import lru_cache
 from explorer.diagnostics.span import Span
 
 
-@lru_cache(maxsize=64)
 def parameter_spans(function: Span | None) -> Mapping[str, Span]:
     """By name. A kernel's buffer stands where it is matched to its handle, if it has one."""
+    return {name: span for name, span in _places(function).items() if name != "return"}
+
+
+def result_span(function: Span | None) -> Span | None:
+    """The function's `return` if it can be found, and otherwise the function."""
+    return _places(function).get("return", function)
+
+
+@lru_cache(maxsize=64)
+def _places(function: Span | None) -> Mapping[str, Span]:
     if function is None:
         return {}
     lines = function.source.lines[function.line - 1 : function.end_line]
@@ -33,6 +42,8 @@ def parameter_spans(function: Span | None) -> Mapping[str, Span]:
         match statement:
             case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(attr="match_buffer"))):
                 spans[name] = span_of(statement)
+            case ast.Return():
+                spans["return"] = span_of(statement)
     return spans
 
 

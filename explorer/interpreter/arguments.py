@@ -49,7 +49,7 @@ def refuse_overlaps(
     near = _neighbours(arrays) if len(written) > _FEW_OUTPUTS else {}
     for position in (position for position in written if position < len(args)):
         output, own = args[position], params[position].name
-        if isinstance(output, list | tuple | int | float | np.generic):
+        if isinstance(output, list | tuple | int | float | np.generic) and not kernel.return_dtype:
             message = f"`{name}`: the output `{own}` must be an array, or the result would be lost."
             raise RunError(message, parameter_span(kernel.span, own))
         if position not in arrays:

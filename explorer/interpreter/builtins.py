@@ -15,6 +15,7 @@ from explorer.interpreter.scalars import numpy_type
 from explorer.interpreter.values import (
     RemoteTensor,
     describe_values,
+    inner_scope,
     match_types,
     size_of,
     type_of_value,
@@ -59,7 +60,8 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
             return (yield from machine.apply(callee, inputs, stated, frame.sizes, writable))
         case "invoke_closure" | "invoke_pure_closure", [closure, inputs]:
             result = yield from machine.apply(closure, inputs, stated, frame.sizes)
-            match_types([result], [stated], ["the closure's result"], dict(frame.sizes))
+            with inner_scope(frame.sizes):
+                match_types([result], [stated], ["the closure's result"], frame.sizes)
             return result
         case "make_closure", [function, captured] if hasattr(function, "captured"):
             return replace(function, captured=(*captured, *function.captured))

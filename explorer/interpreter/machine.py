@@ -5,9 +5,9 @@ is a generator, which hands the call to `drive` and is resumed with the result.
 """
 
 from collections import ChainMap
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from explorer.analysis.effects import Effects
 from explorer.analysis.kernel_access import written_params
 from explorer.analysis.well_formed import well_formed
 from explorer.diagnostics import ExplorerError, RunError, located
-from explorer.diagnostics.parameters import parameter_spans
+from explorer.diagnostics.parameters import parameter_spans, result_span
 from explorer.interpreter import builtins
 from explorer.interpreter.arguments import at_parameters, kept_apart, labels_of, refuse_overlaps
 from explorer.interpreter.kernels import run_kernel
@@ -24,14 +24,21 @@ from explorer.interpreter.memory import allocate, released_on_failure
 from explorer.interpreter.operators import check_operands, run_reference
 from explorer.interpreter.registry import call_python, registered
 from explorer.interpreter.scalars import evaluate, numpy_type
-from explorer.interpreter.values import Sizes, match_types, shape_from, to_python, to_value
+from explorer.interpreter.values import (
+    Sizes,
+    inner_scope,
+    match_types,
+    shape_from,
+    to_python,
+    to_value,
+)
 from explorer.ir import graph
 from explorer.ir.graph import Binding, Body, Call, ExternFunc, Function, Operand, Var
 from explorer.ir.inference import stated_result
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.types import AnyType, TensorType, TupleType, Type
-from explorer.ir.walk import leaves, names_in
+from explorer.ir.walk import leaves, names_in, names_within
 from explorer.ops import Operator, TensorOperator
 from explorer.ops.values import Array, Shape
 from explorer.symbolic import Symbol
@@ -41,15 +48,15 @@ MAX_CALL_DEPTH = 20_000
 Run: TypeAlias = Generator["Run", Any, Any]
 
 
-@dataclass
+@dataclass(slots=True)
 class Frame:
     """The values of the variables in scope, and of the symbols."""
 
-    values: ChainMap[Var, Any] = field(default_factory=ChainMap)
+    values: MutableMapping[Var, Any] = field(default_factory=dict)
     sizes: Sizes = field(default_factory=dict)
 
-    def child(self) -> "Frame":
-        return Frame(self.values.new_child(), dict(self.sizes))
+    def child(self, sizes: Sizes) -> "Frame":
+        return Frame(ChainMap({}, self.values), sizes)
 
     def define(self, var: Var, value: Any) -> None:
         self.values[var] = value
@@ -73,7 +80,7 @@ class Closure:
     machine: "Machine"
     name: str
     function: Function | Kernel | ExternFunc
-    frame: Frame = field(default_factory=Frame)
+    frame: Frame | None = None  # the one around a local function
     captured: tuple[Any, ...] = ()
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
@@ -90,6 +97,7 @@ class Machine:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.kernels = module.kernels
+        self._labels_of, self._names_within = cache(labels_of), cache(names_within)
 
     def allocate(self, shape: Sequence[int], dtype: str) -> Array:
         return allocate(shape, dtype, poison=True)
@@ -162,10 +170,11 @@ class Machine:
 
         if isinstance(function, Function):
             _check_count(callee, function, len(args) - len(callee.captured))
-            frame = callee.frame.child()
+            around = callee.frame
+            frame = around.child(dict(around.sizes)) if around else Frame()
             for param, arg in zip(function.params, args, strict=True):
                 frame.define(param, arg)
-            labels = labels_of(name, function)
+            labels = self._labels_of(name, function)
             match_types(args, [frame.exact(p.type) for p in function.params], labels, frame.sizes)
             return (yield machine._function(name, function, frame))
         if isinstance(function, Kernel | ExternFunc) and name in machine.kernels:
@@ -173,23 +182,28 @@ class Machine:
             dtype = machine.kernels[name].return_dtype
             return numpy_type(dtype)(returned) if dtype else ()
         python = registered(name) if isinstance(function, ExternFunc) else function
-        return call_python(name, python, args, writable, result, dict(sizes or {}))
+        return call_python(name, python, args, writable, result, sizes or {})
 
     def _function(self, name: str, function: Function, frame: Frame) -> Run:
-        result = yield from self._body(function.body, frame)
+        yield from self._bindings(function.body, frame)
+        try:
+            result = self.operand(function.body.result, frame)
+        except RunError as error:
+            error.span = error.span or result_span(function.span)
+            raise
         with located(function.span):
             match_types([result], [function.return_type], [f"the result of `{name}`"], frame.sizes)
         return result
 
-    def _body(self, body: Body, frame: Frame) -> Run:
-        for binding in body.bindings:
-            try:
-                value = yield from self.value(binding, frame)
-            except ExplorerError as error:
-                self.blame(error, binding)
-                raise
-            frame.define(binding.var, value)
-        return self.operand(body.result, frame)
+    def _bindings(self, body: Body, frame: Frame) -> Run:
+        for block in body.blocks:
+            for binding in block.bindings:
+                try:
+                    value = yield from self.value(binding, frame)
+                except ExplorerError as error:
+                    self.blame(error, binding)
+                    raise
+                frame.define(binding.var, value)
 
     def blame(self, error: ExplorerError, binding: Binding) -> None:
         """Point at the binding, unless the error lies inside a kernel that the user wrote."""
@@ -231,11 +245,13 @@ class Machine:
             case graph.If(condition, then, otherwise):
                 holds = builtins.truth(self.fetched(self.operand(condition, frame)))
                 chosen = then if holds else otherwise
-                return (yield from self._body(chosen, frame.child()))
+                with inner_scope(frame.sizes):
+                    yield from self._bindings(chosen, inner := frame.child(frame.sizes))
+                    return self.operand(chosen.result, inner)
             case Function():
-                return Closure(
-                    self, binding.var.name, value, Frame(frame.values, dict(frame.sizes))
-                )
+                used = (name for name in self._names_within(value) if isinstance(name, Symbol))
+                sizes = {symbol: frame.sizes[symbol] for symbol in used if symbol in frame.sizes}
+                return Closure(self, binding.var.name, value, Frame(frame.values, sizes))
         assert isinstance(value, Operand)
         return self.operand(value, frame)
 

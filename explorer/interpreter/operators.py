@@ -11,7 +11,7 @@ from explorer.diagnostics import RunError, ShapeError
 from explorer.interpreter.background import in_background
 from explorer.interpreter.memory import has_room
 from explorer.interpreter.scalars import numpy_type
-from explorer.interpreter.values import Sizes, describe_values, type_of_value
+from explorer.interpreter.values import Sizes, describe_values, dtype_name, type_of_value
 from explorer.ir.arithmetic import literal
 from explorer.ir.graph import Call, Operand, PrimValue, ShapeValue, Tuple, Var
 from explorer.ir.types import TensorType, TupleType, Type
@@ -32,7 +32,7 @@ def outline_of(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(outline_of, value))
     if isinstance(value, np.generic):
-        return PrimValue(literal(value.item(), value.dtype.name))
+        return PrimValue(literal(value.item(), dtype_name(value.dtype)))
     return type_of_value(value)
 
 
@@ -119,8 +119,9 @@ def _native(value: Any) -> Any:
     """Arrays in this machine's byte order, which is the only one that references know."""
     if type(value) is tuple:
         return tuple(map(_native, value))
-    return value.astype(value.dtype.name, copy=False) if isinstance(value, np.ndarray) else value
+    is_array = isinstance(value, np.ndarray)
+    return value.astype(dtype_name(value.dtype), copy=False) if is_array else value
 
 
 def _fresh(array: Array) -> Array:
-    return np.array(array, array.dtype.name, order="C")
+    return np.array(array, dtype_name(array.dtype), order="C")

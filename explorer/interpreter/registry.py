@@ -9,7 +9,7 @@ import numpy as np
 from explorer.diagnostics import ExplorerError, RunError, did_you_mean
 from explorer.interpreter.arguments import read_only
 from explorer.interpreter.memory import copy_of
-from explorer.interpreter.values import Sizes, match_types, to_value, type_of_value
+from explorer.interpreter.values import Sizes, inner_scope, match_types, to_value, type_of_value
 from explorer.ir.types import VOID, Type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -76,7 +76,8 @@ def call_python(
         return ()
     label = f'the result of "{name}"'
     value = _copied(to_value(returned, result, label))
-    match_types([value], [result], [label], sizes)
+    with inner_scope(sizes):
+        match_types([value], [result], [label], sizes)
     return value
 
 

@@ -1,7 +1,9 @@
 """Where Python values meet the program's types: converting and checking."""
 
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -86,12 +88,18 @@ def to_python(value: Any, seen: set[int] | None = None) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+@lru_cache(maxsize=64)
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    """NumPy works it out afresh each time, which takes longer than adding two small arrays."""
+    return dtype.name
+
+
 def type_of_value(value: Any) -> Type:
     match value:
         case np.ndarray() | RemoteTensor():
-            return TensorType(value.shape, value.dtype.name)
+            return TensorType(value.shape, dtype_name(value.dtype))
         case np.generic():
-            return PrimType(value.dtype.name)
+            return PrimType(dtype_name(value.dtype))
         case Shape():
             return ShapeType(tuple(value))
         case tuple():
@@ -99,13 +107,23 @@ def type_of_value(value: Any) -> Type:
     return StringType() if isinstance(value, str) else AnyType()
 
 
+@contextmanager
+def inner_scope(sizes: Sizes) -> Iterator[None]:
+    """Symbols that are defined inside are forgotten after. A copy would cost more as they grow."""
+    known = len(sizes)
+    yield
+    while len(sizes) > known:
+        sizes.popitem()
+
+
 def match_types(
     values: Sequence[Any], types: Sequence[Type], labels: Sequence[str], sizes: Sizes
 ) -> None:
     """Check each value against its type, and add the symbols that this defines to `sizes`."""
-    found = [
-        item for triple in zip(values, types, labels, strict=True) for item in _dimensions(*triple)
-    ]
+    found: list[tuple[Dim, int, int, str]] = []
+    for value, type, label in zip(values, types, labels, strict=True):
+        if not _is_exactly(value, type):
+            found += _dimensions(value, type, label)
     origins: dict[Dim, str] = {}
     for dim, size, axis, label in found:
         if isinstance(dim, Symbol) and dim not in sizes:
@@ -121,19 +139,26 @@ def match_types(
             raise RunError(describe_values(message, symbols_in(dim), sizes, ", and"), hint=hint)
 
 
+def _is_exactly(value: Any, type: Type) -> bool:
+    """A short cut for the commonest case: an array, and a type with its very sizes and dtype."""
+    if isinstance(value, np.ndarray) and isinstance(type, TensorType):
+        return (type.shape, type.dtype) == (value.shape, dtype_name(value.dtype))
+    return False
+
+
 def _dimensions(value: Any, type: Type, label: str) -> list[tuple[Dim, int, int, str]]:
     """Check all but the sizes. Those are returned, each beside the dimension it must equal."""
     actual: tuple[int, ...] | None = None
     match type, value:
         case TensorType(dims, dtype, ndim), np.ndarray() | RemoteTensor():
-            name = value.dtype.name
+            name = dtype_name(value.dtype)
             actual = value.shape if name in dtypes.DTYPES and dtype in (None, name) else None
         case ShapeType(dims, ndim), Shape() if all(0 <= size < 2**63 for size in value):
             actual = value
         case TupleType(fields), tuple() if len(fields) == len(value):
             labels = (f"field {i} of {label}" for i in range(len(fields)))
             return [item for part in map(_dimensions, value, fields, labels) for item in part]
-        case PrimType(dtype), np.generic() if value.dtype.name == dtype:
+        case PrimType(dtype), np.generic() if dtype_name(value.dtype) == dtype:
             return []
         case (AnyType(), _) | (StringType(), str()):
             return []

@@ -145,6 +145,17 @@ def names_in_type(type: Type) -> Iterator[Name]:
     return iter(())
 
 
+def names_within(function: Function) -> set[Name]:
+    """All that `function` mentions anywhere: in its signature, its types and its inner bodies."""
+    bindings = [*all_bindings(function.body)]
+    values: list[Value] = [function, *(binding.value for binding in bindings)]
+    values += [body.result for value in values for body in bodies_of(value)]
+    names = {name for value in values for name in names_in(value)}
+    types = [type for value in values for type in types_in(value)]
+    types += (x.type for x in (*names, *(b.var for b in bindings)) if isinstance(x, Var))
+    return names.union(*map(names_in_type, types))
+
+
 def map_tuple(items: tuple[T, ...], new_items: Iterable[T]) -> tuple[T, ...]:
     """`new_items` as a tuple; `items` itself if nothing in it changed."""
     new = tuple(new_items)

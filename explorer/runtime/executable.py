@@ -89,8 +89,9 @@ class Executable:
 def _kernel_entry(name: str, library: KernelLibrary) -> Callable[..., Any]:
     kernel, native, written = library.kernels[name], library[name], library.written_by(name)
     params, labels = signature_of(kernel).params or (), labels_of(name, kernel)
-    # A list does not become an output's array, since the result would be lost.
-    types = [AnyType() if at in written else type for at, type in enumerate(params)]
+    # A list does not become an output's array if the kernel would then have no result at all.
+    outputs = () if kernel.return_dtype else written
+    types = [AnyType() if at in outputs else type for at, type in enumerate(params)]
 
     def call(*args: Any, **keywords: Any) -> Any:
         if keywords:

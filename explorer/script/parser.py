@@ -2,6 +2,7 @@
 
 import ast
 import typing
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,8 +58,8 @@ class Parser:
         self.budget = budget or Budget(len(script.source.text))
         self.builder = IRBuilder()
         self.dialect = Dialect()
-        self.symbols: dict[str, Symbol] = {}
-        self._outer_symbols: dict[str, Symbol] = {}
+        self.symbols = ChainMap[str, Symbol]()
+        self._outer_symbols = ChainMap[str, Symbol]()
         self._live = live
         self._scopes: list[dict[str, Any]] = []
         self._nesting = 0
@@ -266,7 +267,7 @@ class Parser:
     def _function(self, node: ast.FunctionDef, decorator: FunctionDecorator) -> Iterator[Dialect]:
         around = self.dialect, self.symbols, self._outer_symbols
         # A local function sees the sizes around it, and its own end with it.
-        self.symbols, self._outer_symbols = dict(self.symbols), self.symbols
+        self.symbols, self._outer_symbols = self.symbols.new_child(), self.symbols
         self.dialect = DIALECTS[decorator.dispatch_token]
         try:
             with self.at(node), self.scope():

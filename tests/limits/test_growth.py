@@ -154,3 +154,19 @@ def test_ten_thousand_bindings(make):
     for transform in PASSES:
         assert ex.analysis.well_formed(transform(source)), transform
     assert ex.analysis.free_vars(source["main"]) == []
+
+
+def test_a_local_function_does_not_keep_every_size_around_it():
+    def peak(count):
+        cast = 'y = R.match_cast(v, R.Tensor(("k{}",)))'
+        local = ["@R.function", f"def f(a: {V}):", " return a"]
+        program = ex.parse(module(x for i in range(count) for x in (cast.format(i), *local)))
+        ex.interpret(program, np.ones(4, "float32"), True)  # it is checked only once
+        tracemalloc.start()
+        try:
+            ex.interpret(program, np.ones(4, "float32"), True)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(400) < 5 * peak(100)

@@ -162,3 +162,32 @@ def test_a_graph_cannot_write_to_an_argument_that_another_overlaps(engine, write
     if "packed" in write:
         ex.register_func("test.touch", lambda array: None)
         assert not main(x, x).any()
+
+
+def test_a_division_in_the_result_fails_at_the_return(engine):
+    program = graph("n: R.Prim('int64'), k: R.Prim('int64')", "return R.prim_value(n // k)")
+    message, text = failure(function_of(engine, program), 1, 0)
+    assert "division by zero" in message and text == "return R.prim_value(n // k)"
+
+
+def test_a_kernel_with_a_result_may_write_to_a_list(engine):
+    text = """
+    @T.prim_func
+    def f(A: T.Buffer((2,), "int32")) -> T.int32:
+        A[0] += A[1]
+        return A[0]
+    """
+    assert function_of(engine, text)([1, 2]) == 3
+
+
+def test_a_local_function_is_held_to_the_sizes_around_it(engine):
+    program = graph(
+        f"{X}, y: {tensor('m')}",
+        "n = T.int64()",
+        "@R.function",
+        "def f(a: R.Tensor((n,), 'float32')):",
+        "    return a",
+        "return f(y)",
+    )
+    assert function_of(engine, program)(x, x).tolist() == x.tolist()
+    assert "size 2" in failure(function_of(engine, program), x, x[:2])[0]
