@@ -1,9 +1,13 @@
 """Faults of a kernel that its results need not show."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
 import explorer as ex
+from explorer.interpreter.fuel import TooCostlyError
+from explorer.pipeline.verify.observe import Observer
 from tests.verify.editing import editing
 
 ROWS = """
@@ -99,3 +103,18 @@ def test_junk_that_a_large_kernel_does_not_choose_is_no_fault():
     text = PADDED.replace("range(129)", "range(128)")
     text = text.replace("P[i, j + 1]", "T.Select(j < 127, P[i, j + 1], 0)")
     assert ex.explore(text, []).verify(*SQUARES).ok
+
+
+def test_the_interpreter_gives_up_only_once_on_inputs_of_one_shape():
+    given_up, observe = [], Observer.observe
+
+    def noting(self, case):
+        try:
+            return observe(self, case)
+        except TooCostlyError:
+            given_up.append(self.fuel.used)
+            raise
+
+    with patch.object(Observer, "observe", noting):
+        assert ex.explore(ROWS.replace("SIZE", "4096"), passes=[]).verify().ok
+    assert len(given_up) > 2 and sum(used > 1000 for used in given_up) == 1

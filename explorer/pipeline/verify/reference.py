@@ -42,12 +42,13 @@ class Reference:
         native: Kernels | None,
         work: float = math.inf,
         script: list[Effect] | None = None,
+        *,
+        is_long: bool = False,  # known to be too long for the interpreter
     ) -> None:
         self.module, self.case, self.effectful = module, case, effectful
         self.native: Kernels | None = None
-        machine = Observer(
-            module, effectful, script, fuel=_FUEL if native else 5 * _FUEL, work=work
-        )
+        fuel = 5 * _FUEL if native is None else 0 if is_long else _FUEL
+        machine = Observer(module, effectful, script, fuel=fuel, work=work)
         try:
             self.seen = machine.observe(case)
         except TooCostlyError:

@@ -66,6 +66,7 @@ class Suite:
         else:
             written = set(written_params(self.source).get(self.entry, ()))
         self._written = {self._names[i] for i in written}
+        self._long: set[tuple[Any, ...]] = set()  # outlines that the interpreter gave up on
 
     def case(self, inputs: Mapping[str, Any], sizes: Mapping[str, int], story: str) -> Case:
         known = {**self.fixed.sizes, **inputs, **self.fixed.params}
@@ -96,7 +97,12 @@ class Suite:
 
     def reference(self, case: Case, work: float = math.inf, tame: bool = True) -> Reference:
         """Unless the integers are `tame`, native code might loop on them for ever."""
-        return Reference(self.source, case, self.effectful, self.native if tame else None, work)
+        native, outline = self.native if tame else None, _outline(case)
+        is_long = outline in self._long
+        reference = Reference(self.source, case, self.effectful, native, work, is_long=is_long)
+        if reference.native:
+            self._long.add(outline)
+        return reference
 
     def add_given(self, arrays: Sequence[Any]) -> None:
         inputs, sizes = accepted(self.source, self.entry, arrays)
@@ -222,6 +228,17 @@ def accepted(
     with suppress(KeyError) if len(types) < len(names) else nullcontext():
         match_types(values, [*types.values()], labels, sizes)
     return {p.name: value for p, value in pairs}, {x.name: n for x, n in sizes.items()}
+
+
+def _outline(case: Case) -> tuple[Any, ...]:
+    """What usually decides how long loops run: shapes, and single integers and flags."""
+    parts = (part for _, part in labelled("", tuple(case.inputs.values())))
+    return tuple(x.shape if _is_data(x) else repr(x) for x in parts)
+
+
+def _is_data(value: Any) -> bool:
+    is_numeric = isinstance(value, np.ndarray | np.generic)
+    return is_numeric and (value.size != 1 or value.dtype.kind == "f")
 
 
 def _is_flag(value: Any) -> bool:
