@@ -7,7 +7,7 @@ can make much out of little, so these pay by the size of what they give.
 import ast
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,9 +25,9 @@ T = TypeVar("T")
 
 # A step is about what it takes to handle one number in a list.
 _NODE = 20  # of the IR
-_OPERATION = 24  # in a comprehension
-OPERATION_ON_NODES = 80  # there too, and on top of that
-_OPERAND = 4
+_OPERATION = 3  # in a comprehension
+OPERATION_ON_NODES = 70  # there too, and on top of that
+_NAME = 2
 _PER_CHARACTER = 4
 _SLIGHT = 100  # the text that names such a value pays for it
 
@@ -59,6 +59,17 @@ class Budget:
             hint = "Work the values out in Python, and use the results in the program."
             raise ParseError("The program computes too much while it is parsed.", hint=hint)
 
+    def rounds(self, values: Sequence[T], cost: int) -> Iterator[T]:
+        """The values of a loop, which need not run on once it is plain that it cannot finish."""
+        self.spend(cost * (1 + len(values)))
+        at_start = self._left
+        for done, value in enumerate(values, 1):
+            yield value
+            spent = at_start - self._left
+            foreseen = spent * len(values) // done
+            if spent > self._allowance // 16 and foreseen > 2 * self._allowance:
+                self.spend(foreseen)
+
     def paid_for(self, value: T) -> T:
         """`value`, after counting the work of making it."""
         if isinstance(value, _WEIGHTY):
@@ -87,8 +98,8 @@ class Budget:
 def cost_of_one_round(*nodes: ast.expr) -> int:
     """What a comprehension pays each time that it evaluates these."""
     return sum(
-        _OPERAND + _own_size(part.value) - 1 if isinstance(part, ast.Constant)
-        else _OPERAND if isinstance(part, ast.Name)
+        _own_size(part.value) if isinstance(part, ast.Constant)
+        else _NAME if isinstance(part, ast.Name)
         else _OPERATION
         for node in nodes
         for part in ast.walk(node)

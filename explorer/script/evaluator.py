@@ -138,6 +138,8 @@ class Evaluator:
         return self._result(node, self._parser.dialect.call(callee, args, keywords))
 
     def _result(self, node: ast.expr, value: Any) -> Any:
+        if self._is_repeating and not isinstance(value, PLAIN):
+            self._budget.spend(OPERATION_ON_NODES)
         self._parser.dialect.evaluated(self._parser, node, value)
         return self._budget.paid_for(value) if isinstance(value, _COLLECTIONS) else value
 
@@ -236,8 +238,7 @@ class Evaluator:
         loop, *inner = loops
         cost = cost_of_one_round(loop.target, *loop.ifs, inner[0].iter if inner else item)
         values = self._parser.fields(self.evaluate(loop.iter))
-        self._budget.spend(cost * (1 + len(values)))
-        for value in values:
+        for value in self._budget.rounds(values, cost):
             for target, part in self._parser.unpack(loop.target, value):
                 self._parser.bind(target.id, part)
             if all(self._truth(test) for test in loop.ifs):

@@ -43,7 +43,8 @@ _SIDES = {"before": ("−", "#fdf2e5", "#f9d9b0"), "after": ("+", "#eaf3fc", "#c
 def framed(*parts: str) -> str:
     card = "border:1px solid #cdd3db;border-radius:8px;padding:12px 16px;font-size:13px"
     colours = "background-color:#fff;color:#1b2430"
-    return f'<div class="xp-static" style="{card};{colours}">{"".join(parts)}</div>'
+    inside = "".join(parts).encode(errors="backslashreplace").decode()  # any lone surrogate
+    return f'<div class="xp-static" style="{card};{colours}">{inside}</div>'
 
 
 def trace_html(trace: Trace) -> str:

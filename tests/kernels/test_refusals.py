@@ -4,6 +4,7 @@ import ast
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import explorer as ex
@@ -62,7 +63,6 @@ BODIES = {
     "T.reads(D[0])": "inside a block",
     "with T.init(): pass": "inside a block",
     BLOCK + "D[i] = 0": "loop variable `i` is used inside",
-    "for i in range(8):\n with T.sblock('b'):\n  D[i] = 0\n  v = T.axis.S(8, i)": "is used inside",
     "T.attr(0, {}, 1)": "must be a string",
     "X = T.match_buffer(F[0, 0:4], (4,), k)": "not a supported dtype",
     BLOCK + "w = T.axis.S(8, v)": "`v` is not defined until later",
@@ -163,3 +163,24 @@ def test_a_damaged_kernel_is_refused_or_else_reads_back(count):
         accepted += 1
         assert_reads_back(module)
     assert 0 < accepted < count
+
+
+def test_a_loop_variable_that_is_used_above_the_axes_gets_an_axis():
+    text = """
+    @T.prim_func
+    def f(A: T.Buffer((4, 4), "int32")):
+        for i in range(4):
+            for j in range(i + 1):
+                with T.sblock("outer"):
+                    with T.sblock("inner"):
+                        A[3, j] += j
+                        u = T.axis.spatial(1, 0)
+                    row = i * 10
+                    vi, vj = T.axis.remap("SS", [i, j])
+                    A[vi, vj] += row
+    """
+    module = ex.parse(text)
+    ex.assert_structural_equal(ex.parse(module.script()), module)
+    for run in (ex.compile(module), lambda a: ex.interpret(module, a)):
+        run(a := np.zeros((4, 4), "int32"))
+        assert a.tolist() == [[0, 0, 0, 0], [10, 10, 0, 0], [20, 20, 20, 0], [30, 33, 34, 33]]

@@ -129,3 +129,9 @@ def test_an_inferred_size_that_blows_up_is_given_up_and_not_refused(step):
     module = ex.passes.InferShapes()(ex.parse(text))
     assert len(module.script()) < 200_000
     assert ex.interpret(module, np.array(True), X, (1, 0, 2, 1)).tolist() == [1]
+
+
+def test_a_comprehension_can_spell_a_causal_mask():
+    mask = "[[1.0 if j <= i else 0.0 for j in range(256)] for i in range(256)]"
+    program = ex.parse(f"@R.function\ndef main():\n    return R.const({mask}, 'float32')")
+    assert (ex.interpret(program) == np.tri(256)).all()

@@ -131,3 +131,21 @@ def html_tags(text):
     parser.handle_starttag = lambda tag, attributes: found.extend([tag, *dict(attributes)])
     parser.feed(text.encode().decode())
     return found
+
+
+def test_printing_mends_an_exported_name_and_keys_that_are_not_strings():
+    builder, x = ex.BlockBuilder(), ex.Var("x", R.Tensor((4,), "float32"))
+    with builder.function("main", [x], attrs={1: {2: 3}}):
+        builder.emit_func_output(builder.emit(R.abs(x)))
+    function = builder.get()["main"].with_attr("global_symbol", "a b")
+    for program in (function, ex.Module({"a b": function})):
+        read = ex.parse(program.script())
+        assert read["a_b"].attrs == {"1": {"2": 3}, "global_symbol": "a_b"}
+        assert ex.interpret(read, -X).tolist() == X.tolist()
+
+
+@BUILDERS
+def test_a_lone_surrogate_can_be_saved_in_a_notebook(build):
+    trace = ex.explore(build("n\ud800"))
+    for shown in (trace.widget(), trace.last.shapes):
+        assert "div" in html_tags(shown.static_html())

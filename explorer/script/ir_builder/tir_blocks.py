@@ -44,7 +44,6 @@ def _add_axis(kind: Any, start: Expr, extent: Expr, value: Expr) -> Symbol:
     start, extent, value = promote(start, extent, value)
     var = variable(value.dtype)
     block.axes.append(Axis(var, kind, start, extent, value))
-    block.refuse_outer_loop()
     block.define(var)
     return var
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.diagnostics import ParseError
 from explorer.ir.identity import new_id
 from explorer.ir.limits import NESTING, check_formula
-from explorer.ir.loop_walk import expressions_in, subexpressions
+from explorer.ir.loop_walk import expressions_in, rebuild, subexpressions
 from explorer.ir.loops import (
     Attribute,
     Axis,
@@ -133,9 +133,14 @@ class BodyFrame(Frame):
             self.init.borrow(name)
 
     def _note_outer_loop(self, name: Name, loop: LoopFrame, block: BlockFrame | None) -> None:
+        """A block with axes sees the loops around it only through them."""
         while block and block.depth > loop.depth:
-            block.outer_loop = name
-            block.refuse_outer_loop()
+            if block.axes:
+                raise ParseError(
+                    f"The loop variable `{name.name}` is used inside the block `{block.name}`.",
+                    hint=f"Give the block an axis for it: v = T.axis.spatial(extent, {name.name}).",
+                )
+            block.outer_loops[loop.counters[name]] = None
             block = block.around.block
 
 
@@ -149,7 +154,7 @@ class LoopFrame(BodyFrame):
 
     def start(self) -> None:
         super().start()
-        self.counters = {loop.var for loop in self.loops}
+        self.counters: dict[Name, For] = {loop.var: loop for loop in self.loops}
         self.nest(max(len(self.loops) - 1, 0))
         for loop in self.loops:
             self.require((loop.start, loop.extent))
@@ -174,20 +179,11 @@ class BlockFrame(BodyFrame):
     axes: list[Axis] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
     parts: dict[str, Any] = field(default_factory=dict)  # init, where, reads and writes
-    outer_loop: Name | None = None  # the variable of one, if the block has used any
+    outer_loops: dict[For, None] = field(default_factory=dict)  # used before it had any axis
 
     def start(self) -> None:
         super().start()
         self.block = self
-
-    def refuse_outer_loop(self) -> None:
-        """A block with axes sees the loops around it only through them."""
-        if self.axes and self.outer_loop is not None:
-            name = self.outer_loop.name
-            raise ParseError(
-                f"The loop variable `{name}` is used inside the block `{self.name}`.",
-                hint=f"Give the block an axis for it: v = T.axis.spatial(extent, {name}).",
-            )
 
     def set_once(self, part: str, value: Statements | Expr | tuple[Region, ...]) -> None:
         if part in self.parts:
@@ -195,10 +191,23 @@ class BlockFrame(BodyFrame):
         self.parts[part] = value
 
     def finish(self) -> None:
+        if self.axes and self.outer_loops:
+            self._see_loops_through_axes()
         axes, body = tuple(self.axes), tuple(self.statements)
         block = Block(self.name, axes, body, attrs=self.attrs, span=self.span, **self.parts)
         may_be_root = not axes and self.around is self.kernel
         self.around.statements.append(block if may_be_root else without_implied_regions(block))
+
+    def _see_loops_through_axes(self) -> None:
+        """Axes are printed first, so the statements above them must use them to read back."""
+        seen_as: dict[Symbol, Expr] = {}
+        for loop in self.outer_loops:
+            self.around.require((loop.start, loop.extent))
+            var = seen_as[loop.var] = Symbol(f"v{loop.var.name}", loop.var.dtype, signed=True)
+            self.axes.append(Axis(var, "opaque", loop.start, loop.extent, loop.var))
+        self.statements = [*rebuild(tuple(self.statements), seen_as)]
+        if "init" in self.parts:
+            self.parts["init"] = rebuild(self.parts["init"], seen_as)
 
 
 class InitFrame(BodyFrame):

@@ -23,7 +23,9 @@ def write_decorator(out: Writer, name: str, options: Mapping[str, bool], node: N
 
 def write_func_attr(out: Writer, callee: str, function: Function | Kernel, name: str) -> None:
     """The function's attributes, less the exported name that its `def` implies."""
-    attrs = {k: v for k, v in function.attrs.items() if k != "global_symbol" or v != name}
+    # A graph function must export the name of its `def`, so the two are mended together.
+    implied = (name, function.name) if name and isinstance(function, Function) else (name,)
+    attrs = {k: v for k, v in function.attrs.items() if k != "global_symbol" or v not in implied}
     write_attrs(out, callee, attrs, function)
 
 

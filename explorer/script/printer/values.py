@@ -142,7 +142,7 @@ def _write_data(out: Writer, value: Any) -> None:
 
 
 def _write_entry(out: Writer, entry: tuple[Any, Any]) -> None:
-    write_argument(out, entry[0])
+    write_argument(out, str(entry[0]))  # a builder may have been given a number
     out.text(": ")
     write_argument(out, entry[1])
 
