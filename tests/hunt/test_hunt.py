@@ -14,7 +14,7 @@ from tests.support.sweeps import sampled, seeds
 
 QUICK_FAULTS = [
     "dce_drops_effects",
-    "printer_omits_parentheses",
+    "printer_loses_the_sign_of_zero",
     "split_forgets_its_guard",
     "flip_always_takes_the_first_axis",
     "floor_division_truncates",
@@ -25,7 +25,7 @@ def without_tvm(seed):
     return replace(random_trial(seed), asks_tvm=False)
 
 
-@pytest.mark.parametrize("tens", seeds(5, 100))
+@pytest.mark.parametrize("tens", seeds(4, 100))
 def test_a_slice(tens):
     for seed in range(10 * tens, 10 * tens + 10):
         finding, counts = check(trial := without_tvm(seed))
