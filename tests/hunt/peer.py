@@ -36,6 +36,7 @@ def _worker():
 
 def run(text, inputs):
     """The labelled values of TVM's run; or else, in words, why there are none."""
+    text = text.replace("T.vectorized(", "T.serial(")  # TVM takes their independence on trust
     try:
         return _worker().call(_run_here, text, inputs)
     except Died:
