@@ -10,7 +10,8 @@ export function createApp(model, root, signal, earlier) {
   const setup = model.get("_setup");
   const traits = ["step", "selection", ...(setup.pipelines ? ["step_b"] : [])];
   const events = new EventTarget();
-  const writing = []; // the model tells of the first of these traits before it has the others
+  const unwritten = new Map(); // the traits that the model has yet to be given
+  const isCurrent = () => !signal.aborted && model.get("_setup").revision === setup.revision;
   const app = {
     root,
     signal,
@@ -46,16 +47,16 @@ export function createApp(model, root, signal, earlier) {
 
     /** Change some of the state, and tell those who watch it. */
     set(changes) {
-      if (signal.aborted || model.get("_setup").revision !== setup.revision) return;
+      if (!isCurrent()) return;
       const changed = Object.keys(changes).filter((name) => changes[name] !== app.state[name]);
       Object.assign(app.state, changes);
-      const stale = traits.filter((name) => name in changes && model.get(name) !== app.state[name]);
-      writing.push(...stale);
-      for (const name of stale) model.set(name, app.state[name]);
-      writing.length -= stale.length;
+      for (const name of traits.filter((trait) => trait in changes)) {
+        if (model.get(name) === changes[name]) unwritten.delete(name);
+        else unwritten.set(name, changes[name]);
+      }
       // A message sets the kernel, the server and the notebook to work, which would hold up the new step's picture.
-      if (stale.includes("step")) painted().then(() => model.save_changes());
-      else if (stale.length) model.save_changes();
+      if (!unwritten.has("step")) write();
+      else if ("step" in changes) painted().then(write);
       if (changed.length) events.dispatchEvent(new CustomEvent("change", { detail: changed }));
     },
 
@@ -66,9 +67,21 @@ export function createApp(model, root, signal, earlier) {
     },
   };
 
+  // Setting and saving go together. Between the two, the kernel's echo of an earlier step would undo this one.
+  function write() {
+    if (!isCurrent() || !unwritten.size) return;
+    for (const [name, value] of unwritten) model.set(name, value);
+    unwritten.clear();
+    model.save_changes();
+  }
+
   for (const name of traits) {
-    const settled = () => traits.filter((trait) => !writing.includes(trait));
-    const follow = () => app.set(Object.fromEntries(settled().map((trait) => [trait, model.get(trait)])));
+    function follow() {
+      if (unwritten.get(name) === model.get(name)) return;
+      // The model tells of one trait at a time, and Python may have set the others with it.
+      const settled = traits.filter((trait) => trait === name || !unwritten.has(trait));
+      app.set(Object.fromEntries(settled.map((trait) => [trait, model.get(trait)])));
+    }
     model.on(`change:${name}`, follow);
     signal.addEventListener("abort", () => model.off(`change:${name}`, follow));
   }

@@ -81,6 +81,8 @@ export async function diffPanel(view) {
   /** Promises whether any row in view was missing. */
   const drawView = async () => (await Promise.all(openRows().map((rows) => rows.showView()))).includes(true);
 
+  const drawAll = () => Promise.all(openRows().map((rows) => rows.showAll()));
+
   /** Rows that are drawn may wrap, and push `element` out of view again. */
   async function scrollTo(element, margin) {
     do scrollWithin(scroller, element, margin);
@@ -145,6 +147,8 @@ export async function diffPanel(view) {
     shown = true;
   });
   for (const type of ["pointerenter", "focusin"]) scroller.addEventListener(type, drawRest);
+  for (const type of ["wheel", "pointerdown"]) scroller.addEventListener(type, drawAll, { passive: true }); // ahead of the scrolling
+  app.root.addEventListener("xp-lines-wanted", ({ detail: drawings }) => drawings.push(drawAll()), { signal: view.signal });
   view.watch(["types"], () => load().then(reveal, fail));
   view.signal.addEventListener("abort", closeAll);
   return panel;

@@ -120,6 +120,7 @@ function comparison({ columns, names, rows, agrees, written }) {
     );
   return h(
     "table.xp-comparison",
+    { style: `--parts: ${columns.length + 1}` },
     h("tr", h("th"), columns.map((name) => h("th", name))),
     rows.map((row, i) => h("tr", h("td", h("b", names[i])), row.map((text, j) => cell(text, j, i > 0)))),
   );

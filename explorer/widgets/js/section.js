@@ -2,7 +2,7 @@
 
 import { counted, h } from "./dom.js";
 import { badge, line } from "./listing.js";
-import { windowed } from "./window.js";
+import { isShortList, windowed } from "./window.js";
 
 const SIGNS = { same: "", changed: "~" };
 
@@ -21,16 +21,17 @@ export function sectionRows(view, scroller, data, drawn) {
   // A narrow listing puts the old lines of a kernel's hunk above the new, so those are drawn together.
   const isInHunk = (at) => kind === "kernel" && status === "changed" && isChange(items[at - 1]) && isChange(items[at]);
 
-  // A kernel is asked for just the rows that are missing. A saved page has them in whole pages.
-  async function fetchRows(indices) {
-    const starts = new Set(indices.map((index) => index - (index % page)));
+  // A saved page has rows in whole pages. A kernel is asked for those that are missing: for a short list, all at once.
+  async function fetchRows(wanted) {
+    const missing = (some) => some.filter((item) => Number.isInteger(item) && !rows.has(item));
+    const starts = new Set(missing(wanted).map((index) => index - (index % page)));
     if (view.app.readonly) for (const start of starts) keep(await ask({ start }));
-    else if (indices.length) keep(await ask({ indices }));
+    else if (starts.size) keep(await ask({ indices: missing(isShortList(items.length) ? items : wanted) }));
   }
 
   async function draw(start, end) {
     const wanted = items.slice(start, end);
-    await fetchRows(wanted.filter((item) => Number.isInteger(item) && !rows.has(item)));
+    await fetchRows(wanted);
     const elements = [];
     for (const item of wanted) {
       const row = rows.get(item);
@@ -87,6 +88,7 @@ export function sectionRows(view, scroller, data, drawn) {
     element,
     showView: () => list.showView(),
     showMore: () => list.showMore(),
+    showAll: () => list.showAll(),
     end: () => list.end(),
     /** Draw the first row that changed, and promise whether there is one. */
     async showChange() {

@@ -41,14 +41,20 @@ export function light(app) {
   const [line] = state.thread?.lines ?? [];
   root.style.setProperty("--xp-followed", line ? `var(--xp-hue-${hueOf(line)})` : "var(--xp-blue)");
   const relatives = relativesAt(state.thread, state.step);
+  const hues = new Map(); // of a statement's several lines, only the first has a number
   for (const element of root.querySelectorAll(":is(.xp-line, .xp-node)[data-key]:not(.xp-follow *)")) {
-    element.classList.toggle("is-followed", relatives.has(element.dataset.key));
-    if (element.dataset.line) element.dataset.hue = hueOf(Number(element.dataset.line));
+    const { dataset } = element;
+    element.classList.toggle("is-followed", relatives.has(dataset.key));
+    if (dataset.line) hues.set(dataset.key, hueOf(Number(dataset.line)));
+    if (hues.has(dataset.key)) dataset.hue = hues.get(dataset.key);
   }
 }
 
 /** Move the selection to the next or the previous line: in the column that has the focus, if one has. */
-export function selectNeighbour(app, direction) {
+export async function selectNeighbour(app, direction) {
+  const drawings = []; // a listing may not have drawn its lines that are out of view
+  app.root.dispatchEvent(new CustomEvent("xp-lines-wanted", { detail: drawings }));
+  await Promise.all(drawings);
   const column = app.root.contains(document.activeElement) && document.activeElement.closest(".xp-column");
   const scope = column || app.root.querySelector(".xp-column") || app.root;
   const lines = [...scope.querySelectorAll(":is(.xp-line, .xp-column .xp-node)[data-key]")];

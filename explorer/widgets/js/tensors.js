@@ -59,5 +59,9 @@ export function tensorGallery(app, stop, trial) {
 
   fill(gallery, page(trial.values, 0));
   follow();
+  requestAnimationFrame(() => {
+    const selected = gallery.querySelector("[aria-pressed=true]");
+    if (selected && trial.keys[shown] === app.state.selection) scrollWithin(gallery, selected, 6);
+  });
   return { elements: [gallery, closeUp], follow };
 }

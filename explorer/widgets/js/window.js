@@ -8,13 +8,15 @@ const SHORT_BLOCK = 5;
 const WINDOW_MARGIN = "500px";
 const ITEM_PIXELS = 20; // the least that an item takes
 
+export const isShortList = (count) => count <= 2 * LONG_BLOCK;
+
 /**
  * `count` items that scroll in `box`. `draw(start, end)` gives the elements of some, or promises them.
  * `drawn` is called whenever some have come onto the page. A long list keeps only what is near the view.
  * A short one keeps all that it has drawn, and never starts a block at an item that `isJoined` to the last.
  */
 export function windowed(box, count, draw, drawn = () => {}, isJoined = () => false) {
-  const isShort = count <= 2 * LONG_BLOCK;
+  const isShort = isShortList(count);
   const starts = blockStarts(count, (index, size) => (isShort ? size >= SHORT_BLOCK && !isJoined(index) : size >= LONG_BLOCK));
   const endOf = (n) => starts[n + 1] ?? count;
   const blocks = starts.map((start, n) => h(".xp-block", { style: `height: ${ITEM_PIXELS * (endOf(n) - start)}px` }));
@@ -68,12 +70,14 @@ export function windowed(box, count, draw, drawn = () => {}, isJoined = () => fa
   const empty = () => blocks.filter((block) => !filled.has(block));
   return {
     element: h(".xp-window", blocks),
-    // Each of these three promises whether it had anything to draw.
+    // Each of these four promises whether it had anything to draw.
     show: async (index) => count > 0 && ensure(blocks[starts.findLastIndex((start) => start <= index)]),
     /** Draw what is in view, without waiting a frame for the observer. */
     showView: () => ensure(...empty().filter(isInView)),
     /** Draw one more block of a short list. */
     showMore: async () => isShort && ensure(...empty().slice(0, 1)),
+    /** Draw all of a short list. */
+    showAll: async () => isShort && ensure(...empty()),
     end: () => observer.disconnect(),
   };
 }
