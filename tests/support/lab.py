@@ -30,6 +30,8 @@ SETTINGS = {
 SLOW_LOAD = "[anywidget] Failed to initialize model."
 # JupyterLab logs this for any widget in a saved notebook whose kernel is gone.
 NO_MODEL = "widget model not found"
+# JupyterLab's debugger logs this if a kernel ends while it is being asked for its state.
+NO_DEBUGGER = "Canceled future for debug_request"
 
 
 @contextmanager
@@ -70,7 +72,7 @@ def watch(page, home):
             faults.append(f"a request for {request.url}")
 
     def logged(text):
-        if SLOW_LOAD not in text and NO_MODEL not in text:
+        if not any(harmless in text for harmless in (SLOW_LOAD, NO_MODEL, NO_DEBUGGER)):
             faults.append(text)
 
     page.on("request", requested)
