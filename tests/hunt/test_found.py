@@ -63,3 +63,14 @@ def test_hoisting_from_a_reduction_that_is_split_twice(columns):
 def test_a_start_that_reads_memory_of_the_loop_itself():
     loops = 'for i, k in T.grid(2, n):; X = T.alloc_buffer((1,), "int32"); X[0] = 10'
     assert sums(reduction(loops, start="X[0]"), 3) == [[13, 13]] * 2
+
+
+def test_verify_lets_integers_cancel_in_a_sum_of_floats():
+    program = """
+@R.function
+def main(a: R.Tensor((9, 9), "int32"), b: R.Tensor((2, 9, 9), "int32")):
+    return R.matmul(a, b, out_dtype="float64")
+"""
+    numbers = np.random.default_rng(0).integers(-(2**31), 2**31, (3, 9, 9), "int32")
+    report = ex.explore(program, [ex.passes.LegalizeOps()]).verify(numbers[0], numbers[1:])
+    assert report.ok, str(report)

@@ -116,7 +116,7 @@ class NudgedObserver(Observer):
             share = unit / np.finfo(first.dtype).eps.item()
             drift = 1 + share * terms / 16  # equal terms all round the same way
             if op.name in _SUMMING or family in _SUMMING_FAMILIES:
-                bound = run(op, _on_floats(np.abs, tuple(args))).astype("float64")
+                bound = run(op, _magnitudes(tuple(args))).astype("float64")
                 if share == 1:  # or else the sum is kept in a wider dtype
                     wild = _on_floats(nudger.overflowing, tuple(args))
                     if any(a is not b for a, b in zip(args, wild, strict=True)):
@@ -252,6 +252,13 @@ def _accumulates(store: loops.Store) -> bool:
     value = store.value
     is_sum = isinstance(value, Binary) and value.op in ("+", "-", "*")
     return is_sum and Load(store.buffer, store.indices) in subexpressions(value)
+
+
+def _magnitudes(args: tuple[Any, ...]) -> Any:
+    """Beside floats, integers are indices. Alone they are terms, and may be summed as floats."""
+    if not all(isinstance(x, np.ndarray) and x.dtype.kind in "iu" for x in args):
+        return _on_floats(np.abs, args)
+    return tuple(np.maximum(np.abs(x), ~x * (x < 0)) for x in args)  # the lowest has no negative
 
 
 def _is_short(x: Any) -> bool:
