@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.hunt.hunter import Hunter, report
-from tests.hunt.trial import random_trial
+from tests.hunt.trial import SHARE_FOR_TVM, random_trial
 from tests.hunt.worker import Worker
 
 _BATCH = 100  # seeds for each line of the log
@@ -17,6 +17,7 @@ def main():
     parser = argparse.ArgumentParser("python -m tests.hunt", description="Hunt for wrong code.")
     parser.add_argument("--seeds", default="0:1000", help="a range A:B, or a list A,B,C")
     parser.add_argument("--shrink", type=int, default=1500, help="attempts for each finding")
+    parser.add_argument("--tvm", type=float, default=SHARE_FOR_TVM, help="the share that TVM runs")
     parser.add_argument("--log", type=Path, help="append counts here, and skip the seeds it has")
     parser.add_argument("--label", default="", help="goes in the log; a commit, for example")
     options = parser.parse_args()
@@ -48,7 +49,7 @@ def main():
 def run(seeds, hunter, options):
     failing = []
     for seed in seeds:
-        if finding := hunter.hunt(seed):
+        if finding := hunter.hunt(seed, options.tvm):
             failing.append(seed)
             trial = random_trial(seed)
             if options.shrink:

@@ -27,9 +27,9 @@ class Hunter:
         except Died as died:
             return Finding("process", died.args[0], "The process died."), Counter()
 
-    def hunt(self, seed):
+    def hunt(self, seed, share_for_tvm=0):
         """The finding for one seed, or None."""
-        finding, counts = self.call(_check_seed, seed)
+        finding, counts = self.call(_check_seed, seed, share_for_tvm)
         self.counts.update(counts)
         self.counts.update(["programs", f"programs: {family_of(seed)}"])
         return finding
@@ -53,9 +53,9 @@ class Hunter:
         return shrink(trial, still_fails, attempts), finding
 
 
-def _check_seed(seed):
+def _check_seed(seed, share_for_tvm):
     start = time.process_time()
-    finding, counts = check(random_trial(seed))
+    finding, counts = check(random_trial(seed, share_for_tvm))
     counts["milliseconds"] = round(1000 * (time.process_time() - start))
     return finding, counts
 

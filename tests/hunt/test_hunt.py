@@ -21,14 +21,10 @@ QUICK_FAULTS = [
 ]
 
 
-def without_tvm(seed):
-    return replace(random_trial(seed), asks_tvm=False)
-
-
 @pytest.mark.parametrize("tens", seeds(4, 100))
 def test_a_slice(tens):
     for seed in range(10 * tens, 10 * tens + 10):
-        finding, counts = check(trial := without_tvm(seed))
+        finding, counts = check(trial := random_trial(seed, share_for_tvm=0))
         assert finding is None, f"Seed {seed}, {report(trial, finding)}"
         assert counts["round trips"] or counts["programs that fail on every input"]
 
@@ -36,7 +32,9 @@ def test_a_slice(tens):
 def first_finding(fault):
     """Counting from seed 0. Programs that cannot show the fault are skipped, to save time."""
     for seed in range(5000):
-        if fault.could_show_in(trial := without_tvm(seed)) and (finding := check(trial)[0]):
+        if fault.could_show_in(trial := random_trial(seed, share_for_tvm=0)) and (
+            finding := check(trial)[0]
+        ):
             return seed, trial, finding
     raise AssertionError("The hunt did not find it.")
 

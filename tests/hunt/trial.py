@@ -19,7 +19,7 @@ FAMILIES = {
 }
 _TURNS = ("graphs", "flow", "stages", "loops") * 2 + ("graphs", "stages")
 _GROWS_FAST = re.compile(r"call_tir|\((\w+, )*([nm], (\w+, )*){3}")  # loops in Python, or a cube
-_SHARE_FOR_TVM = 0.02
+SHARE_FOR_TVM = 0.02
 _SHARE_OF_FLOW_COMPILED = 0.3  # its kernels are the simplest, and many
 
 
@@ -39,11 +39,11 @@ def family_of(seed):
     return _TURNS[seed % len(_TURNS)]
 
 
-def random_trial(seed):
+def random_trial(seed, share_for_tvm=SHARE_FOR_TVM):
     rng, family = random.Random(seed), family_of(seed)
     text, steps = FAMILIES[family](rng), random_steps(rng, family)
     inputs = random_inputs(rng, family == "graphs" and not _GROWS_FAST.search(text))
-    threads, asks_tvm = rng.choice([1, 2]), rng.random() < _SHARE_FOR_TVM
+    threads, asks_tvm = rng.choice([1, 2]), rng.random() < share_for_tvm
     if family == "flow" and rng.random() > _SHARE_OF_FLOW_COMPILED:
         threads = None
     return Trial(text, steps, inputs, threads, asks_tvm)
