@@ -17,7 +17,7 @@ PURE_FUNCTIONS = {
 }
 FLAVOURS = ("whole", "ordinary", "positive")  # TVM's code does not follow IEEE 754 on the others
 
-# What docs/differences.md lists, and what TVM leaves undefined.
+# What docs/differences.md lists, what TVM leaves undefined, and what only we have registered.
 _DIFFERS = re.compile(
     r"""call_tir_inplace | hunt\. | float16 | nan | inf\b | _shift | << | >>""",
     re.VERBOSE,
@@ -26,7 +26,8 @@ _DIFFERS = re.compile(
 
 def applies(text):
     is_widened = re.search(r"avg_pool|R\.mean|R\.variance", text) and re.search(r'int\d+"', text)
-    return not (is_widened or _DIFFERS.search(text))
+    may_negate_unsigned = "uint" in text and re.search(r"[ (]-|R\.negative|R\.subtract", text)
+    return not (is_widened or may_negate_unsigned or _DIFFERS.search(text))
 
 
 @functools.cache
