@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from tests.verify.test_hazards import ROWS
 
 from explorer import passes
 from explorer.cli import main
+from tests.safety.test_hazards import ROWS
 from tests.support.programs import floats
 from tests.support.widget_programs import SIZES
 from tests.verify.editing import editing
