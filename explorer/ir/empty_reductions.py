@@ -28,7 +28,7 @@ from explorer.ir.loops import (
     Store,
     View,
 )
-from explorer.ir.scalar import Binary, Expr, Literal, Load
+from explorer.ir.scalar import Binary, Expr, Literal, Load, Not
 from explorer.symbolic import Symbol
 
 
@@ -42,7 +42,7 @@ def _visit(body: Statements, outer: frozenset[Symbol], only: Block | None) -> St
     result: list[Statement] = []
     for statement in body:
         if isinstance(statement, For):
-            for block, loops in _reductions(statement):
+            for block, loops in _reductions((statement,)):
                 stepping = _symbols(*(a.value for a in block.axes if a.kind == "reduce"))
                 is_outermost = statement.var in stepping and not stepping & outer
                 if is_outermost and (only is None or only.id == block.id):
@@ -59,23 +59,32 @@ def _visit(body: Statements, outer: frozenset[Symbol], only: Block | None) -> St
     return tuple(result)
 
 
-def _reductions(loop: For) -> Iterator[tuple[Block, tuple[For, ...]]]:
-    """Each block under `loop` that has an `init`, with the loops that lead to it.
+def _reductions(body: Statements) -> Iterator[tuple[Block, tuple[For, ...]]]:
+    """Each block in `body` that has an `init`, with the loops that lead to it.
 
-    They will be used ahead of `loop`, so the names that are given on the way are written out.
+    They will be used ahead of those loops. So the names that are given on the way are written
+    out, and the conditions on the way join the block's guard.
     """
     values: dict[Symbol, Expr] = {}
-    for statement in loop.body:
-        if isinstance(statement, Let):
-            values[statement.var] = rebuild(statement.value, values)
-        elif isinstance(statement, For):
-            for block, inner in _reductions(statement):
-                if values:
-                    block = rebuild(block, values)
-                    inner = tuple(rebuild(replace(x, body=()), values) for x in inner)
-                yield block, (loop, *inner)
-        elif isinstance(statement, Block) and statement.init:
-            yield (rebuild(statement, values) if values else statement), (loop,)
+    for statement in body:
+        found: list[tuple[Block, tuple[For, ...]]] = []
+        match statement:
+            case Let(var, value):
+                values[var] = rebuild(value, values)
+            case Block() if statement.init:
+                found = [(statement, ())]
+            case For():
+                found = [(x, (statement, *loops)) for x, loops in _reductions(statement.body)]
+            case IfElse(condition, then, otherwise):
+                for test, side in ((condition, then), (Not(condition), otherwise)):
+                    for block, loops in _reductions(side):
+                        where = conjunction([test, *conjuncts(block.where)])
+                        found.append((replace(block, where=where), loops))
+        for block, loops in found:
+            if values:
+                block = rebuild(block, values)
+                loops = tuple(rebuild(replace(loop, body=()), values) for loop in loops)
+            yield block, loops
 
 
 def _start(block: Block, loops: tuple[For, ...], stepping: set[Symbol]) -> list[Statement]:
@@ -98,7 +107,8 @@ def _start(block: Block, loops: tuple[For, ...], stepping: set[Symbol]) -> list[
     init = rebuild(block.init, starts)
     own = {s.buffer for s in all_statements(loops[:1]) if isinstance(s, Alloc | View)}
     own -= {s.buffer for s in all_statements(init) if isinstance(s, Alloc | View)}
-    used = (part for s in all_statements(init) for part in (s, *parts_in(s)))
+    used = [part for s in all_statements(init) for part in (s, *parts_in(s))]
+    used += subexpressions(*guards)
     if any(isinstance(x, Load | Store) and x.buffer in own for x in used):
         return []  # that memory exists only while the loop runs
     nest: Statement = Block(

@@ -60,6 +60,21 @@ def test_hoisting_from_a_reduction_that_is_split_twice(columns):
     assert sums(ex.passes.HoistLoopInvariants()(sch.mod), columns) == [[columns] * 2] * 2
 
 
+@pytest.mark.parametrize("columns", [0, 3])
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_guard_that_cannot_sink_past_a_name(position, columns):
+    sch = ex.Schedule(reduction("for k, i in T.grid(n, 2):; t: T.let = 1 - i", row="t"))
+    sch.split(sch.get_loops("S")[position], [None, 4])
+    assert "if " in sch.mod.script()
+    assert sums(sch.mod, columns) == [[columns] * 2] * 2
+
+
+@pytest.mark.parametrize("columns", [0, 3])
+def test_a_row_that_a_branch_skips_is_not_started(columns):
+    module = reduction("for k, i in T.grid(n, 2):; if i > 0:")
+    assert sums(module, columns) == [[-1, columns]] * 2
+
+
 def test_a_start_that_reads_memory_of_the_loop_itself():
     loops = 'for i, k in T.grid(2, n):; X = T.alloc_buffer((1,), "int32"); X[0] = 10'
     assert sums(reduction(loops, start="X[0]"), 3) == [[13, 13]] * 2
