@@ -114,14 +114,14 @@ class Emitter:
     @contextmanager
     def scope(self, **changes: Any) -> Iterator[None]:
         """Names and facts from inside are dropped after, and the changed attributes restored."""
+        changes |= {"symbols": self.symbols.copy(), "buffers": self.buffers.copy()}
         saved = {name: getattr(self, name) for name in changes}
-        symbols, buffers, mark = self.symbols, self.buffers, self.prover.mark()
-        vars(self).update(changes, symbols=symbols.copy(), buffers=buffers.copy())
+        vars(self).update(changes)
         try:
-            yield
+            with self.prover.scope():
+                yield
         finally:
-            vars(self).update(saved, symbols=symbols, buffers=buffers)
-            self.prover.forget_since(mark)
+            vars(self).update(saved)
 
     def run(self, body: Statements) -> None:
         with self.scope():

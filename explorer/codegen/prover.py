@@ -49,21 +49,15 @@ class Prover:
             found = self._bounds[dim] = bounds(dim, self._ranges)
         return found
 
-    def mark(self) -> int:
-        return len(self._learned)
-
-    def forget_since(self, mark: int) -> None:
-        while len(self._learned) > mark:
-            self._facts[self._learned.pop()].pop()
-
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Facts that are learned inside are forgotten after."""
-        mark = self.mark()
+        mark = len(self._learned)
         try:
             yield
         finally:
-            self.forget_since(mark)
+            while len(self._learned) > mark:
+                self._facts[self._learned.pop()].pop()
 
     def learn(self, fact: Dim) -> None:
         """Take it as known that `fact >= 0`."""

@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import reduce
 
 from explorer.ir.arithmetic import binary
-from explorer.ir.loop_walk import all_statements, parts_in, rebuild, subexpressions
+from explorer.ir.loop_walk import all_statements, parts_in, rebuild, subexpressions, symbols_of
 from explorer.ir.loops import (
     Alloc,
     Attribute,
@@ -43,11 +43,11 @@ def _visit(body: Statements, outer: frozenset[Symbol], only: Block | None) -> St
     for statement in body:
         if isinstance(statement, For):
             for block, loops in _reductions((statement,)):
-                stepping = _symbols(*(a.value for a in block.axes if a.kind == "reduce"))
+                stepping = symbols_of(*(a.value for a in block.axes if a.kind == "reduce"))
                 is_outermost = statement.var in stepping and not stepping & outer
                 if is_outermost and (only is None or only.id == block.id):
                     result += _start(block, loops, stepping)
-        if isinstance(statement, Let) and _symbols(statement.value) & outer:
+        if isinstance(statement, Let) and symbols_of(statement.value) & outer:
             outer |= {statement.var}  # it moves with the loops around it
         inside = outer | {statement.var} if isinstance(statement, For) else outer
         fields = ("then", "otherwise") if isinstance(statement, IfElse) else ("body",)
@@ -96,13 +96,15 @@ def _start(block: Block, loops: tuple[For, ...], stepping: set[Symbol]) -> list[
     doubtful = [
         extent
         for extent in dict.fromkeys(extents)
-        if not (isinstance(extent, Literal) and extent.value > 0) and not _symbols(extent) & inner
+        if not (isinstance(extent, Literal) and extent.value > 0) and not symbols_of(extent) & inner
     ]
-    needed = _symbols(*(a.value for a in spatial), *(x for f in kept for x in (f.start, f.extent)))
+    needed = symbols_of(
+        *(a.value for a in spatial), *(x for f in kept for x in (f.start, f.extent))
+    )
     if not doubtful or needed & stepping & inner:
         return []
 
-    guards = [test for test in conjuncts(block.where) if not _symbols(test) & stepping & inner]
+    guards = [test for test in conjuncts(block.where) if not symbols_of(test) & stepping & inner]
     starts = {axis.var: axis.start for axis in block.axes if axis.kind == "reduce"}
     init = rebuild(block.init, starts)
     own = {s.buffer for s in all_statements(loops[:1]) if isinstance(s, Alloc | View)}
@@ -120,10 +122,6 @@ def _start(block: Block, loops: tuple[For, ...], stepping: set[Symbol]) -> list[
     fresh = {var: Symbol(var.name, var.dtype, signed=var.signed) for var in renamed}
     empty = reduce(lambda a, b: binary("or", a, b), [binary("<=", n, 0) for n in doubtful])
     return [IfElse(empty, (rebuild(nest, fresh, copy=True),), span=block.span)]
-
-
-def _symbols(*exprs: Expr) -> set[Symbol]:
-    return {part for expr in exprs for part in subexpressions(expr) if isinstance(part, Symbol)}
 
 
 def conjuncts(condition: Expr | None) -> list[Expr]:

@@ -83,6 +83,10 @@ def subexpressions(*exprs: Expr) -> Iterator[Expr]:
             pending += parts(part)[::-1]
 
 
+def symbols_of(*exprs: Expr) -> set[Symbol]:
+    return {part for part in subexpressions(*exprs) if isinstance(part, Symbol)}
+
+
 def map_expr(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Apply `change` to every node, innermost first. Untouched subtrees are shared."""
     if parts := _OPERANDS_OF.get(type(expr)):

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from explorer.ir.arithmetic import binary
 from explorer.ir.empty_reductions import conjunction, with_empty_reductions
-from explorer.ir.loop_walk import all_statements, expressions_in, rebuild
+from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Block, For, IfElse, Kernel, Statement, Store
 from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import hull, index_expr
@@ -20,7 +20,7 @@ from explorer.schedule.dependence import carried
 from explorer.schedule.launches import launches, reduction_threads
 from explorer.schedule.ownership import sharing_threads, with_loop_axes, with_owner
 from explorer.schedule.ranges import mentions
-from explorer.schedule.tree import Indices, Tree, rewritten, symbols_of
+from explorer.schedule.tree import Indices, Tree, rewritten
 from explorer.symbolic import Dim, maximum, substitute
 
 

@@ -9,13 +9,13 @@ way, for every buffer that it writes, has independent iterations.
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from explorer.ir.loop_walk import all_statements
+from explorer.ir.loop_walk import all_statements, symbols_of
 from explorer.ir.loops import Assert, Barrier, CallKernel, For, Return, Statement, Store, View
 from explorer.ir.scalar import Buffer
 from explorer.schedule.accesses import Access, hull
 from explorer.schedule.ranges import Ranges, mentions, unclamped
 from explorer.schedule.stages import as_update
-from explorer.schedule.tree import Tree, symbols_of
+from explorer.schedule.tree import Tree
 from explorer.symbolic import Apply, Dim, Symbol, maximum, minimum, terms_of
 from explorer.symbolic.dim import Atom, from_atom, from_terms
 

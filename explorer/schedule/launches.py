@@ -1,11 +1,11 @@
 """Finding one's way about the bound loops of a kernel. `ir/threads.py` says what they mean."""
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.loop_walk import all_statements, expressions_in
+from explorer.ir.loop_walk import all_statements, expressions_in, symbols_of
 from explorer.ir.loops import Alloc, Block, For, Let, Statement
 from explorer.ir.threads import THREAD_TAGS, tag_of
 from explorer.schedule.accesses import Place
-from explorer.schedule.tree import Tree, buffers_read, symbols_of
+from explorer.schedule.tree import Tree, buffers_read
 
 
 def launches(tree: Tree) -> list[For]:

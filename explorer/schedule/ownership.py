@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from explorer.ir.arithmetic import binary
 from explorer.ir.identity import NodeId
-from explorer.ir.loop_walk import all_statements, expressions_in, rebuild
+from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
 from explorer.ir.scalar import Expr, Load
 from explorer.ir.threads import THREAD_TAGS
@@ -20,7 +20,7 @@ from explorer.schedule.accesses import Access, Place, index_expr
 from explorer.schedule.launches import bound_loops, is_common, thread_loops
 from explorer.schedule.ranges import mentions
 from explorer.schedule.stages import extent_of
-from explorer.schedule.tree import Indices, Tree, rewritten, symbols_of
+from explorer.schedule.tree import Indices, Tree, rewritten
 from explorer.symbolic import Dim, Symbol, terms_of
 from explorer.symbolic.dim import from_terms
 

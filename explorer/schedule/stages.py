@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 from explorer.diagnostics import ScheduleError
 from explorer.ir.empty_reductions import conjuncts
+from explorer.ir.loop_walk import symbols_of
 from explorer.ir.loops import (
     Alloc,
     Assert,
@@ -29,7 +30,7 @@ from explorer.ir.loops import (
 from explorer.ir.scalar import Binary, Buffer, Expr, Load
 from explorer.schedule.accesses import Place
 from explorer.schedule.ranges import Ranges, mentions
-from explorer.schedule.tree import Tree, buffers_read, loads_in, symbols_of
+from explorer.schedule.tree import Tree, buffers_read, loads_in
 from explorer.symbolic import Dim, Symbol, bounds
 
 REDUCERS = ("+", "*", "min", "max", "and", "or", "&", "|", "^")

@@ -268,10 +268,6 @@ def loads_in(*exprs: Expr) -> list[Load]:
     return [part for part in subexpressions(*exprs) if isinstance(part, Load)]
 
 
-def symbols_of(*exprs: Expr) -> set[Symbol]:
-    return {part for part in subexpressions(*exprs) if isinstance(part, Symbol)}
-
-
 def rewritten(block: Block, **fields: object) -> Block:
     """`block` with new contents. Any regions that it declared no longer describe it."""
     return replace(block, reads=None, writes=None, **fields)  # type: ignore[arg-type]

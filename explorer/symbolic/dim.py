@@ -257,10 +257,13 @@ def _rank(term: Term) -> tuple[Any, ...]:
 
 
 def _add(a: Dim, b: Dim, sign: int) -> Dim:
+    if b == 0:
+        return a
     total = terms_of(a)
     if isinstance(b, int):  # the constant comes last, so the terms stay in order
-        constant = total.pop((), 0) + sign * b
-        return _from_sorted([*total.items(), *[((), constant)] * bool(constant)]) if b else a
+        if constant := total.pop((), 0) + sign * b:
+            total[()] = constant
+        return _from_sorted([*total.items()])
     for product, weight in terms_of(b).items():
         total[product] = total.get(product, 0) + sign * weight
     return from_terms(total)

@@ -14,7 +14,7 @@ import math
 from dataclasses import replace
 
 from explorer.ir.arithmetic import as_expr, binary
-from explorer.ir.loop_walk import all_statements, parts_in, rebuild
+from explorer.ir.loop_walk import all_statements, parts_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Block, For, IfElse, Statement, Store
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.ir.threads import tag_of
@@ -22,7 +22,7 @@ from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.schedule.accesses import Place
 from explorer.schedule.for_gpus import PIPELINED
 from explorer.schedule.launches import bound_loops
-from explorer.schedule.tree import Tree, loads_in, nest, origins, symbols_of
+from explorer.schedule.tree import Tree, loads_in, nest, origins
 from explorer.symbolic import Symbol
 
 AHEAD = Reason("fetched ahead", "Its next tile is on its way while `{loop}` works on this one.")

@@ -18,7 +18,7 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError, Span
 from explorer.ir.arithmetic import as_expr, binary
 from explorer.ir.empty_reductions import conjunction, conjuncts
-from explorer.ir.loop_walk import all_statements, expressions_in, rebuild
+from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Barrier, Block, For, Let, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Expr, Intrinsic, Literal, Load
 from explorer.ir.threads import THREAD_TAGS, WARP, awaits_barriers, tag_of
@@ -28,7 +28,7 @@ from explorer.schedule.launches import bound_loops, reduction_threads, thread_lo
 from explorer.schedule.ownership import in_registers
 from explorer.schedule.primitives.reductions import neutral_of
 from explorer.schedule.stages import as_update
-from explorer.schedule.tree import Tree, loads_in, nest, new_loop, origins, rewritten, symbols_of
+from explorer.schedule.tree import Tree, loads_in, nest, new_loop, origins, rewritten
 
 SHUFFLED = Reason(
     "shuffles", "{threads} threads of a warp combine their totals in {steps} shuffles."

@@ -7,13 +7,13 @@ element then tells which thread it is, as `schedule/dependence.py` works out, th
 from dataclasses import dataclass, replace
 
 from explorer.ir.arithmetic import as_expr, binary, cast
-from explorer.ir.loop_walk import all_statements
+from explorer.ir.loop_walk import all_statements, symbols_of
 from explorer.ir.loops import Block, For, IfElse, Let, Statement, Store
 from explorer.ir.scalar import Expr
 from explorer.ir.threads import THREAD_TAGS, Launch, tag_of
 from explorer.schedule.accesses import Access, Place, accesses_of
 from explorer.schedule.dependence import undetermined
-from explorer.schedule.tree import loads_in, new_loop, symbols_of
+from explorer.schedule.tree import loads_in, new_loop
 from explorer.symbolic import Dim, Symbol, maximum
 
 

@@ -12,7 +12,7 @@ The cost is linear, times the depth of loops and of expressions.
 
 from collections import defaultdict
 
-from explorer.ir.loop_walk import bodies_in, defined_by, operands_of
+from explorer.ir.loop_walk import bodies_in, defined_by, operands_of, symbols_of
 from explorer.ir.loops import For, Kernel, Statement, Statements
 from explorer.ir.scalar import Expr
 from explorer.passes.loops.index_expressions import (
@@ -23,7 +23,6 @@ from explorer.passes.loops.index_expressions import (
     sizes_of,
 )
 from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
-from explorer.schedule.tree import symbols_of
 
 INVARIANT = Reason("invariant", "It is the same in every iteration of the loop over `{loop}`.")
 

@@ -12,12 +12,12 @@ from explorer.ir.loop_walk import (
     expressions_in,
     map_bodies,
     operands_of,
+    symbols_of,
     with_operands,
 )
 from explorer.ir.loops import Alloc, Assert, Axis, Block, Kernel, Let, Statement, Statements, View
 from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal
 from explorer.rewrite import Rewriter, Why
-from explorer.schedule.tree import symbols_of
 from explorer.symbolic import Symbol, symbols_in
 
 # Before each of these statements, the expressions to compute once, and why.

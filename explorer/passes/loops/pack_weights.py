@@ -20,7 +20,7 @@ from explorer.analysis.variables import values_in
 from explorer.interpreter.scalars import evaluate
 from explorer.ir.graph import Call, Constant, ExternFunc, Function, GlobalVar, Tuple
 from explorer.ir.inference import signature_of
-from explorer.ir.loop_walk import substitute_expr
+from explorer.ir.loop_walk import substitute_expr, symbols_of
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer, Load
@@ -29,7 +29,7 @@ from explorer.ops.calls import CallTIR
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.schedule.primitives.cases import cases_of, with_cases
 from explorer.schedule.stages import Stage, extent_of, read_kernel
-from explorer.schedule.tree import Tree, symbols_of
+from explorer.schedule.tree import Tree
 from explorer.symbolic import bounds
 
 TAKES_COPY = Reason(

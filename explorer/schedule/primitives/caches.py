@@ -11,6 +11,7 @@ from explorer.ir.loop_walk import (
     operands_of,
     rebuild,
     substitute_expr,
+    symbols_of,
 )
 from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
 from explorer.ir.scalar import LOGICAL, Binary, Buffer, Expr, Literal, Load, Select
@@ -26,15 +27,7 @@ from explorer.schedule.stages import (
     require_stage,
     require_whole,
 )
-from explorer.schedule.tree import (
-    Tree,
-    buffers_read,
-    loads_in,
-    nest,
-    new_loop,
-    rewritten,
-    symbols_of,
-)
+from explorer.schedule.tree import Tree, buffers_read, loads_in, nest, new_loop, rewritten
 from explorer.symbolic import Symbol
 
 SCOPES = ("global", "shared", "local")

@@ -17,10 +17,10 @@ from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary
 from explorer.ir.identity import NodeId
 from explorer.ir.inline import can_inline, inlined_body
-from explorer.ir.loop_walk import all_statements
+from explorer.ir.loop_walk import all_statements, symbols_of
 from explorer.ir.loops import Assert, For, IfElse, Kernel, Let
 from explorer.schedule.accesses import Place, divisions, index_expr
-from explorer.schedule.tree import Tree, loads_in, symbols_of
+from explorer.schedule.tree import Tree, loads_in
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary, literal
 from explorer.ir.empty_reductions import conjunction
-from explorer.ir.loop_walk import rebuild
+from explorer.ir.loop_walk import rebuild, symbols_of
 from explorer.ir.loops import Axis, Block, For
 from explorer.ir.scalar import Binary, Cast, Expr, Literal, Select
 from explorer.schedule.accesses import digits_of, index_expr
@@ -25,7 +25,7 @@ from explorer.schedule.stages import (
     require_scratch,
     require_whole,
 )
-from explorer.schedule.tree import Tree, nest, new_loop, rewritten, symbols_of
+from explorer.schedule.tree import Tree, nest, new_loop, rewritten
 from explorer.symbolic import Symbol
 
 

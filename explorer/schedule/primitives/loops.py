@@ -8,7 +8,7 @@ from itertools import pairwise
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary
 from explorer.ir.empty_reductions import conjunction, conjuncts
-from explorer.ir.loop_walk import all_statements, rebuild
+from explorer.ir.loop_walk import all_statements, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Block, For, IfElse, LoopKind, Statement, Statements, Store
 from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import Place, index_expr, normalised
@@ -16,7 +16,7 @@ from explorer.schedule.dependence import Dependence, dependences
 from explorer.schedule.primitives.padding import pad
 from explorer.schedule.ranges import mentions
 from explorer.schedule.stages import Stage, as_update
-from explorer.schedule.tree import Tree, loads_in, nest, new_loop, symbols_of
+from explorer.schedule.tree import Tree, loads_in, nest, new_loop
 from explorer.symbolic import Dim, Symbol, maximum, minimum
 
 TAILS = ("guard", "shorten", "pad")

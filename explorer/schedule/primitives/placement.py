@@ -5,7 +5,7 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary, cast
 from explorer.ir.empty_reductions import conjunction
-from explorer.ir.loop_walk import all_statements, rebuild
+from explorer.ir.loop_walk import all_statements, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Assert, Axis, Block, For, Let, Statement
 from explorer.ir.scalar import Expr
 from explorer.ir.threads import THREAD_TAGS, tag_of
@@ -22,7 +22,7 @@ from explorer.schedule.stages import (
     require_scratch,
     require_whole,
 )
-from explorer.schedule.tree import Tree, nest, new_loop, symbols_of
+from explorer.schedule.tree import Tree, nest, new_loop
 from explorer.symbolic import Dim, Symbol, maximum, minimum
 
 

@@ -9,14 +9,14 @@ from explorer.ir import dtypes
 from explorer.ir.arithmetic import literal
 from explorer.ir.empty_reductions import conjunction, conjuncts
 from explorer.ir.identity import new_id
-from explorer.ir.loop_walk import rebuild
+from explorer.ir.loop_walk import rebuild, symbols_of
 from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Expr, Load, Select
 from explorer.schedule.accesses import Place
 from explorer.schedule.primitives.placement import hoist_alloc
 from explorer.schedule.primitives.tiles import reduction_loops
 from explorer.schedule.stages import Stage, as_update, extent_of, require_stage
-from explorer.schedule.tree import Tree, buffers_read, nest, rewritten, symbols_of
+from explorer.schedule.tree import Tree, buffers_read, nest, rewritten
 from explorer.symbolic import Symbol
 
 Item = TypeVar("Item")

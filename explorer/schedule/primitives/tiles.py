@@ -13,13 +13,13 @@ from itertools import permutations
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary
 from explorer.ir.empty_reductions import conjuncts
-from explorer.ir.loop_walk import rebuild
+from explorer.ir.loop_walk import rebuild, symbols_of
 from explorer.ir.loops import Axis, For
 from explorer.ir.scalar import Buffer, Expr, Literal
 from explorer.schedule.accesses import Place, digits_of, index_expr, normalised
 from explorer.schedule.ranges import Ranges
 from explorer.schedule.stages import Stage, extent_of, require_reads_within, require_stage
-from explorer.schedule.tree import Tree, loads_in, new_loop, symbols_of
+from explorer.schedule.tree import Tree, loads_in, new_loop
 from explorer.symbolic import Dim, Symbol
 
 

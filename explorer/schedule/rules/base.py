@@ -8,6 +8,7 @@ from typing import TypeAlias
 from explorer.codegen.host import host
 from explorer.diagnostics import ScheduleError
 from explorer.ir.dtypes import bits
+from explorer.ir.loop_walk import symbols_of
 from explorer.ir.loops import Axis, Block, For
 from explorer.ir.scalar import Buffer, Literal
 from explorer.rewrite.remarks import Why
@@ -15,7 +16,7 @@ from explorer.schedule.accesses import Place
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle, LoopHandle
-from explorer.schedule.tree import Tree, symbols_of
+from explorer.schedule.tree import Tree
 from explorer.symbolic import bounds
 
 CONSTANTS = "layout_free_buffers"  # TVM's attribute for the positions of a kernel's weights

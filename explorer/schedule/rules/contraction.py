@@ -11,12 +11,13 @@ import math
 from dataclasses import dataclass, replace
 
 from explorer.ir.dtypes import bits
+from explorer.ir.loop_walk import symbols_of
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Binary, Cast, Expr, Load
 from explorer.schedule.accesses import Place
 from explorer.schedule.rules.base import size_of
 from explorer.schedule.stages import Stage, as_update
-from explorer.schedule.tree import loads_in, symbols_of
+from explorer.schedule.tree import loads_in
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Container, Iterator
 from typing import TypeGuard
 
 from explorer.ir.identity import NodeId
-from explorer.ir.loop_walk import all_statements, bodies_in
+from explorer.ir.loop_walk import all_statements, bodies_in, symbols_of
 from explorer.ir.loops import For, IfElse, Statement, Statements
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.dependence import dependences
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
-from explorer.schedule.tree import Tree, symbols_of
+from explorer.schedule.tree import Tree
 
 SHARED = Reason("independent", "Its iterations are independent, so threads share them.")
 FUSED = Reason("independent", "Fused with `{inner}`, it gives threads more pieces to share.")

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 from explorer.codegen.elementary import FUNCTIONS
-from explorer.ir.loop_walk import all_statements, parts_in
+from explorer.ir.loop_walk import all_statements, parts_in, symbols_of
 from explorer.ir.loops import Alloc, Block, For, Statement, Store
 from explorer.ir.scalar import Intrinsic, Select
 from explorer.rewrite.remarks import Reason
@@ -19,7 +19,7 @@ from explorer.schedule.ranges import mentions
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
-from explorer.schedule.tree import Tree, loads_in, symbols_of
+from explorer.schedule.tree import Tree, loads_in
 from explorer.symbolic import Dim, substitute
 
 WHOLE = Reason(

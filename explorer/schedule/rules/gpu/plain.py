@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.loop_walk import all_statements
+from explorer.ir.loop_walk import all_statements, symbols_of
 from explorer.ir.loops import Block
 from explorer.ir.threads import WARP, tag_of
 from explorer.rewrite.remarks import Reason
@@ -19,7 +19,7 @@ from explorer.schedule.rules.base import Decision, Target, is_untouched, refusal
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import LoopHandle
-from explorer.schedule.tree import Tree, loads_in, symbols_of
+from explorer.schedule.tree import Tree, loads_in
 
 DENSE = Reason(
     "dense",
