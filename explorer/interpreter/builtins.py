@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 def run(machine: Machine, call: Call, frame: Frame) -> Run:
     op = call.callee
     assert isinstance(op, Operator)
-    args = [machine.operand(arg, frame) for arg in call.args]
+    args = machine.operands(call.args, frame)
     if op.name in ("print", "assert_op", "tensor_to_shape"):
         args = [*machine.fetched(tuple(args))]
     stated = frame.exact(stated_result(call.type_args))
@@ -44,14 +44,14 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
     match op.name, args:
         case "call_tir" | "call_tir_inplace" | "call_dps_packed", [callee, inputs]:
             types = output_types(stated)
-            reused = op.attributes().get("inplace_indices", [-1] * len(types))
+            reused = getattr(op, "inplace_indices", [-1] * len(types))
             fresh = [
                 _output(machine, t, frame) for t, i in zip(types, reused, strict=True) if i < 0
             ]
             writable = [False] * len(inputs) + [True] * len(fresh)
             yield from machine.apply(callee, [*inputs, *fresh], VOID, writable=writable)
-            outputs = tuple(inputs[i] if i >= 0 else fresh.pop(0) for i in reused)
-            return outputs if isinstance(stated, TupleType) else outputs[0]
+            outputs = [inputs[i] if i >= 0 else fresh.pop(0) for i in reused]
+            return tuple(outputs) if isinstance(stated, TupleType) else outputs[0]
         case "call_pure_packed", [callee, *inputs]:
             return (yield from machine.apply(callee, inputs, stated, frame.sizes))
         case "call_inplace_packed", [callee, *inputs]:

@@ -4,9 +4,8 @@ The machine walks the bindings in order. A call does not recurse in Python: the 
 is a generator, which hands the call to `drive` and is resumed with the result.
 """
 
-from collections import ChainMap
-from collections.abc import Generator, Iterable, MutableMapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, TypeAlias
 
@@ -19,6 +18,7 @@ from explorer.diagnostics import ExplorerError, RunError, located
 from explorer.diagnostics.parameters import parameter_spans, result_span
 from explorer.interpreter import builtins
 from explorer.interpreter.arguments import at_parameters, kept_apart, labels_of, refuse_overlaps
+from explorer.interpreter.frames import Frame
 from explorer.interpreter.kernels import run_kernel
 from explorer.interpreter.memory import allocate, released_on_failure
 from explorer.interpreter.operators import check_operands, run_reference
@@ -37,43 +37,20 @@ from explorer.ir.graph import Binding, Body, Call, ExternFunc, Function, Operand
 from explorer.ir.inference import stated_result
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
-from explorer.ir.types import AnyType, TensorType, TupleType, Type
+from explorer.ir.types import AnyType, Type
 from explorer.ir.walk import leaves, names_in, names_within
 from explorer.ops import Operator, TensorOperator
-from explorer.ops.values import Array, Shape
+from explorer.ops.values import Array
 from explorer.symbolic import Symbol
+
+__all__ = ["Closure", "Frame", "Machine", "Run", "check_runnable", "refuse_keywords"]
 
 MAX_CALL_DEPTH = 20_000
 
 Run: TypeAlias = Generator["Run", Any, Any]
 
 
-@dataclass(slots=True)
-class Frame:
-    """The values of the variables in scope, and of the symbols."""
-
-    values: MutableMapping[Var, Any] = field(default_factory=dict)
-    sizes: Sizes = field(default_factory=dict)
-
-    def child(self, sizes: Sizes) -> "Frame":
-        return Frame(ChainMap({}, self.values), sizes)
-
-    def define(self, var: Var, value: Any) -> None:
-        self.values[var] = value
-        if isinstance(var, Symbol) and isinstance(value, np.generic):
-            self.sizes[var] = value.item()
-
-    def exact(self, type: Type) -> Type:
-        """The type, with the sizes that `s` has now wherever it says `R.Tensor(s)`."""
-        match type:
-            case TensorType(shape_var=Var() as var) if isinstance(self.values.get(var), Shape):
-                return TensorType(tuple(self.values[var]), type.dtype)
-            case TupleType(fields):
-                return TupleType(tuple(map(self.exact, fields)))
-        return type
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Closure:
     """A function as a value. `captured` holds its last arguments. Python can call it too."""
 
@@ -136,6 +113,9 @@ class Machine:
     def _may_write(self, param: Var) -> bool:
         return self.effects.overwrites(param)
 
+    def _may_be_written(self, operand: Operand) -> bool:
+        return self.effects.may_write(operand)
+
     def drive(self, run: Run) -> Any:
         stack, result = [run], None
         while stack:
@@ -163,26 +143,29 @@ class Machine:
         Python code is not trusted: what it returns must be of type `result`, given `sizes`, and
         it may write only to the arguments marked `writable`.
         """
-        name, function, machine = getattr(callee, "__name__", "function"), callee, self
-        if isinstance(callee, Closure):
-            function, machine, args = callee.function, callee.machine, (*args, *callee.captured)
-            name = function.name if isinstance(function, ExternFunc) else callee.name
+        if not isinstance(callee, Closure):
+            name = getattr(callee, "__name__", "function")
+            return call_python(name, callee, args, writable, result, sizes or {})
+        function, machine, args = callee.function, callee.machine, (*args, *callee.captured)
+        name = function.name if isinstance(function, ExternFunc) else callee.name
 
         if isinstance(function, Function):
-            _check_count(callee, function, len(args) - len(callee.captured))
-            around = callee.frame
-            frame = around.child(dict(around.sizes)) if around else Frame()
-            for param, arg in zip(function.params, args, strict=True):
-                frame.define(param, arg)
-            labels = self._labels_of(name, function)
-            match_types(args, [frame.exact(p.type) for p in function.params], labels, frame.sizes)
-            return (yield machine._function(name, function, frame))
-        if isinstance(function, Kernel | ExternFunc) and name in machine.kernels:
+            return (yield machine._function(name, function, self._entered(callee, function, args)))
+        if name in machine.kernels:
             returned = machine.run_kernel(name, args)
             dtype = machine.kernels[name].return_dtype
             return numpy_type(dtype)(returned) if dtype else ()
-        python = registered(name) if isinstance(function, ExternFunc) else function
-        return call_python(name, python, args, writable, result, sizes or {})
+        return call_python(name, registered(name), args, writable, result, sizes or {})
+
+    def _entered(self, closure: Closure, function: Function, args: Sequence[Any]) -> Frame:
+        """The frame of a new call, whose arguments have been checked."""
+        _check_count(closure, function, len(args) - len(closure.captured))
+        frame = Frame({}, dict(closure.frame.sizes) if closure.frame else {}, closure.frame)
+        for param, arg in zip(function.params, args, strict=True):
+            frame.define(param, arg)
+        labels = self._labels_of(closure.name, function)
+        match_types(args, [frame.exact(p.type) for p in function.params], labels, frame.sizes)
+        return frame
 
     def _function(self, name: str, function: Function, frame: Frame) -> Run:
         yield from self._bindings(function.body, frame)
@@ -217,7 +200,7 @@ class Machine:
     def value(self, binding: Binding, frame: Frame) -> Run:
         match value := binding.value:
             case Call(TensorOperator() as op):
-                args = [self.fetched(self.operand(arg, frame)) for arg in value.args]
+                args = [*map(self.fetched, self.operands(value.args, frame))]
                 check_operands(op, value, args, frame.sizes)
                 computed = self.run_operator(op, args)
                 # An annotation may claim more than the operator's own rule can promise.
@@ -226,9 +209,9 @@ class Machine:
             case Call(Operator()):
                 return (yield from builtins.run(self, value, frame))
             case Call(Var() | graph.GlobalVar() | ExternFunc() as callee):
-                args = [self.operand(arg, frame) for arg in value.args]
+                args = self.operands(value.args, frame)
                 result = stated_result(value.type_args) if value.type_args else binding.var.type
-                writable = (self.effects.may_write(arg) for arg in value.args)
+                writable = map(self._may_be_written, value.args)
                 target = self.operand(callee, frame)
                 result = frame.exact(result)
                 return (yield from self.apply(target, args, result, frame.sizes, writable))
@@ -246,25 +229,31 @@ class Machine:
                 holds = builtins.truth(self.fetched(self.operand(condition, frame)))
                 chosen = then if holds else otherwise
                 with inner_scope(frame.sizes):
-                    yield from self._bindings(chosen, inner := frame.child(frame.sizes))
+                    yield from self._bindings(chosen, inner := Frame({}, frame.sizes, frame))
                     return self.operand(chosen.result, inner)
             case Function():
-                used = (name for name in self._names_within(value) if isinstance(name, Symbol))
-                sizes = {symbol: frame.sizes[symbol] for symbol in used if symbol in frame.sizes}
-                return Closure(self, binding.var.name, value, Frame(frame.values, sizes))
+                return self._closure(binding.var.name, value, frame)
         assert isinstance(value, Operand)
         return self.operand(value, frame)
+
+    def _closure(self, name: str, function: Function, frame: Frame) -> Closure:
+        used = (x for x in self._names_within(function) if isinstance(x, Symbol))
+        sizes = {symbol: frame.sizes[symbol] for symbol in used if symbol in frame.sizes}
+        return Closure(self, name, function, Frame(frame.values, sizes, frame.around))
+
+    def operands(self, operands: Iterable[Operand], frame: Frame) -> list[Any]:
+        return [self.operand(operand, frame) for operand in operands]
 
     def operand(self, operand: Operand, frame: Frame) -> Any:
         match operand:
             case Var():
-                return frame.values[operand]
-            case graph.Tuple(fields):
-                return tuple(self.operand(field, frame) for field in fields)
+                return frame[operand]
+            case graph.Tuple():
+                return tuple(self.operands(operand.fields, frame))
             case graph.Constant():
                 return operand.array
-            case graph.GlobalVar(name):
-                return self.member(name)
+            case graph.GlobalVar():
+                return self.member(operand.name)
             case ExternFunc(name):
                 return Closure(self, name, operand)
             case graph.ShapeValue(dims):

@@ -42,25 +42,27 @@ def as_operand(outline: Any) -> Operand:
     return Var("operand", outline) if isinstance(outline, Type) else outline
 
 
-@lru_cache(maxsize=1024)
-def _result_type(op: TensorOperator, outlines: tuple[Any, ...]) -> Type:
-    return op.checked_type(ShapeCheck(), tuple(map(as_operand, outlines)))
-
-
 def check_operands(op: TensorOperator, call: Call, args: Sequence[Any], sizes: Sizes) -> None:
     """Apply the operator's type rule to the sizes that it has really been given."""
     try:
-        result = _result_type(op, tuple(map(outline_of, args)))
+        _checked_size(op, tuple(map(outline_of, args)))
     except ShapeError as error:
         raise RunError(_in_symbols(op, call, sizes) or error.message, hint=error.hint) from None
+
+
+@lru_cache(maxsize=1024)
+def _checked_size(op: TensorOperator, outlines: tuple[Any, ...]) -> int:
+    """The elements of the operands and the result, if the call can run at all."""
+    result = op.checked_type(ShapeCheck(), tuple(map(as_operand, outlines)))
     results = result.fields if isinstance(result, TupleType) else (result,)
-    for part in (*map(type_of_value, args), *results):
+    for part in (*outlines, *results):
         if isinstance(part, TensorType) and part.dtype:
             numpy_type(part.dtype)  # refuses one that NumPy lacks
     # NumPy reports a size that overflows as a ValueError, like any other fault.
     sizes_given = [dim for dim in dims_in(result) if isinstance(dim, int) and dim]
     if isinstance(result, TensorType) and math.prod(sizes_given) >= 2**59:
         raise RunError(f"R.{op.name}: the result, {result}, does not fit in memory.")
+    return _elements((result, outlines))
 
 
 def _in_symbols(op: TensorOperator, call: Call, sizes: Sizes) -> str | None:
@@ -77,8 +79,7 @@ def _in_symbols(op: TensorOperator, call: Call, sizes: Sizes) -> str | None:
 
 
 def run_reference(op: TensorOperator, args: Sequence[Any]) -> Any:
-    outlines = tuple(map(outline_of, args))
-    size = _elements((_result_type(op, outlines), outlines))
+    size = _checked_size(op, tuple(map(outline_of, args)))
     try:
         if size >= _MANY_ELEMENTS:
             return in_background(lambda: _reference(op, args))

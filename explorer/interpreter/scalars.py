@@ -6,6 +6,7 @@ and `active` says which of them really run.
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from explorer.ops.values import Array
 from explorer.symbolic import Symbol
 
 
+@cache
 def numpy_type(dtype: str) -> Any:
     if dtype == "bfloat16":
         raise RunError("Programs on bfloat16 can be explored, but not run.", hint="Use float32.")

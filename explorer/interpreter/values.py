@@ -1,8 +1,7 @@
 """Where Python values meet the program's types: converting and checking."""
 
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -94,10 +93,15 @@ def dtype_name(dtype: np.dtype[Any]) -> str:
     return dtype.name
 
 
+@lru_cache(maxsize=1024)
+def _tensor_type(shape: tuple[int, ...], dtype: np.dtype[Any]) -> TensorType:
+    return TensorType(shape, dtype_name(dtype))
+
+
 def type_of_value(value: Any) -> Type:
     match value:
         case np.ndarray() | RemoteTensor():
-            return TensorType(value.shape, dtype_name(value.dtype))
+            return _tensor_type(value.shape, value.dtype)
         case np.generic():
             return PrimType(dtype_name(value.dtype))
         case Shape():
@@ -107,13 +111,20 @@ def type_of_value(value: Any) -> Type:
     return StringType() if isinstance(value, str) else AnyType()
 
 
-@contextmanager
-def inner_scope(sizes: Sizes) -> Iterator[None]:
+class inner_scope:
     """Symbols that are defined inside are forgotten after. A copy would cost more as they grow."""
-    known = len(sizes)
-    yield
-    while len(sizes) > known:
-        sizes.popitem()
+
+    __slots__ = ("_known", "_sizes")
+
+    def __init__(self, sizes: Sizes) -> None:
+        self._sizes, self._known = sizes, len(sizes)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        while len(self._sizes) > self._known:
+            self._sizes.popitem()
 
 
 def match_types(
@@ -122,7 +133,7 @@ def match_types(
     """Check each value against its type, and add the symbols that this defines to `sizes`."""
     found: list[tuple[Dim, int, int, str]] = []
     for value, type, label in zip(values, types, labels, strict=True):
-        if not _is_exactly(value, type):
+        if not _is_exactly(value, type, sizes):
             found += _dimensions(value, type, label)
     origins: dict[Dim, str] = {}
     for dim, size, axis, label in found:
@@ -139,10 +150,11 @@ def match_types(
             raise RunError(describe_values(message, symbols_in(dim), sizes, ", and"), hint=hint)
 
 
-def _is_exactly(value: Any, type: Type) -> bool:
+def _is_exactly(value: Any, type: Type, sizes: Sizes) -> bool:
     """A short cut for the commonest case: an array, and a type with its very sizes and dtype."""
-    if isinstance(value, np.ndarray) and isinstance(type, TensorType):
-        return (type.shape, type.dtype) == (value.shape, dtype_name(value.dtype))
+    if isinstance(value, np.ndarray) and isinstance(type, TensorType) and type.shape is not None:
+        shape = tuple([sizes.get(x, x) if isinstance(x, Symbol) else x for x in type.shape])
+        return (shape, type.dtype) == (value.shape, dtype_name(value.dtype))
     return False
 
 

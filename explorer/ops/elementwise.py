@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,12 @@ from explorer.ops.precision import working_dtype
 from explorer.ops.values import Array
 
 
+@cache
+def _widest(*dtypes: Any) -> str:
+    """Cached, since NumPy takes longer to name a dtype than to add two small arrays."""
+    return max(map(str, dtypes), key=promotion_rank)
+
+
 class Elementwise(TensorOperator):
     """Converts the operands to one dtype, applies a function, and converts the result back."""
 
@@ -31,7 +38,7 @@ class Elementwise(TensorOperator):
 
     def dtypes(self, operands: Any) -> tuple[str, str]:
         """The dtype to work in, and that of the result."""
-        dtype = max((str(x.dtype) for x in operands), key=promotion_rank)
+        dtype = _widest(*[x.dtype for x in operands])
         inside = working_dtype(dtype) if self.widens or dtype == "bool" else dtype
         return inside, "bool" if self.gives_bool else dtype
 

@@ -8,6 +8,7 @@ import ast
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,6 +36,7 @@ _TREES = (
     *(Binary, Cast, Intrinsic, Load, Not, Select, Apply, Compound, MetaVar, BufferType),
     *(Call, GetItem, MatchCast, PrimValue, ShapeValue, Tuple, TupleType, FuncType),
 )
+_WORD, _ROWS, _WIDTHS = 2**64, {list, tuple}, {*range(1, 17)}
 _CONTAINERS = (list, tuple, dict, slice, *_TREES)
 
 
@@ -62,13 +64,13 @@ class Budget:
     def rounds(self, values: Sequence[T], cost: int) -> Iterator[T]:
         """The values of a loop, which need not run on once it is plain that it cannot finish."""
         self.spend(cost * (1 + len(values)))
-        at_start = self._left
+        at_start, telling = self._left, self._allowance // 16
         for done, value in enumerate(values, 1):
             yield value
-            spent = at_start - self._left
-            foreseen = spent * len(values) // done
-            if spent > self._allowance // 16 and foreseen > 2 * self._allowance:
-                self.spend(foreseen)
+            if (spent := at_start - self._left) > telling:
+                foreseen = spent * len(values) // done
+                if foreseen > 2 * self._allowance:
+                    self.spend(foreseen)
 
     def paid_for(self, value: T) -> T:
         """`value`, after counting the work of making it."""
@@ -109,7 +111,12 @@ def cost_of_one_round(*nodes: ast.expr) -> int:
 
 def measure(value: object) -> int:
     """The size of `value` written out. Forty lines of `a = (a, a)` make it a trillion."""
-    size, level, repeats = 0, {id(value): value}, Counter([id(value)])
+    if not isinstance(value, _CONTAINERS):
+        return _own_size(value)
+    if type(value) in _ROWS and not _besides_numbers(parts := _parts(value)):
+        return len(parts) or 1
+    level: dict[int, object] = {id(value): value}
+    size, repeats = 0, Counter([id(value)])
     for _ in range(limits.EXPRESSION_DEPTH + 1):
         below: dict[int, object] = {}
         repeats_below = Counter[int]()
@@ -117,12 +124,10 @@ def measure(value: object) -> int:
             size += repeats[key] * _own_size(item)
             if not isinstance(item, _CONTAINERS):
                 continue
-            parts = _parts(item)
-            if (numbers := _count_of_small_numbers(parts)) is not None:
-                size += repeats[key] * numbers
-                continue
-            below.update(zip(map(id, parts), parts, strict=True))
-            for inner, count in Counter(map(id, parts)).items():
+            others = _besides_numbers(parts := _parts(item))
+            size += repeats[key] * (len(parts) - len(others))
+            below.update(zip(map(id, others), others, strict=True))
+            for inner, count in Counter(map(id, others)).items() if others else ():
                 repeats_below[inner] += repeats[key] * count
         if not below:
             return size
@@ -131,12 +136,16 @@ def measure(value: object) -> int:
     raise ParseError(message, hint="Name a part of it.")
 
 
-def _count_of_small_numbers(parts: list[Any]) -> int | None:
-    """A short cut for most long lists, which hold nothing else."""
-    kinds = set(map(type, parts))
-    if kinds <= {float} or (kinds <= {int, bool} and max(parts) < 2**64 > -min(parts)):
-        return len(parts)
-    return None
+def _besides_numbers(parts: list[Any]) -> list[Any]:
+    """A small number is one step, and most long lists hold nothing else."""
+    return [
+        x for x in parts if not (type(x) is float or (isinstance(x, int) and -_WORD < x < _WORD))
+    ]
+
+
+def _is_table(items: Sequence[Any]) -> bool:
+    """Many short rows, as `zip` makes. They cost what their cells do, and are measured as one."""
+    return len(items) > _SLIGHT and {*map(type, items)} <= _ROWS and {*map(len, items)} <= _WIDTHS
 
 
 def _own_size(item: object) -> int:
@@ -160,7 +169,7 @@ def _parts(item: Any) -> list[Any]:
     parts: Iterable[Any]
     match item:
         case list() | tuple():
-            parts = item
+            parts = chain.from_iterable(item) if _is_table(item) else item
         case dict():
             parts = (*item, *item.values())
         case slice():

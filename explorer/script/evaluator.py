@@ -31,6 +31,7 @@ SIGNS: dict[type[ast.AST], str] = {
     **{ast.USub: "-", ast.UAdd: "+", ast.Invert: "~", ast.Not: "not"},
 }
 _CALLEES = (Var, GlobalVar, ExternFunc)
+_NUMBERS = frozenset({int, float})
 _COLLECTIONS = (*SEQUENCES, np.ndarray)
 
 
@@ -39,6 +40,8 @@ class Evaluator:
         self._parser, self._budget = parser, parser.budget
         self._depth = 0
         self._is_repeating = False
+        self._counters: dict[str, int] = {}  # the variables of comprehensions that are integers
+        self._round_costs: dict[ast.comprehension, int] = {}
         self._members: dict[tuple[int, str], tuple[Any, object]] = {}  # each keeps its owner alive
         self._rules: dict[type[ast.AST], Callable[[Any], Any]] = {
             ast.Name: self._name,
@@ -62,6 +65,8 @@ class Evaluator:
     def evaluate(self, node: ast.expr) -> Any:
         if type(node) is ast.Constant:
             return node.value
+        if type(node) is ast.Name and node.id in self._counters:
+            return self._counters[node.id]
         self._depth += 1
         try:
             if self._depth > limits.EXPRESSION_DEPTH:
@@ -80,6 +85,8 @@ class Evaluator:
             self._depth -= 1
 
     def binary(self, op: str, a: Any, b: Any) -> Any:
+        if type(a) in _NUMBERS and type(b) in _NUMBERS:
+            return python_values.arithmetic(op, a, b)
         if op in ("is", "is not") or (isinstance(a, PLAIN) and isinstance(b, PLAIN)):
             self._budget.spend(python_values.extra_steps(op, a, b))
             return self._budget.paid_for(python_values.binary(op, a, b))
@@ -188,10 +195,11 @@ class Evaluator:
         raise ParseError(f"More than {limits.EXPRESSION_DEPTH} operands are joined by `{op}`.")
 
     def _compare(self, node: ast.Compare) -> Any:
-        values = [self.evaluate(part) for part in (node.left, *node.comparators)]
+        if len(node.ops) == 1:
+            a, b = self.evaluate(node.left), self.evaluate(node.comparators[0])
+            return self._infix(node, SIGNS[type(node.ops[0])], a, b)
+        values = [*map(self.evaluate, (node.left, *node.comparators))]
         signs = (SIGNS[type(op)] for op in node.ops)
-        if len(values) == 2:
-            return self._infix(node, next(signs), *values)
         return _checked(self._chain("and", map(self.binary, signs, values, values[1:])))
 
     def _choice(self, node: ast.IfExp) -> Any:
@@ -224,25 +232,37 @@ class Evaluator:
     def _comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
         if len(node.generators) > NESTING:
             raise ParseError(f"Loops are nested more than {NESTING} deep.")
-        was_repeating, self._is_repeating = self._is_repeating, True
+        items: list[Any] = []
+        around = self._is_repeating, self._counters
+        self._is_repeating, self._counters = True, {**self._counters}
         try:
-            with self._parser.scope():
-                return list(self._generate(node.elt, node.generators))
+            with self._parser.scope() as scope:
+                self._generate(node.elt, node.generators, scope, items)
+            return items
         finally:
-            self._is_repeating = was_repeating
+            self._is_repeating, self._counters = around
 
-    def _generate(self, item: ast.expr, loops: list[ast.comprehension]) -> Iterator[Any]:
-        if not loops:
-            yield self.evaluate(item)
-            return
+    def _generate(
+        self, item: ast.expr, loops: list[ast.comprehension], scope: dict[str, Any], out: list[Any]
+    ) -> None:
         loop, *inner = loops
-        cost = cost_of_one_round(loop.target, *loop.ifs, inner[0].iter if inner else item)
+        if loop not in self._round_costs:
+            parts = loop.target, *loop.ifs, inner[0].iter if inner else item
+            self._round_costs[loop] = cost_of_one_round(*parts)
         values = self._parser.fields(self.evaluate(loop.iter))
-        for value in self._budget.rounds(values, cost):
-            for target, part in self._parser.unpack(loop.target, value):
-                self._parser.bind(target.id, part)
-            if all(self._truth(test) for test in loop.ifs):
-                yield from self._generate(item, inner)
+        for value in self._budget.rounds(values, self._round_costs[loop]):
+            if type(value) is int and type(loop.target) is ast.Name:
+                scope[loop.target.id] = self._counters[loop.target.id] = value
+            else:
+                for target, part in self._parser.unpack(loop.target, value):
+                    self._parser.bind(target.id, part)
+                    self._counters.pop(target.id, None)
+            if loop.ifs and not all(map(self._truth, loop.ifs)):
+                continue
+            if inner:
+                self._generate(item, inner, scope, out)
+            else:
+                out.append(self.evaluate(item))
 
     def _truth(self, node: ast.expr) -> bool:
         if not isinstance(value := self.evaluate(node), PLAIN):

@@ -48,16 +48,28 @@ UNARY: dict[str, Callable[[Any], Any]] = {
     "~": operator.invert,
     "not": operator.not_,
 }
+# About how many bits a result has, from those of the operands and from the second operand.
+_GROWN: dict[str, Callable[[int, int, int], int]] = {
+    "*": lambda bits, other, _: bits + other,
+    "<<": lambda bits, _, places: bits + places,
+    "**": lambda bits, _, power: (bits - 1) * power,
+}
+
+
+def arithmetic(op: str, a: float, b: float) -> Any:
+    """`a op b` on Python's own numbers, of which only integers can be enormous."""
+    if isinstance(a, int) and isinstance(b, int):
+        bits, other, most = a.bit_length(), b.bit_length(), limits.INTEGER_BITS
+        if bits > most or other > most or (op in _GROWN and _GROWN[op](bits, other, b) > most):
+            raise ParseError(f"This needs an integer of more than {most} bits.")
+    return BINARY[op](a, b)
 
 
 def binary(op: str, a: Any, b: Any) -> Any:
     """`a op b`, unless the result would be enormous."""
     if isinstance(a, int) and isinstance(b, int):
-        bits, other = a.bit_length(), b.bit_length()
-        grown = {"*": bits + other, "<<": bits + b, "**": (bits - 1) * b}.get(op, 0)
-        if max(grown, bits, other) > limits.INTEGER_BITS:
-            raise ParseError(f"This needs an integer of more than {limits.INTEGER_BITS} bits.")
-    elif isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return arithmetic(op, a, b)
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
         if op not in ("@", "is", "is not"):
             _check_broadcast(a, b)
     elif op == "%" and isinstance(a, str):
@@ -84,9 +96,10 @@ def check_length(length: int) -> None:
 
 
 def _check_broadcast(a: Any, b: Any) -> None:
-    arrays = [x if isinstance(x, np.ndarray) else _array(x) for x in (a, b)]
-    size = math.prod(np.broadcast_shapes(*(x.shape for x in arrays)))
-    if size > max(x.size for x in arrays):
+    a, b = (x if isinstance(x, np.ndarray) else numbers_in(x, "An array") for x in (a, b))
+    if not a.ndim or not b.ndim or a.shape == b.shape:
+        return
+    if (size := math.prod(np.broadcast_shapes(a.shape, b.shape))) > max(a.size, b.size):
         check_length(size)
 
 
@@ -109,7 +122,7 @@ def _product(items: Iterable[Any]) -> Any:
 
 def _numbers(items: Iterable[Any]) -> list[Any]:
     listed = list(items)
-    if any(isinstance(item, SEQUENCES) for item in listed):
+    if any(issubclass(kind, SEQUENCES) for kind in set(map(type, listed))):
         raise TypeError("it takes numbers")
     return listed
 

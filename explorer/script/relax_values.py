@@ -1,6 +1,7 @@
 """How scripts write graph values other than calls."""
 
 import base64
+from functools import cache
 from itertools import chain
 from typing import Any, cast
 
@@ -64,11 +65,15 @@ def numbers_in(value: Any, taker: str) -> Any:
 
 def _array(value: Any, dtype: str | None) -> Any:
     array = numbers_in(value, "R.const")
-    narrowed = {"float64": "float32", "int64": "int32"}
-    dtype = dtype or narrowed.get(array.dtype.name, array.dtype.name)
+    dtype = dtype or _default_dtype(array.dtype)
     with np.errstate(over="ignore" if is_float(dtype) else "raise", invalid="ignore"):
         # From the Python numbers again: a list of large integers is first guessed to be floats.
         return np.array(value, dtype=to_dtype(dtype))
+
+
+@cache
+def _default_dtype(found: np.dtype[Any]) -> str:
+    return {"float64": "float32", "int64": "int32"}.get(found.name, found.name)
 
 
 def shape(values: Any) -> ShapeValue:

@@ -3,7 +3,6 @@
 The operator is run again, on tensors that hold their elements' numbers in place of their values.
 """
 
-from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -52,9 +51,9 @@ def origins_of(
         for x, start in zip(tensors, starts, strict=False)
     }
     assert isinstance(call.callee, TensorOperator)
-    machine, frame = Machine(Module({})), Frame(ChainMap({**values}), dict(sizes))
+    machine, frame = Machine(Module({})), Frame({**values}, dict(sizes))
     try:
-        first = machine.operand(call.args[0], Frame(ChainMap(numbered)))
+        first = machine.operand(call.args[0], Frame(numbered))
         others = [machine.operand(arg, frame) for arg in call.args[1:]]
         numbers = machine.run_operator(call.callee, [first, *others])
     except (KeyError, ExplorerError):  # an operand was fused away, or a pass got it wrong

@@ -96,6 +96,8 @@ TEXTS = {
     "long name of a dtype": function("y = R.dtype('float32' * 100_000)"),
     # Work that is done again and again
     "comprehension": function("y = [0 for i in range(9999) for j in range(9999) if j < 0]"),
+    "just too long a table": function("y = [[i <= j for j in range(450)] for i in range(450)]"),
+    "pairs": function(*["y = I.meta_var(len(enumerate(range(600_000))))"] * 2),
     "comprehension of calls": function("y = [[R.exp(x) for i in range(999)] for j in range(999)]"),
     "comprehension of sizes": function("y = [[a * i + b for i in range(999)] for j in range(999)]"),
     "searches": function(LONG, "y = [i in big for i in range(2, 9999)]"),

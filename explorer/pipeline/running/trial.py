@@ -174,7 +174,7 @@ class _Keeper:
             return
         if isinstance(call, Call) and isinstance(call.callee, GlobalVar):
             for arg in (arg for arg in call.args if isinstance(arg, Var) and arg in self._empty):
-                self._add(self._empty.pop(arg), frame.values[arg])
+                self._add(self._empty.pop(arg), frame[arg])
         self._add(binding, value)
 
     def _add(self, binding: Binding, value: Any) -> None:
