@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from explorer.diagnostics.span import Span
+from explorer.diagnostics.surrogates import escaping
 
 
 class ExplorerError(Exception):
@@ -32,6 +33,7 @@ class ExplorerError(Exception):
         """The line of the user's source, if the error has one."""
         return self.span.line if self.span else None
 
+    @escaping
     def __str__(self) -> str:
         parts = []
         for words, span in ((self.message, self.span), *self.notes):

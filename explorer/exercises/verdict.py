@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Literal, TypeAlias
 
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.module import Module
 from explorer.pipeline.trace import Trace
 
@@ -42,16 +43,19 @@ class Verdict:
     def __bool__(self) -> bool:
         return self.ok
 
+    @escaping
     def __repr__(self) -> str:
         sign, words, _, _ = _LOOKS[self.status]
         return "\n".join(filter(None, [f"{sign} {words}: {self.title}", self.message, self.detail]))
 
+    @escaping
     def __str__(self) -> str:
         """With the counterexample's program, which a notebook shows in the widget instead."""
         program = [] if self.trace is None else ["The program:", _text(self.trace.source.after)]
         hint = [f"Hint: {self.hint}"] if self.hint else []
         return "\n".join([repr(self), *program, *hint])
 
+    @escaping
     def _repr_html_(self) -> str:
         """Inline styles only, which an untrusted notebook keeps."""
         sign, words, colour, tint = _LOOKS[self.status]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from explorer.diagnostics import RunError
+from explorer.diagnostics.surrogates import escaped
 from explorer.interpreter.scalars import numpy_type
 from explorer.interpreter.values import (
     RemoteTensor,
@@ -67,7 +68,7 @@ def run(machine: Machine, call: Call, frame: Frame) -> Run:
             return replace(function, captured=(*captured, *function.captured))
 
         case "print", [format, *values]:
-            print(_formatted(format, values))
+            print(escaped(_formatted(format, values)))
             return ()
         case "assert_op", [condition, format, *values]:
             if not truth(condition):

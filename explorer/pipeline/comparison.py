@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from explorer.diagnostics import ExplorerError
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.fingerprint import structural_equal
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
@@ -47,6 +48,7 @@ class Comparison:
     def _ipython_display_(self) -> None:
         self.widget()._ipython_display_()
 
+    @escaping
     def __repr__(self) -> str:
         from explorer.views.pipelines import comparison_text
 

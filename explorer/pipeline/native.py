@@ -15,6 +15,7 @@ from explorer.codegen.machines import machine_named
 from explorer.codegen.unit import generate
 from explorer.diagnostics import ExplorerError, did_you_mean
 from explorer.diagnostics.progress import progress
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.graph import Call
 from explorer.ir.loop_walk import bodies_in
 from explorer.ir.loops import Block, For, Statement, Statements, Store
@@ -98,6 +99,7 @@ class NativeCode:
             self._kernels[name] = KernelCode(locate_ir(text), self.machine)
         return self._kernels[name]
 
+    @escaping
     def assembly(self, kernel: str | None) -> str:
         """One kernel or all, with a comment wherever the code moves on to another source line."""
         names = self.module.kernels if kernel is None else [kernel]

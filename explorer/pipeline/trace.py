@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from explorer.diagnostics import ExplorerError, PassError, did_you_mean
 from explorer.diagnostics.progress import progress
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.module import Module
 from explorer.pipeline.step import Step, name_of, source_step, step_after
 from explorer.schedule import Schedule, steps_of
@@ -129,6 +130,7 @@ class Trace:
 
         display_trace(self)
 
+    @escaping
     def __repr__(self) -> str:
         width = max((len(step.name) for step in self.steps), default=0)
         lines = (f"  {step.name:{width}}  {step.summary}" for step in self.steps)

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any, NoReturn
 
 from explorer.diagnostics import ExplorerError, ShapeError
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir import dtypes
 from explorer.ir.scalar import Expr
 from explorer.symbolic import Dim, Symbol, symbols_in
@@ -30,6 +31,7 @@ class Index(Scalar):
         self.is_reduction = is_reduction
         self.keepdim = False
 
+    @escaping
     def __repr__(self) -> str:
         return f"Index({self.name}: {self.start} to {self.start + self.extent})"
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NoReturn
 
 from explorer.diagnostics import ExplorerError, ShapeError, did_you_mean
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir import dtypes
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.scalar import Buffer, Expr, Load
@@ -96,6 +97,7 @@ class Tensor(Buffer):
     def __iter__(self) -> NoReturn:
         raise TypeError(f"`{self.name}` has no elements until the kernel runs")
 
+    @escaping
     def __repr__(self) -> str:
         return f"Tensor({self.name}: {self.dtype}{shape_text(self.shape)})"
 

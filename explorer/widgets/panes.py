@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from explorer.diagnostics import ExplorerError
+from explorer.diagnostics.surrogates import escaping
 from explorer.pipeline.step import Step, source_step
 from explorer.pipeline.trace import Trace
 from explorer.views.graph import NO_GRAPH, visible_graph
@@ -54,6 +55,7 @@ class DiffPane(Pane):
     def static_html(self) -> str:
         return static.framed(static.diff_html(self.shown), static.remarks_html(self.shown))
 
+    @escaping
     def __repr__(self) -> str:
         return diff_text(self.shown) or "No change."
 
@@ -98,6 +100,7 @@ class ShapesPane(Pane):
     def static_html(self) -> str:
         return static.framed(static.shapes_html(self.shown))
 
+    @escaping
     def __repr__(self) -> str:
         rows = shapes_view(self.shown)["rows"]
         width = max((len(row["name"]) for row in rows), default=0)

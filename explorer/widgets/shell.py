@@ -14,6 +14,7 @@ from explorer.views.rail import stop_names
 from explorer.widgets.assets import script, styles
 from explorer.widgets.requests import answer
 from explorer.widgets.running import Running
+from explorer.widgets.wire import Wire
 
 _REMEMBERED_REPLIES = 64
 
@@ -46,6 +47,7 @@ class Shell(Running, anywidget.AnyWidget):
     first_requests: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, trace: Trace, step: int, **setup: Any) -> None:
+        self._wire = Wire()
         self.trace = trace
         self._replies: dict[str, Json] = {}
         id = uuid4().hex
@@ -55,6 +57,15 @@ class Shell(Running, anywidget.AnyWidget):
     def static_html(self) -> str:
         """The picture that a saved notebook keeps."""
         raise NotImplementedError
+
+    def get_state(self, key: Any = None, drop_defaults: bool = False) -> Any:
+        return self._wire.outward(super().get_state(key, drop_defaults))
+
+    def set_state(self, sync_data: Json) -> None:
+        super().set_state(self._wire.inward(sync_data))
+
+    def send(self, content: Json, buffers: Any = None) -> None:
+        super().send(self._wire.outward(content), buffers)
 
     def _answer(self, op: str, stop: Any, arguments: Json) -> Json:
         return answer(self.trace, op, stop, self.with_inputs(arguments))
@@ -69,10 +80,10 @@ class Shell(Running, anywidget.AnyWidget):
 
     def _reply(self, _widget: object, request: Json, _buffers: object) -> None:
         # The page sends a request again if it hears nothing, and a run must not happen twice.
-        id = request["id"]
+        id, arguments = request["id"], self._wire.inward(request["arguments"])
         if id not in self._replies:
             with watched(lambda status: self.send({"id": id, "progress": status})):
-                reply = self._answer(request["op"], request["stop"], request["arguments"])
+                reply = self._answer(request["op"], request["stop"], arguments)
             self._replies[id] = reply
         self.send({"id": id, **self._replies[id]})
         if len(self._replies) > _REMEMBERED_REPLIES:

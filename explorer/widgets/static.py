@@ -8,6 +8,7 @@ import base64
 from collections.abc import Iterable
 from html import escape
 
+from explorer.diagnostics.surrogates import escaping
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
 from explorer.views import Json
@@ -40,11 +41,11 @@ _ROLES = {
 _SIDES = {"before": ("−", "#fdf2e5", "#f9d9b0"), "after": ("+", "#eaf3fc", "#c9e0f7")}
 
 
+@escaping
 def framed(*parts: str) -> str:
     card = "border:1px solid #cdd3db;border-radius:8px;padding:12px 16px;font-size:13px"
     colours = "background-color:#fff;color:#1b2430"
-    inside = "".join(parts).encode(errors="backslashreplace").decode()  # any lone surrogate
-    return f'<div class="xp-static" style="{card};{colours}">{inside}</div>'
+    return f'<div class="xp-static" style="{card};{colours}">{"".join(parts)}</div>'
 
 
 def trace_html(trace: Trace) -> str:

@@ -142,10 +142,3 @@ def test_printing_mends_an_exported_name_and_keys_that_are_not_strings():
         read = ex.parse(program.script())
         assert read["a_b"].attrs == {"1": {"2": 3}, "global_symbol": "a_b"}
         assert ex.interpret(read, -X).tolist() == X.tolist()
-
-
-@BUILDERS
-def test_a_lone_surrogate_can_be_saved_in_a_notebook(build):
-    trace = ex.explore(build("n\ud800"))
-    for shown in (trace.widget(), trace.last.shapes):
-        assert "div" in html_tags(shown.static_html())

@@ -21,6 +21,7 @@ from explorer.analysis.shapes.records import (
 )
 from explorer.analysis.shapes.rules import RULES, DimSpec, listed_specs
 from explorer.diagnostics import ShapeError, did_you_mean
+from explorer.diagnostics.surrogates import escaped, escaping
 from explorer.ir.graph import Binding, Body, Call, Function, Tuple, Var
 from explorer.ir.module import Program, as_module
 from explorer.ir.types import VOID, AnyType, TensorType
@@ -200,6 +201,7 @@ class Analysis(Queries):
         """For `program.script(annotate=analysis.print_hook)`. It infers nothing."""
         return str(self[binding]) if self.has(binding) else "()"
 
+    @escaping
     def dump(self) -> str:
         """All stored records, and then all facts."""
         records = [f"  {var}: {self[var]}" for var in self._found.records]
@@ -267,9 +269,8 @@ class Analysis(Queries):
         if name not in self._warned and binding.var.type != VOID:
             self._warned.add(name)
             message = f"`{name}` has no shape rule, so its result is taken as declared."
-            warnings.warn(
-                f'{message} Give it one with @explorer.shapes.rule("{name}").', stacklevel=1
-            )
+            hint = f'Give it one with @explorer.shapes.rule("{name}").'
+            warnings.warn(escaped(f"{message} {hint}"), stacklevel=1)
         return None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from explorer.diagnostics import ShapeError, Span
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.identity import NodeId
 from explorer.symbolic import Cause, Dim, Relation, Symbol, evaluate
 from explorer.symbolic.dim import lone_apply
@@ -82,5 +83,6 @@ class Constraint:
     def _values(self, sizes: Mapping[str, int]) -> dict[Symbol, int]:
         return {x: sizes[x.name] for x in self.statement.symbols() if x.name in sizes}
 
+    @escaping
     def __repr__(self) -> str:
         return f"{self.statement}    {self.cause}"

@@ -9,6 +9,7 @@ from typing import Literal
 from explorer.analysis.shapes.ledger import Ledger
 from explorer.analysis.shapes.records import Record, TensorRecord, dims_of, paired_dims
 from explorer.diagnostics import ShapeError, Span
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.graph import Binding, Call, If, MatchCast, Var
 from explorer.ir.types import shape_text
 from explorer.ir.walk import leaves
@@ -60,12 +61,14 @@ class Explanation:
     steps: tuple[Step, ...] = ()
     counterexample: Sizes | None = None
 
+    @escaping
     def __repr__(self) -> str:
         width = max((len(step.fact) for step in self.steps), default=0)
         lines = [f"{self.verdict}: {self.claim}"]
         lines += (f"{i}. {x.fact:{width}}   {x.reason}" for i, x in enumerate(self.steps, 1))
         return "\n".join([*lines, self._example()] if self.counterexample else lines)
 
+    @escaping
     def _repr_html_(self) -> str:
         items = "".join(
             f"<li><code>{html.escape(step.fact)}</code> &emsp;{html.escape(step.reason)}</li>"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from explorer.diagnostics import ShapeError
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.types import shape_text
 from explorer.symbolic import Dim, Symbol, is_dim, symbols_in
 
@@ -44,6 +45,7 @@ class TensorRecord:
                     hint="Data is one entry at rank 0, or the constant length at rank 1.",
                 )
 
+    @escaping
     def __repr__(self) -> str:
         return f"shape[{_listed(self.shape, '...')}], data[{_listed(self.data, 'NULL')}]"
 
@@ -70,6 +72,7 @@ class TensorArrayRecord:
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", _checked(self.shape, "shape"))
 
+    @escaping
     def __repr__(self) -> str:
         return f"array of shape[{_listed(self.shape, '')}]"
 

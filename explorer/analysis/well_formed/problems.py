@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from explorer.diagnostics import Span
+from explorer.diagnostics.surrogates import escaping
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Report:
     def __bool__(self) -> bool:
         return not self.problems
 
+    @escaping
     def __repr__(self) -> str:
         lines = (f"{p.span.place}: {p.message}" if p.span else p.message for p in self.problems)
         return "\n".join(["Not well formed.", *lines]) if self.problems else "Well formed."

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import overload
 
 from explorer.diagnostics import ExplorerError, did_you_mean
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.loops import For, Store
 from explorer.pipeline.lineage.census import Census, Ref
 from explorer.pipeline.lineage.links import Links
@@ -60,6 +61,7 @@ class History(Sequence[Event]):
     def __getitem__(self, index: int | slice) -> Event | tuple[Event, ...]:
         return self.events[index]
 
+    @escaping
     def __repr__(self) -> str:
         shown = self.events[:_SHOWN]
         width = max(len(event.step) for event in shown)

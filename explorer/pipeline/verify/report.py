@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from explorer.diagnostics import ExplorerError, Span, did_you_mean
+from explorer.diagnostics.surrogates import escaping
 from explorer.diagnostics.wording import counted
 from explorer.ir.identity import NodeId
 from explorer.pipeline.step import Step
@@ -54,6 +55,7 @@ class Finding:
     def input_lines(self) -> list[str]:
         return [f"{name} = {_shown(value, len(name) + 3)}" for name, value in self.inputs.items()]
 
+    @escaping
     def __str__(self) -> str:
         parts = [self.message, self.where, self.span and self.span.excerpt(), self.detail]
         if self.inputs:
@@ -150,6 +152,7 @@ class Report:
         hint = did_you_mean(str(key), (verdict.step.name for verdict in self))
         raise ExplorerError(f"The report has no step {key!r}.", hint=hint)
 
+    @escaping
     def __repr__(self) -> str:
         width = max(len(verdict.step.name) for verdict in (self.source, *self))
         rows = [
@@ -159,6 +162,7 @@ class Report:
         finding = [str(self.finding)] if self.finding else []
         return "\n".join([self.headline, *finding, "", *rows, *self.notes])
 
+    @escaping
     def _repr_html_(self) -> str:
         """Inline styles only, which an untrusted notebook keeps."""
 
