@@ -2,14 +2,14 @@
 
     python -m benchmarks.growth [chain fan ...] [--sizes 10000,100000] [--until STAGE]
 
-Each program and size has a process to itself. Times are CPU time, and memory is the rise in the
-process's peak resident size. The program's result is checked against NumPy's.
+Each program and size has a process to itself. Times are CPU time, with that of LLVM's processes,
+and memory is the rise in the process's peak resident size. The result is checked against NumPy's.
 """
 
 import argparse
 import multiprocessing
+import os
 import resource
-import time
 
 import numpy as np
 
@@ -103,13 +103,16 @@ def measure(name, count, until):
     def peak():
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
+    def spent():
+        return sum(os.times()[:4])
+
     for stage in stages(*PROGRAMS[name](12)):  # imports and caches are not the program's cost
         if stage == until:
             break
     figures, before, work = {}, peak(), stages(*PROGRAMS[name](count))
-    start = time.process_time()
+    start = spent()
     for stage in work:
-        figures[f"{stage}, s"], start = time.process_time() - start, time.process_time()
+        figures[f"{stage}, s"], start = spent() - start, spent()
         if stage == until:
             break
     return {**figures, "memory, MB": peak() - before}
@@ -119,7 +122,7 @@ def main():
     options = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     options.add_argument("programs", nargs="*", default=[*PROGRAMS])
     options.add_argument("--sizes", default="10000,100000")
-    options.add_argument("--until", default="graph passes", metavar="STAGE")
+    options.add_argument("--until", default="compile", metavar="STAGE")
     args = options.parse_args()
 
     is_first = True

@@ -13,11 +13,13 @@ from dataclasses import dataclass, field
 from explorer.analysis.kernel_pattern import Pattern
 from explorer.ir.graph import Var
 from explorer.ir.identity import NodeId
+from explorer.ir.walk import leaves
 from explorer.passes.fusion.sites import Site, Sites
 from explorer.rewrite import Reason, Why
 from explorer.symbolic import Dim
 
 MAX_GROUP_SIZE = 64  # compile time grows faster than a kernel does
+MANY_OPERANDS = 16  # a group has only one call with so many, for the same reason
 
 NEEDED_OUTSIDE = Reason(
     "needed outside", "Besides `{user}`, something else needs it, so it has to be stored anyway."
@@ -39,6 +41,7 @@ NOT_ROWS = Reason(
 )
 OTHER_ROWS = Reason("other rows", "It works row by row, but `{user}` does not go by the same rows.")
 TOO_LARGE = Reason("group full", "The group of `{user}` already has {size} calls.")
+TOO_WIDE = Reason("many operands", "It reads many tensors, and so does the group of `{user}`.")
 
 
 @dataclass(eq=False)
@@ -46,12 +49,14 @@ class Group:
     last: Site
     members: list[Site] = field(default_factory=list)
     has_contraction: bool = False
+    is_wide: bool = False
     rows: tuple[Dim, ...] | None = None
     follows_rows: bool = True  # whether the work so far visits its input in row order
 
     def add(self, site: Site) -> None:
         self.members.append(site)
         self.has_contraction |= site.pattern is Pattern.CONTRACTION
+        self.is_wide |= _is_wide(site)
         self.rows = self.rows if site.rows is None else site.rows
         self.follows_rows &= site.pattern <= Pattern.BROADCAST or site.rows is not None
 
@@ -145,6 +150,8 @@ class Partition:
             return CONTRACTION(user=user)
         if len(group.members) >= MAX_GROUP_SIZE:
             return TOO_LARGE(user=user, size=MAX_GROUP_SIZE)
+        if group.is_wide and _is_wide(site):
+            return TOO_WIDE(user=user)
         if group.has_contraction:
             return not_before(user=user) if not_before else None
         if site.pattern is not Pattern.REDUCTION:
@@ -153,6 +160,10 @@ class Partition:
             return NOT_ROWS(user=user)
         same_rows = group.rows in (None, site.rows) and _lines_up(site, group)
         return None if same_rows and group.follows_rows else OTHER_ROWS(user=user)
+
+
+def _is_wide(site: Site) -> bool:
+    return sum(1 for _ in leaves(site.binding.value)) > MANY_OPERANDS  # one is the kernel
 
 
 def _lines_up(site: Site, group: Group) -> bool:
