@@ -14,4 +14,4 @@ MOST_VALUES = 8
 
 MOST_DEPTH = 64
 
-SUPPORT = ("fail", "status", "poll", "parallel", "claim", "reserve", "release")
+SUPPORT = ("fail", "sizes", "status", "poll", "parallel", "claim", "reserve", "release")

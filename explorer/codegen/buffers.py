@@ -61,7 +61,8 @@ def on_stack(e: Emitter, buffer: Buffer, shape: tuple[Dim, ...]) -> Memory | Non
 
 def allocate(e: Emitter, buffer: Buffer) -> Memory:
     code, sizes = e.code, sizes_of(e, buffer)
-    if memory := on_stack(e, buffer, tuple(map(e.integers.exact, sizes))):
+    dims = tuple(map(e.integers.exact, sizes))
+    if memory := on_stack(e, buffer, dims):
         return memory
 
     def impossible(*shape: int) -> str:
@@ -70,8 +71,11 @@ def allocate(e: Emitter, buffer: Buffer) -> Memory:
         return f"Cannot allocate `{buffer.name}` with shape {shown}: {why}."
 
     # Floats cannot wrap around, and they count exactly as far as any memory goes.
-    total, is_possible = constant(size_of(buffer.dtype), "float64"), constant(True, "bool")
-    for size in sizes:
+    fixed = bytes_of(buffer, dims) or 0
+    is_fixed = 0 < fixed <= LARGEST_SIZE
+    total = constant(fixed if is_fixed else size_of(buffer.dtype), "float64")
+    is_possible = constant(True, "bool")
+    for size in () if is_fixed else sizes:
         in_range = instruction(code, "icmp ule", size, constant(LARGEST_SIZE))
         is_possible = logical(e, "and", is_possible, in_range)
         factor = code.compute("float64", 1, f"uitofp {size} to double")

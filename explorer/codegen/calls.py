@@ -1,18 +1,21 @@
 """Both sides of a call: packing arguments into slots, and checking them on arrival (see `abi`)."""
 
+import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from explorer.analysis.well_formed.kernel_rules import argument_kind
 from explorer.codegen import abi
 from explorer.codegen.arithmetic import binary, cast, convert
 from explorer.codegen.control import require, stop_if_failed, store_slot, thread_field
 from explorer.codegen.counting import spend
-from explorer.codegen.emitter import Emitter
+from explorer.codegen.emitter import Emitter, Fault
 from explorer.codegen.expressions import evaluate_as
 from explorer.codegen.integers import LARGEST_SIZE, instruction
 from explorer.codegen.memory import address
 from explorer.codegen.values import Value, constant
-from explorer.diagnostics import RunError
+from explorer.diagnostics import RunError, Span
 from explorer.diagnostics.parameters import parameter_span
 from explorer.ir import dtypes
 from explorer.ir.arithmetic import as_expr
@@ -88,48 +91,67 @@ def _buffer_slots(e: Emitter, buffer: Buffer) -> list[Value | str]:
     return [address(e, buffer, memory, memory.offset), *sizes]
 
 
+@dataclass(frozen=True, eq=False)
+class _Axis:
+    """The size that a parameter declares, and the slot in which the actual one arrives."""
+
+    dim: Dim
+    slot: int
+    where: str
+    span: Span | None
+
+    @property
+    def is_fixed(self) -> bool:
+        return isinstance(self.dim, int) and 0 <= self.dim <= LARGEST_SIZE
+
+
 def emit_arrival(
     e: Emitter, name: str, kernel: Kernel, assumptions: Iterable[tuple[int, list[Symbol]]]
 ) -> None:
     """Unpack the slots, give the sizes their values, check every shape, and run the kernel."""
     code, slots = e.code, e.code.param("ptr", "slots")
-    positions = iter(range(1, 2**63))
+    positions = itertools.count(1)
 
-    def take(type: str, hint: str) -> str:
-        return code.define(type, f"load {type}, ptr {_slot(e, slots, next(positions))}", hint)
+    def take(type: str, hint: str, position: int) -> str:
+        return code.define(type, f"load {type}, ptr {_slot(e, slots, position)}", hint)
 
-    args, sizes = [], []
+    args, axes = [], []
     for param in kernel.params:
+        position = next(positions)
         if isinstance(param, Buffer):
-            args.append(f"ptr {take('ptr', param.name)}")
-            for axis in range(len(param.shape)):
-                sizes.append((param, axis, Value(take("i64", "size"), "int64")))
+            args.append(f"ptr {take('ptr', param.name, position)}")
+            span = parameter_span(kernel.span, param.name)
+            for number, dim in enumerate(param.shape):
+                axes.append(_Axis(dim, next(positions), f"axis {number} of `{param.name}`", span))
             continue
         if dtypes.is_float(param.dtype):
-            value = convert(code, Value(take("double", param.name), "float64"), param.dtype)
+            given = Value(take("double", param.name, position), "float64")
+            value = convert(code, given, param.dtype)
         else:
-            value = cast(e, Value(take("i64", param.name), "int64"), param.dtype)
+            value = cast(e, Value(take("i64", param.name, position), "int64"), param.dtype)
         e.symbols[param] = Value(value.ref, param.dtype)
         args.append(str(value))
 
+    sizes = {x: Value(take("i64", "size", x.slot), "int64") for x in axes if not x.is_fixed}
     origins: dict[Symbol, str] = {}
-    unchecked = []
-    for buffer, axis, size in sizes:
-        dim, where = buffer.shape[axis], f"axis {axis} of `{buffer.name}`"
-        e.span = parameter_span(kernel.span, buffer.name)
+    defining = set()
+    for axis, size in sizes.items():
+        dim, e.span = axis.dim, axis.span
         if isinstance(dim, Symbol) and dim not in e.symbols:
-            e.symbols[dim], origins[dim] = cast(e, size, dim.dtype), where
+            e.symbols[dim], origins[dim] = cast(e, size, dim.dtype), axis.where
             limit = min(LARGEST_SIZE, dtypes.integer_range(dim.dtype)[1])
-            _check_limit(e, f"`{name}`: {where}", size, limit)
+            _check_limit(e, f"`{name}`: {axis.where}", size, limit)
+            defining.add(axis)
+        elif dim not in origins:
+            _check_limit(e, f"`{name}`: {axis.where}", size, LARGEST_SIZE)
+    unchecked = (axis for axis in axes if axis not in defining)
+    for is_fixed, run in itertools.groupby(unchecked, lambda axis: axis.is_fixed):
+        if is_fixed:
+            _check_fixed_sizes(e, name, slots, list(run))
             continue
-        if not (dim in origins or (isinstance(dim, int) and dim <= LARGEST_SIZE)):
-            _check_limit(e, f"`{name}`: {where}", size, LARGEST_SIZE)
-        unchecked.append((buffer, axis, size))
-    for buffer, axis, size in unchecked:
-        e.span = parameter_span(kernel.span, buffer.name)
-        _check_size(
-            e, f"`{name}`: axis {axis} of `{buffer.name}`", buffer.shape[axis], size, origins
-        )
+        for axis in run:
+            e.span = axis.span
+            _check_size(e, f"`{name}`: {axis.where}", axis.dim, sizes[axis], origins)
     e.span = kernel.span
     _check_assumptions(e, name, list(assumptions))
 
@@ -141,6 +163,25 @@ def emit_arrival(
 def _check_limit(e: Emitter, where: str, size: Value, limit: int) -> None:
     is_allowed = instruction(e.code, "icmp ule", size, constant(limit))
     require(e, is_allowed, lambda n: f"{where} has size {n}, but the limit is {limit}.", [size])
+
+
+def _check_fixed_sizes(e: Emitter, name: str, slots: str, axes: list[_Axis]) -> None:
+    """A table compiles much sooner than a test and a branch for each size."""
+
+    def message(axis: _Axis, actual: int) -> str:
+        return f"`{name}`: {axis.where} has size {actual}, but must be {axis.dim}."
+
+    code, faults, rows = e.code, e.program.faults, []
+    for axis in axes:
+        faults.append(Fault(partial(message, axis), ("int64",), axis.span, None))
+        rows.append(f"[3 x i64] [i64 {axis.slot}, i64 {axis.dim}, i64 {len(faults)}]")
+    table = f"@sizes.{len(faults)}"
+    code.declare(f"{table} = private constant [{len(rows)} x [3 x i64]] [{', '.join(rows)}]")
+    args = ("ptr %thread", f"ptr {slots}", f"ptr {table}", f"i64 {len(rows)}")
+    going = code.fresh("ok")
+    agree = code.define("i1", code.call("i1", "explorer.sizes", *args), "agree")
+    code.branch(agree, going, code.function.done)
+    code.start(going)
 
 
 def _check_size(e: Emitter, where: str, dim: Dim, size: Value, origins: dict[Symbol, str]) -> None:

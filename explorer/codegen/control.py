@@ -3,7 +3,7 @@
 The lanes of a vector may disagree about a condition. Then both sides run, each under a mask.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
@@ -11,6 +11,7 @@ from explorer.codegen import abi
 from explorer.codegen.emitter import Emitter, Fault
 from explorer.codegen.integers import instruction, pick, resize
 from explorer.codegen.values import Value, constant, llvm_type
+from explorer.symbolic import Dim
 
 Arm: TypeAlias = Callable[[], Value | None]
 
@@ -30,7 +31,7 @@ def choose(
     `ragged`, if given, does all that is to be done when the test fails in any lane.
     """
     if test.lanes == 1:
-        return _branch(e, test, then, otherwise)
+        return branch(e, test, then, otherwise)
 
     def masked() -> Value | None:
         a = _under_mask(e, test, then)
@@ -41,17 +42,17 @@ def choose(
         return masked()
     # Usually only the last vector of a row is ragged, so the others get code without masks.
     every = test.every or _compare_bits(e, test, "eq", -1)
-    return _branch(
+    return branch(
         e, Value(every.ref, "bool", if_true=test.if_true), then, ragged or masked, likely=True
     )
 
 
-def _branch(
+def branch(
     e: Emitter, test: Value, then: Arm, otherwise: Arm | None, likely: bool = False
 ) -> Value | None:
     if test.ref in ("true", "false"):
         arm = then if test.ref == "true" else otherwise
-        with assuming(e, test if arm is then else Value("true", "bool", if_true=test.if_false)):
+        with assuming(e, test.if_true if arm is then else test.if_false):
             return arm() if arm else None
 
     code = e.code
@@ -61,7 +62,7 @@ def _branch(
     for label, arm, facts in ((first, then, test.if_true), (second, otherwise, test.if_false)):
         if arm:
             code.start(label)
-            with code.scope(), assuming(e, Value("true", "bool", if_true=facts)):
+            with code.scope(), assuming(e, facts):
                 results.append((arm(), code.function.label))
             code.jump(after)
     code.start(after)
@@ -82,20 +83,20 @@ def _under_mask(e: Emitter, test: Value, arm: Arm) -> Value | None:
 
     def run() -> Value | None:
         nonlocal result
-        with e.scope(mask=mask), assuming(e, test):
+        with e.scope(mask=mask), assuming(e, test.if_true):
             result = arm()
         return result
 
     def skip() -> Value | None:
         return result and Value("zeroinitializer", result.dtype, result.lanes)
 
-    return _branch(e, _compare_bits(e, mask, "ne", 0), run, skip)
+    return branch(e, _compare_bits(e, mask, "ne", 0), run, skip)
 
 
 @contextmanager
-def assuming(e: Emitter, test: Value) -> Iterator[None]:
+def assuming(e: Emitter, facts: Iterable[Dim]) -> Iterator[None]:
     with e.prover.scope():
-        for fact in test.if_true:
+        for fact in facts:
             e.prover.learn(fact)
         yield
 
@@ -125,8 +126,8 @@ def require(
         code.branch(holds.ref, passed, failed, likely=True)
         code.start(failed)
         with code.scope(), code.pinned():
-            wrong = negate(e, code.alike(test, *values)[0])
-            lane = _first_lane(e, _running(e, wrong)) if wrong.lanes > 1 else 0
+            tests = code.alike(test, *values)[0]
+            lane = _first_lane(e, _running(e, negate(e, tests))) if tests.lanes > 1 else 0
             _fail(e, message, [code.lane(value, lane) for value in values], hint)
         code.start(passed)
     for fact in test.if_true:

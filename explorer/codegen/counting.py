@@ -9,11 +9,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 
 from explorer.codegen import abi
-from explorer.codegen.control import thread_field
+from explorer.codegen.control import branch, thread_field
 from explorer.codegen.emitter import Emitter, Sweep
 from explorer.codegen.integers import instruction
 from explorer.codegen.values import Value, constant
-from explorer.ir.loop_walk import all_statements, bodies_in, parts_in
+from explorer.ir.loop_walk import all_statements, bodies_in, parts_of
 from explorer.ir.loops import CallKernel, For, Return, Statement, Statements
 from explorer.ir.scalar import Binary, Cast, Expr, Intrinsic, Literal
 from explorer.symbolic import Dim, Symbol
@@ -36,16 +36,11 @@ def most_trips(extent: Expr) -> int | None:
     return None
 
 
-@lru_cache(maxsize=512)
-def parts_of(statement: Statement) -> tuple[Expr, ...]:
-    """Every expression that `statement` evaluates itself. Each loop around it asks again."""
-    return tuple(parts_in(statement))
-
-
 def returns(loop: For) -> bool:
     return any(isinstance(statement, Return) for statement in all_statements(loop.body))
 
 
+@lru_cache(maxsize=256)  # each loop around it asks again
 def work_of(body: Statements) -> tuple[int, bool]:
     """The work in `body` that does not pay for itself, and whether that is all of its work."""
     total, is_all = 0, True
@@ -128,23 +123,29 @@ def repeat(
         spend(e, instruction(code, "mul", instruction(code, "sub", end, first), constant(work)))
         run(first, end)
 
-    # A short loop leaves paying to the loop around it; but a share must pay, to call in workers.
-    if not is_innermost or (not share and work_of((loop,))[1]):
-        run(first, end)
-    elif e.prover.bounds(count).high * work <= _STRIP or _is_one_pass(e, loop, count, work):
-        pay_and_run(first, end)
-    else:
-        length = max(_STRIP // max(work, 1), 1)
+    length = max(_STRIP // max(work, 1), 1)
+
+    def in_strips() -> None:
         with counting(e, f"{name}.strip", first, end, length) as start:
             stop = code.intrinsic("umin", instruction(code, "add", start, constant(length)), end)
             pay_and_run(start, stop)
+
+    # A short loop leaves paying to the loop around it; but a share must pay, to call in workers.
+    if not is_innermost or (not share and work_of((loop,))[1]):
+        run(first, end)
+    elif e.prover.bounds(count).high * work <= _STRIP:
+        pay_and_run(first, end)
+    elif _is_one_pass(e, loop, count, work):
+        is_short = code.compute("bool", 1, f"icmp ule {end}, {length}", "short")
+        branch(e, is_short, lambda: pay_and_run(first, end), in_strips, likely=True)
+    else:
+        in_strips()
 
 
 def _is_one_pass(e: Emitter, loop: For, trips: Dim, work: int) -> bool:
     """Whether this is light vector code, with a tile in registers, along one axis of a buffer.
 
-    That takes about as long as reading the axis does, and strips would slow it down if the axis
-    turns out to be short.
+    Strips would slow it down if the axis turns out to be short, so it is written without them too.
     """
     memories = list(e.buffers.values())
     has_tile = any(memory.private_to is e.code.function for memory in memories)

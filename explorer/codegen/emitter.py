@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.codegen.host import Machine
 from explorer.codegen.integers import Integers
-from explorer.codegen.prover import Prover, split
+from explorer.codegen.prover import Prover
+from explorer.codegen.scopes import Changes, Scoped
 from explorer.codegen.values import Value
 from explorer.codegen.writer import Function, Writer
 from explorer.diagnostics import RunError, Span
 from explorer.ir.loops import Block, For, Kernel, Statements
 from explorer.ir.scalar import Buffer
-from explorer.symbolic import Dim, Symbol, symbols_in
+from explorer.symbolic import Dim, Symbol
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Program:
     machine: Machine
     may_alias: bool  # whether some call passes one buffer twice
     reasons: bool  # if not, arithmetic has no polynomials, and nearly every index is checked
+    is_named: bool = True  # if not, values and labels are only numbered
     faults: list[Fault] = field(default_factory=list)
     declarations: dict[str, None] = field(default_factory=dict)
 
@@ -90,13 +91,14 @@ class Emitter:
         self, program: Program, name: str, statements: Callable[[Emitter, Statements], None]
     ) -> None:
         self.program = program
-        self.code = Writer(name, program.declarations, program.machine.is_gpu)
-        self.prover = Prover()
+        self.code = Writer(name, program.declarations, program.machine.is_gpu, program.is_named)
+        self._changes = Changes()
+        self.prover = Prover(self._changes)
         self.integers = Integers(self.code, self.prover, program.reasons)
         self._statements = statements
 
-        self.symbols: dict[Symbol, Value] = {}
-        self.buffers: dict[Buffer, Memory] = {}
+        self.symbols = Scoped[Symbol, Value](self._changes)
+        self.buffers = Scoped[Buffer, Memory](self._changes)
         self.pinned: set[Buffer] = set()  # scratch that must not be copied: viewed, or a copy
         self.span: Span | None = None
         self.result: tuple[str, str] | None = None  # where `return` stores, and as what dtype
@@ -111,17 +113,9 @@ class Emitter:
         self.contracts_updates = False  # whether `total = total + a * b` may
         self.copies = 1  # how often unrolling repeats the current statement
 
-    @contextmanager
-    def scope(self, **changes: Any) -> Iterator[None]:
+    def scope(self, **changes: Any) -> Changes:
         """Names and facts from inside are dropped after, and the changed attributes restored."""
-        changes |= {"symbols": self.symbols.copy(), "buffers": self.buffers.copy()}
-        saved = {name: getattr(self, name) for name in changes}
-        vars(self).update(changes)
-        try:
-            with self.prover.scope():
-                yield
-        finally:
-            vars(self).update(saved)
+        return self._changes.scope(self, changes)
 
     def run(self, body: Statements) -> None:
         with self.scope():
@@ -140,8 +134,6 @@ class Emitter:
 
     def as_ramp(self, dim: Dim) -> tuple[Dim, Dim] | None:
         """`(first, step)`, the same in all lanes, such that `dim` is `first + step * lane`."""
-        if self.lanes is None:
+        if self.lanes is None or isinstance(dim, int):
             return dim, 0
-        step, first = split(dim, self.lanes.symbol)
-        symbols = (*symbols_in(first), *symbols_in(step))
-        return None if any(map(self.integers.varies, symbols)) else (first, step)
+        return self.integers.as_ramp(dim, self.lanes.symbol)

@@ -31,6 +31,7 @@ class Integers:
         self._counters: set[Symbol] = set()
         self._lane: tuple[Symbol, int] | None = None  # the latest, and how many lanes it has
         self._assumed: dict[tuple[Atom, ...], int] = {}
+        self._ramps: dict[tuple[Dim, Symbol], tuple[Dim, Dim] | None] = {}
 
     def named(self, value: Value, low: float, high: float) -> Value:
         """`value`, with a new symbol for its polynomial."""
@@ -38,12 +39,20 @@ class Integers:
         self._values[symbol] = value
         return value.known_as(symbol)
 
-    def lane(self, numbers: Value) -> Value:
-        """The vector 0, 1, 2 and so on."""
-        value = self.named(numbers, 0, numbers.lanes - 1)
-        assert isinstance(value.dim, Symbol)
-        self._lane = value.dim, numbers.lanes
-        return value
+    def lane(self, count: int) -> Value:
+        """The vector 0, 1, 2 and so on. Unrolled copies of a loop mostly share its symbol."""
+        if self._lane is None or self._lane != (self._prover.latest, count):
+            numbers = Value(f"<{', '.join(f'i64 {i}' for i in range(count))}>", "int64", count)
+            symbol = self._prover.symbol(0, count - 1)
+            self._values[symbol], self._lane = numbers, (symbol, count)
+        return self._values[self._lane[0]].known_as(self._lane[0])
+
+    def as_ramp(self, dim: Dim, lane: Symbol) -> tuple[Dim, Dim] | None:
+        if (key := (dim, lane)) not in self._ramps:
+            step, first = split(dim, lane)
+            varies = any(self._values[x].lanes > 1 for x in (*symbols_in(first), *symbols_in(step)))
+            self._ramps[key] = None if varies else (first, step)
+        return self._ramps[key]
 
     def size(self, value: Value, low: int, high: int) -> Value:
         """A parameter that the shapes of buffers depend on."""
@@ -62,10 +71,6 @@ class Integers:
         self._prover.learn(trips - 1)
         self._prover.learn(trips - 1 - value.dim)
         return value
-
-    def varies(self, symbol: Symbol) -> bool:
-        """Whether `symbol` differs between the lanes of a vector."""
-        return self._values[symbol].lanes > 1
 
     def exact(self, value: Value) -> Dim:
         """A polynomial that equals `value`."""
@@ -179,6 +184,8 @@ class Integers:
 
     def emit(self, dim: Dim) -> Value:
         """Code that computes `dim` as an int64. Outer terms come first, to leave inner loops."""
+        if isinstance(dim, int):
+            return constant(dim)
         terms = terms_of(dim)
         last = terms.pop((), 0)
         total = None
@@ -188,8 +195,7 @@ class Integers:
                 factor = self._emit_atom(atom)
                 term = factor if term.ref == "1" else self._op("mul", factor, term)
             total = term if total is None else self._op("add", total, term)
-        if total is None:
-            return constant(last)
+        assert total
         return (self._op("add", total, constant(last)) if last else total).known_as(dim)
 
     def _emit_atom(self, atom: Atom) -> Value:
@@ -224,7 +230,8 @@ def replaced(dim: Dim, atom: Atom, by: Dim) -> Dim:
 
 
 def instruction(code: Writer, name: str, a: Value, b: Value) -> Value:
-    a, b = code.alike(a, b)
+    if a.lanes != b.lanes:
+        a, b = code.alike(a, b)
     dtype = "bool" if name.startswith(("icmp", "fcmp")) else a.dtype
     return code.compute(dtype, a.lanes, f"{name} {a}, {b.ref}")
 
@@ -236,8 +243,7 @@ def pick(code: Writer, test: Value, a: Value, b: Value) -> Value:
 
 def resize(code: Writer, value: Value, dtype: str) -> Value:
     """An integer or a boolean as an integer of another type."""
-    type = llvm_type(dtype, value.lanes)
-    if type == value.type:
+    if dtype == value.dtype or (type := llvm_type(dtype, value.lanes)) == value.type:
         return Value(value.ref, dtype, value.lanes)
     if value.dtype != "bool" and dtypes.bits(dtype) < dtypes.bits(value.dtype):
         name = "trunc"

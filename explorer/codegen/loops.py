@@ -36,13 +36,13 @@ def emit_loop(e: Emitter, loop: For) -> None:
             e.symbols[loop.var] = binary(e, "+", start, e.symbols[loop.var])
         e.run(loop.body)
 
-    has_trips = binary(e, ">", trips, constant(0))
-    if has_trips.ref != "true" and e.prover.proves(e.integers.exact(trips) - 1):
-        has_trips = constant(True, "bool")
-
     def whole(_: Value | None = None) -> None:
         with e.scope():
-            choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
+            if e.prover.proves(e.integers.exact(trips) - 1):
+                _by_kind(e, loop, trips, iteration)
+            else:
+                has_trips = binary(e, ">", trips, constant(0))
+                choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
 
     if loop in e.apart and _may_fork(e, loop):
         in_parallel(e, loop, constant(1), whole)  # one share, in a function of its own

@@ -14,13 +14,14 @@ The integers here are unbounded. `integers` deals with wrap-around.
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 
-from explorer.symbolic import Apply, Dim, Interval, Symbol, bounds, terms_of
+from explorer.codegen.scopes import Changes
+from explorer.symbolic import Apply, Compound, Dim, Interval, Symbol, bounds, terms_of
 from explorer.symbolic.dim import (
     Atom,
     TooComplexError,
+    atoms_of,
     exact_quotient,
     from_atom,
     from_terms,
@@ -31,16 +32,17 @@ _STEPS_PER_PROOF = 120
 
 
 class Prover:
-    def __init__(self) -> None:
+    def __init__(self, changes: Changes | None = None) -> None:
+        self._changes = changes or Changes()
         self._ranges: dict[Symbol, Interval] = {}
         self._bounds: dict[Dim, Interval] = {}
         self._facts: dict[Atom, list[Dim]] = {}  # filed under their innermost atoms
-        self._learned: list[Atom] = []
+        self.latest: Symbol | None = None
         self._steps_left = 0
 
     def symbol(self, low: float, high: float) -> Symbol:
         """A new unknown, inner to all the earlier ones."""
-        symbol = Symbol("", signed=low < 0)
+        symbol = self.latest = Symbol("", signed=low < 0)
         self._ranges[symbol] = Interval(low, high)
         return symbol
 
@@ -49,15 +51,9 @@ class Prover:
             found = self._bounds[dim] = bounds(dim, self._ranges)
         return found
 
-    @contextmanager
-    def scope(self) -> Iterator[None]:
+    def scope(self) -> Changes:
         """Facts that are learned inside are forgotten after."""
-        mark = len(self._learned)
-        try:
-            yield
-        finally:
-            while len(self._learned) > mark:
-                self._facts[self._learned.pop()].pop()
+        return self._changes.scope()
 
     def learn(self, fact: Dim) -> None:
         """Take it as known that `fact >= 0`."""
@@ -68,7 +64,7 @@ class Prover:
         if fact in self._facts.setdefault(atom, []):
             return
         self._facts[atom].append(fact)
-        self._learned.append(atom)
+        self._changes.undo.append(self._facts[atom].pop)
         for consequence in self._consequences(fact, atom):
             self.learn(consequence)
 
@@ -87,6 +83,8 @@ class Prover:
 
     def proves(self, goal: Dim) -> bool:
         """Whether `goal >= 0` follows from the facts."""
+        if isinstance(goal, int):
+            return goal >= 0
         self._steps_left = _STEPS_PER_PROOF
         try:
             return self._search(goal)
@@ -159,7 +157,7 @@ class Prover:
 
 
 def atoms_in(dim: Dim) -> set[Atom]:
-    return {atom for product in terms_of(dim) for atom in product}
+    return set(atoms_of(dim))
 
 
 @lru_cache(maxsize=4096)
@@ -181,8 +179,8 @@ def _is_outer(dim: Dim, atom: Atom) -> bool:
 
 def split(dim: Dim, atom: Atom) -> tuple[Dim, Dim]:
     """`(factor, rest)` such that `dim == factor * atom + rest`."""
-    if isinstance(dim, int):
-        return 0, dim
+    if not isinstance(dim, Compound):
+        return (1, 0) if dim is atom else (0, dim)
     factor, rest = {}, {}
     for product, weight in terms_of(dim).items():
         if atom in product:

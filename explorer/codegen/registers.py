@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from explorer.codegen.buffers import bytes_of, on_stack
-from explorer.codegen.counting import most_trips, parts_of
+from explorer.codegen.counting import most_trips
 from explorer.codegen.emitter import Emitter, Memory
-from explorer.ir.loop_walk import all_statements, subexpressions
+from explorer.ir.loop_walk import all_statements, parts_of, subexpressions
 from explorer.ir.loops import Block, CallKernel, For, Let, Store
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.symbolic import Symbol
@@ -31,7 +31,8 @@ def held_in_registers(e: Emitter, loop: For) -> Iterator[None]:
                 copies[buffer] = copy
                 move(buffer, copy, e.buffers[buffer])
     with e.scope(pinned=e.pinned | copies.keys()):
-        e.buffers.update(copies)
+        for buffer, copy in copies.items():
+            e.buffers[buffer] = copy
         yield
     for buffer, copy in copies.items():
         move(buffer, e.buffers[buffer], copy)

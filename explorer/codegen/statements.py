@@ -10,7 +10,7 @@ from explorer.codegen.emitter import Emitter, stated_count
 from explorer.codegen.expressions import evaluate, evaluate_as, evaluate_update
 from explorer.codegen.loops import emit_loop
 from explorer.codegen.values import constant
-from explorer.diagnostics import RunError, located
+from explorer.diagnostics import ExplorerError, RunError, located
 from explorer.ir import dtypes, loops
 from explorer.ir.loop_walk import all_statements, subexpressions
 from explorer.ir.scalar import Load
@@ -23,8 +23,10 @@ def emit_statements(e: Emitter, body: loops.Statements) -> None:
     try:
         for statement in body:
             e.code.statement, e.span = statement.id, statement.span or outer_span
-            with located(e.span):
-                _emit(e, statement)
+            _emit(e, statement)
+    except ExplorerError:
+        with located(e.span):
+            raise
     finally:
         e.code.statement, e.span = outer_id, outer_span
 
@@ -37,8 +39,10 @@ def _emit(e: Emitter, statement: loops.Statement) -> None:
             raise RunError("A CPU has no barriers or shuffles.", hint='Compile with target="cuda".')
         case loops.For():
             emit_loop(e, statement)
-        case loops.Block(where=where):
-            test = evaluate_as(e, where, "bool") if where is not None else constant(True, "bool")
+        case loops.Block() if statement.where is None:
+            _block(e, statement)
+        case loops.Block() if statement.where is not None:
+            test = evaluate_as(e, statement.where, "bool")
             block, ragged = (e.lanes and e.lanes.ragged) or (None, None)
             choose(
                 e, test, lambda: _block(e, statement), None, ragged if block is statement else None
@@ -83,7 +87,8 @@ def _block(e: Emitter, block: loops.Block) -> None:
     values = {axis.var: evaluate_as(e, axis.value, axis.var.dtype) for axis in block.axes}
     contracts = e.contracts or bool(block.attrs.get("contract"))
     with e.scope(contracts=contracts, prefetch_rows=stated_count(block.attrs, "prefetch_rows")):
-        e.symbols.update(values)
+        for var, value in values.items():
+            e.symbols[var] = value
         if block.init:
             is_first = constant(True, "bool")
             for axis in block.axes:

@@ -46,7 +46,7 @@ def whole_pieces_then_tail(e: Emitter, loop: For) -> Statements | None:
 
 def _split_at(outer: For) -> _Split | None:
     nest: list[For] = []
-    named: dict[Symbol, Expr] = {}
+    lets: list[Let] = []
     node: Statement | None = outer
     while isinstance(node, For) and node.body:
         nest.append(node)
@@ -54,11 +54,14 @@ def _split_at(outer: For) -> _Split | None:
         for statement in before:
             if not isinstance(statement, Let):
                 return None
-            named[statement.var] = substitute_expr(statement.value, named)
+            lets.append(statement)
 
     guards = conjuncts(node.where) if isinstance(node, Block) else []
     if not 0 < len(guards) <= _MOST_GUARDS:
         return None
+    named: dict[Symbol, Expr] = {}
+    for let in lets:
+        named[let.var] = substitute_expr(let.value, named)
     inside = {loop.var for loop in nest}
     spread = {x.var: x for x in nest if x.kind in ("unroll", "vectorized") and _is_from_zero(x)}
     for guard in guards:

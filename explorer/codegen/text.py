@@ -1,9 +1,9 @@
 """Laying out functions as the text of an LLVM module."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from explorer.codegen.writer import Function, flatten
+from explorer.codegen.writer import Function, Lines, flatten
 
 _LIKELY = '!0 = !{!"branch_weights", i32 2000, i32 1}'
 _DEBUG_HEADER = """\
@@ -48,10 +48,7 @@ def render(functions: Sequence[Function], declarations: Iterable[str], debug: bo
     return "\n".join(lines) + "\n"
 
 
-def _lines_of(function: Function) -> Iterator[tuple[str, int]]:
-    yield "entry:", 0
-    yield from flatten([function.prologue, function.body])
-    yield f"br label {function.done}", 0
-    yield f"{function.done[1:]}:", 0
-    yield from flatten(function.epilogue)
-    yield "ret void", 0
+def _lines_of(function: Function) -> list[tuple[str, int]]:
+    leaving: Lines = [(f"br label {function.done}", 0), (f"{function.done[1:]}:", 0)]
+    whole: Lines = [function.prologue, function.body, leaving, function.epilogue]
+    return flatten([("entry:", 0), *whole, ("ret void", 0)])

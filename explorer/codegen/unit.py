@@ -3,7 +3,6 @@
 Start reading at `statements`, which walks a kernel and leads to everything else.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,7 +31,6 @@ from explorer.symbolic.dim import TooComplexError
 
 ENTRY = "kernel0.call"
 
-_NAME = re.compile(r"((?<=%)[\w.]+|(?<=\n)[\w.]+(?=:\n))")  # of a local value, or a label
 _MOST_NESTS = 16  # in one function; LLVM's time grows with the square of their number
 
 
@@ -43,7 +41,6 @@ class Unit:
     declarations: list[str]
     faults: list[Fault]
     written: frozenset[int]  # the positions of the parameters that the kernel stores into
-    names: list[str]  # of the kernels in LLVM
 
     def readable(self) -> str:
         """For people: no argument handling, and the ids of statements as debug lines."""
@@ -53,34 +50,35 @@ class Unit:
         return render(self.functions, self.declarations + declared, debug=True)
 
     def runnable(self) -> str:
-        """For the compiler. Kernels that differ only in their names give the same text."""
-        text = render(self.arrivals + self.functions, self.declarations, debug=False)
-        parts = _NAME.split(text)  # with the names at the odd places
-        new = {name: f"v{number}" for number, name in enumerate(dict.fromkeys(parts[1::2]))}
-        parts[1::2] = map(new.__getitem__, parts[1::2])
-        text = "".join(parts)
-        numbers = {f"@{name}": f"@kernel{number}" for number, name in enumerate(self.names)}
-        return re.sub(r"@kernel\.\w+", lambda match: numbers.get(match[0], match[0]), text)
+        """For the compiler."""
+        return render(self.arrivals + self.functions, self.declarations, debug=False)
 
 
-def generate(kernels: Mapping[str, Kernel], name: str, machine: Machine) -> Unit:
+def generate(
+    kernels: Mapping[str, Kernel], name: str, machine: Machine, is_named: bool = True
+) -> Unit:
+    """Unless `is_named`, all is numbered, and kernels that differ only in names give one text."""
     try:
         with suppress(TooComplexError):
-            return _generate(kernels, name, machine, reasons=True)
-        return _generate(kernels, name, machine, reasons=False)
+            return _generate(kernels, name, machine, is_named, reasons=True)
+        return _generate(kernels, name, machine, is_named, reasons=False)
     except RecursionError:
         message = f"`{name}` nests its loops and expressions too deeply to compile."
         raise RunError(message, kernels[name].span, hint="Name some of the parts.") from None
 
 
-def _generate(kernels: Mapping[str, Kernel], name: str, machine: Machine, reasons: bool) -> Unit:
+def _generate(
+    kernels: Mapping[str, Kernel], name: str, machine: Machine, is_named: bool, reasons: bool
+) -> Unit:
     reached = {n: with_empty_reductions(kernel) for n, kernel in reachable(kernels, name).items()}
     written = written_params(Module(reached))
     # The prefix keeps a kernel called `exp` apart from the C library's.
     names = Names()
     functions = {n: "kernel." + names.fresh(identifier(n).replace(".", "_")) for n in reached}
+    if not is_named:
+        functions = {n: f"kernel{number}" for number, n in enumerate(reached)}
     may_alias = any(map(_passes_twice, reached.values()))
-    program = Program(reached, functions, machine, may_alias, reasons)
+    program = Program(reached, functions, machine, may_alias, reasons, is_named)
 
     bodies, arrivals = [], []
     for own_name, kernel in reached.items():
@@ -98,9 +96,7 @@ def _generate(kernels: Mapping[str, Kernel], name: str, machine: Machine, reason
                 "This processor cannot convert float16.", kernel.span, hint="Use float32."
             )
     declarations = list(program.declarations)
-    return Unit(
-        bodies, arrivals, declarations, program.faults, written[name], [*functions.values()]
-    )
+    return Unit(bodies, arrivals, declarations, program.faults, written[name])
 
 
 def _emit_kernel(

@@ -10,13 +10,13 @@ from typing import TypeAlias
 
 from explorer.codegen.arithmetic import binary
 from explorer.codegen.control import choose
-from explorer.codegen.counting import counting, parts_of, repeat
+from explorer.codegen.counting import counting, repeat
 from explorer.codegen.emitter import Emitter, Lanes, NotVectorizable
 from explorer.codegen.values import Value, constant
 from explorer.ir import dtypes
-from explorer.ir.loop_walk import all_statements
+from explorer.ir.loop_walk import all_statements, buffers_read
 from explorer.ir.loops import Alloc, Block, CallKernel, For, Let, Return, Store, View
-from explorer.ir.scalar import Binary, Load
+from explorer.ir.scalar import Binary
 from explorer.symbolic import Symbol
 
 _MOST_REGISTERS = 8  # in one value
@@ -29,7 +29,7 @@ Iteration: TypeAlias = Callable[[Value], None]  # writes the body, given the cou
 def try_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> bool:
     """Write `loop` with vectors; or, if that is not safe, write nothing and return False."""
     statements = all_statements(loop.body)
-    if any(isinstance(s, Alloc | View | CallKernel | Return) for s in statements):
+    if any(isinstance(s, (Alloc, View, CallKernel, Return)) for s in statements):
         return False
     return attempt(e, lambda: _in_vectors(e, loop, trips, iteration))
 
@@ -60,8 +60,7 @@ def in_lanes(
     ragged: tuple[Block, Callable[[], None]] | None = None,
 ) -> Lanes:
     """Run `count` iterations at once. Those from `end` on are masked off."""
-    numbers = Value(f"<{', '.join(f'i64 {i}' for i in range(count))}>", "int64", count)
-    lane = e.integers.lane(numbers)
+    lane = e.integers.lane(count)
     assert isinstance(lane.dim, Symbol)
     lanes = Lanes(count, lane.dim, ragged=ragged)
     # An all-true mask makes `choose` leave out the fast path, which a tail seldom takes.
@@ -127,9 +126,8 @@ def _guarded_block(loop: For) -> Block | None:
 
 def register_lanes(e: Emitter, loop: For) -> int:
     """How many of the widest elements that the loop touches fill a register."""
-    widest = 32
-    for statement in all_statements(loop.body):
-        for access in (statement, *parts_of(statement)):
-            if isinstance(access, Load | Store):
-                widest = max(widest, dtypes.bits(access.buffer.dtype))
+    statements = list(all_statements(loop.body))
+    touched = [s.buffer for s in statements if isinstance(s, Store)]
+    touched += [buffer for s in statements for buffer in buffers_read(s)]
+    widest = max([32, *(dtypes.bits(buffer.dtype) for buffer in touched)])
     return e.program.machine.vector_bits // widest

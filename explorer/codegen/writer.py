@@ -7,6 +7,7 @@ numbering), and outside every loop that its operands do not depend on (code moti
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,12 +33,14 @@ def identifier(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.]|^(?=\d|$)", "_", name[:60])
 
 
-def flatten(lines: Lines) -> Iterator[tuple[str, NodeId]]:
+def flatten(lines: Lines) -> list[tuple[str, NodeId]]:
+    flat = []
     for line in lines:
         if isinstance(line, list):
-            yield from flatten(line)
+            flat += flatten(line)
         else:
-            yield line
+            flat.append(line)
+    return flat
 
 
 @dataclass(eq=False)
@@ -56,9 +59,12 @@ class Function:
 class Writer:
     """Writes one function, and those that are split off from it."""
 
-    def __init__(self, name: str, declarations: dict[str, None], is_gpu: bool = False) -> None:
+    def __init__(
+        self, name: str, declarations: dict[str, None], is_gpu: bool, is_named: bool
+    ) -> None:
         self.is_gpu = is_gpu
-        self._names = Names(["thread", "entry"], separator=".")
+        self._names = Names(["thread", "entry"], separator=".") if is_named else None
+        self._numbers = itertools.count()
         self._declarations = declarations
         self._depths: dict[str, int] = {}  # how many loops surround each value
         self._known: list[dict[str, str]] = [{}]  # for each open scope: instruction -> its name
@@ -75,7 +81,8 @@ class Writer:
 
     def fresh(self, hint: str, type: str | None = None) -> str:
         """A new name: for a value of this type, defined here, or else for a label."""
-        name = "%" + self._names.fresh(identifier(hint))
+        names = self._names
+        name = "%" + names.fresh(identifier(hint)) if names else f"%v{next(self._numbers)}"
         if type:
             self.types[name], self._depths[name] = type, len(self._preheaders)
         return name
@@ -98,7 +105,8 @@ class Writer:
     ) -> str:
         """Write an instruction where we are, and name its result."""
         name = self.fresh(hint, type)
-        self.write(f"{name} = {instruction}", into)
+        lines = self.function.body if into is None else into
+        lines.append((f"{name} = {instruction}", self.statement))
         return name
 
     def pure(self, type: str, instruction: str, hint: str = "t", *, movable: bool = True) -> str:
@@ -109,9 +117,10 @@ class Writer:
         for known in reversed(self._known):
             if instruction in known:
                 return known[instruction]
-        operands = LOCAL_NAME.findall(instruction)
-        depth = max(map(self._depths.__getitem__, operands), default=0)
-        if movable and self._moves and depth < len(self._preheaders):
+        depth = len(self._preheaders)
+        if movable and self._moves:
+            depth = max([0, *map(self._depths.__getitem__, LOCAL_NAME.findall(instruction))])
+        if depth < len(self._preheaders):
             preheader, known = self._preheaders[depth]
             name = known[instruction] = self.define(type, instruction, hint, preheader)
             self._depths[name] = depth
@@ -120,7 +129,9 @@ class Writer:
         return name
 
     def compute(self, dtype: str, lanes: int, instruction: str, hint: str = "") -> Value:
-        name = self.pure(llvm_type(dtype, lanes), instruction, hint or instruction.split()[0])
+        name = self.pure(
+            llvm_type(dtype, lanes), instruction, hint or instruction.partition(" ")[0]
+        )
         return Value(name, dtype, lanes)
 
     def stack(self, type: str, hint: str) -> str:
@@ -133,9 +144,10 @@ class Writer:
 
     def call(self, result: str, callee: str, *args: object) -> str:
         """The text of a call to an external function, which this declares."""
-        types = ", ".join(_TYPE.findall(str(arg))[0] for arg in args)
+        texts = [*map(str, args)]
+        types = ", ".join([_TYPE.findall(text)[0] for text in texts])
         self._declarations[f"declare {result} @{callee}({types})"] = None
-        return f"call {result} @{callee}({', '.join(map(str, args))})"
+        return f"call {result} @{callee}({', '.join(texts)})"
 
     def intrinsic(self, name: str, *operands: Value, extra: str = "", flags: str = "") -> Value:
         """`llvm.<name>` of operands that have one type, which is also the result's."""

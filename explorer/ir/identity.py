@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
 
 from explorer.diagnostics import Span
 
 NodeId: TypeAlias = int
+T = TypeVar("T")
 
 new_id = itertools.count(1).__next__
 
@@ -18,6 +20,19 @@ class Node:
 
     id: NodeId = field(default_factory=new_id, repr=False)
     span: Span | None = field(default=None, repr=False)
+
+
+def edited(node: T, **changes: object) -> T:
+    """`dataclasses.replace` in a third of the time, for a class with slots and no checks to run."""
+    new = object.__new__(kind := type(node))
+    for name, assign in _slots_of(kind):  # type: ignore[arg-type]
+        assign(new, changes[name] if name in changes else getattr(node, name))
+    return new
+
+
+@cache
+def _slots_of(kind: type) -> list[tuple[str, Any]]:
+    return [(each.name, getattr(kind, each.name).__set__) for each in fields(kind)]
 
 
 class Names:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from typing import cast
+from weakref import WeakKeyDictionary
 
 from explorer.diagnostics import ShapeError
 from explorer.ir.graph import (
@@ -96,6 +97,9 @@ def result_type(params: tuple[Var, ...], body: Body, stated: Type | None = None)
     return inferred if stated is None or fit(inferred, stated) is Fit.ALWAYS else stated
 
 
+_signatures = WeakKeyDictionary[Kernel, FuncType]()
+
+
 def signature_of(function: Function | Kernel | ExternFunc) -> FuncType:
     if isinstance(function, ExternFunc):
         return FuncType(None, AnyType(), pure=False)
@@ -104,12 +108,14 @@ def signature_of(function: Function | Kernel | ExternFunc) -> FuncType:
         # A function type has no names for its parameters, so it cannot refer to them.
         signature = FuncType(params, function.return_type, function.pure)
         return cast(FuncType, erase(signature, set(function.params).__contains__))
-    params = tuple(
-        TensorType(param.shape, param.dtype) if isinstance(param, Buffer) else PrimType(param.dtype)
-        for param in function.params
-    )
-    result = PrimType(function.return_dtype) if function.return_dtype else VOID
-    return FuncType(params, result, pure=not _has_effects(function))
+    if function not in _signatures:
+        params = tuple(
+            TensorType(x.shape, x.dtype) if isinstance(x, Buffer) else PrimType(x.dtype)
+            for x in function.params
+        )
+        result = PrimType(function.return_dtype) if function.return_dtype else VOID
+        _signatures[function] = FuncType(params, result, pure=not _has_effects(function))
+    return _signatures[function]
 
 
 def _has_effects(kernel: Kernel) -> bool:

@@ -1,11 +1,12 @@
 """Looking inside scalar expressions and loop statements, and rebuilding them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
+from functools import lru_cache
 from operator import attrgetter, is_
 from typing import Any, TypeVar
 
-from explorer.ir.identity import Node, new_id
+from explorer.ir.identity import Node, edited, new_id
 from explorer.ir.loops import (
     Alloc,
     Assert,
@@ -24,12 +25,12 @@ from explorer.ir.loops import (
     Store,
     View,
 )
-from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Intrinsic, Load, Not, Select
+from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Intrinsic, Literal, Load, Not, Select
 from explorer.symbolic import Symbol, symbols_in
 
 T = TypeVar("T")
 
-# A table, since every walk asks this of every node, and a `match` takes several times as long.
+# Tables, since every walk asks these of every node, and a `match` takes several times as long.
 _OPERANDS_OF: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
     Binary: attrgetter("left", "right"),
     Load: attrgetter("indices"),
@@ -44,7 +45,19 @@ _BODIES_OF: dict[type, Callable[[Any], tuple[Statements, ...]]] = {
     Block: attrgetter("init", "body"),
     IfElse: attrgetter("then", "otherwise"),
 }
-_EXPRESSIONS = frozenset(Expr.__args__)
+_EXPRESSIONS_OF: dict[type, Callable[[Any], Sequence[Expr]]] = {
+    For: attrgetter("start", "extent"),
+    Store: lambda store: (*store.indices, store.value),
+    Block: lambda block: [
+        *(x for axis in block.axes for x in (axis.start, axis.extent, axis.value)),
+        *(() if block.where is None else (block.where,)),
+    ],
+    **dict.fromkeys((Let, Evaluate, Return), lambda statement: (statement.value,)),
+    **dict.fromkeys((IfElse, Assert), lambda statement: (statement.condition,)),
+    View: lambda view: [end for ends in view.region.ranges for end in ends],
+    CallKernel: lambda call: [arg for arg in call.args if isinstance(arg, Expr)],
+    Attribute: lambda note: [x for x in (note.subject, note.value) if isinstance(x, Expr)],
+}
 _PLAIN_FIELDS = ("id", "span", "name", "kind", "thread", "attrs")
 _INNER_FIELDS = {
     cls: [field.name for field in fields(cls) if field.name not in _PLAIN_FIELDS]
@@ -84,7 +97,17 @@ def subexpressions(*exprs: Expr) -> Iterator[Expr]:
 
 
 def symbols_of(*exprs: Expr) -> set[Symbol]:
-    return {part for part in subexpressions(*exprs) if isinstance(part, Symbol)}
+    found, pending = set(), [*exprs]
+    for part in pending:
+        if isinstance(part, Symbol):
+            found.add(part)
+        elif parts := _OPERANDS_OF.get(type(part)):
+            pending += parts(part)
+    return found
+
+
+def loads_in(*exprs: Expr) -> list[Load]:
+    return [part for part in subexpressions(*exprs) if isinstance(part, Load)]
 
 
 def map_expr(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -97,7 +120,7 @@ def map_expr(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 
 def substitute_expr(expr: Expr, values: Mapping[Symbol, Expr]) -> Expr:
-    return map_expr(expr, lambda part: values.get(part, part) if isinstance(part, Symbol) else part)
+    return rebuild(expr, values)
 
 
 def bodies_in(statement: Statement) -> tuple[Statements, ...]:
@@ -122,33 +145,27 @@ def owned_allocs(body: Statements) -> list[Alloc]:
     return [a for a in allocs if all(local.isdisjoint(symbols_in(d)) for d in a.buffer.shape)]
 
 
-def expressions_in(statement: Statement) -> Iterator[Expr]:
+def expressions_in(statement: Statement) -> Sequence[Expr]:
     """The expressions that `statement` evaluates itself, outside its bodies."""
-    parts: Iterable[object] = ()
-    match statement:
-        case For():
-            return iter((statement.start, statement.extent))
-        case Store():
-            return iter((*statement.indices, statement.value))
-        case Block():
-            found = [x for axis in statement.axes for x in (axis.start, axis.extent, axis.value)]
-            return iter(found if statement.where is None else [*found, statement.where])
-        case Let() | Evaluate() | Return():
-            parts = (statement.value,)
-        case IfElse() | Assert():
-            parts = (statement.condition,)
-        case View():
-            parts = (end for ends in statement.region.ranges for end in ends)
-        case CallKernel():
-            parts = statement.args
-        case Attribute():
-            parts = (statement.subject, statement.value)
-    return (part for part in parts if isinstance(part, Expr))
+    own = _EXPRESSIONS_OF.get(type(statement))
+    return own(statement) if own else ()
+
+
+@lru_cache(maxsize=2048)
+def parts_of(statement: Statement) -> tuple[Expr, ...]:
+    """`expressions_in` the statement, and everything inside those. Many walks ask for them."""
+    return tuple(subexpressions(*expressions_in(statement)))
 
 
 def parts_in(*statements: Statement) -> list[Expr]:
-    """`expressions_in` each of the statements, and everything inside those."""
-    return [x for s in statements for expr in expressions_in(s) for x in subexpressions(expr)]
+    return [part for statement in statements for part in parts_of(statement)]
+
+
+@lru_cache(maxsize=2048)
+def buffers_read(statement: Statement) -> tuple[Buffer, ...]:
+    """The buffers that `statement` itself reads, in order of appearance."""
+    trees = [expr for expr in expressions_in(statement) if type(expr) in _OPERANDS_OF]
+    return tuple({load.buffer: None for load in loads_in(*trees)}) if trees else ()
 
 
 def acting_statements(body: Statements) -> list[Statement]:
@@ -165,19 +182,19 @@ def defined_by(statement: Statement) -> list[Symbol]:
     """What the statement defines: for its bodies if it has any, else for what follows."""
     if isinstance(statement, Block):
         return [axis.var for axis in statement.axes]
-    return [statement.var] if isinstance(statement, For | Let) else []
+    return [statement.var] if isinstance(statement, (For, Let)) else []
 
 
 def map_bodies(statement: Statement, change: Callable[[Statements], Statements]) -> Statement:
     """The statement with `change` applied to each of its bodies."""
     match statement:
         case For() | Attribute():
-            return replace(statement, body=change(statement.body))
+            return edited(statement, body=change(statement.body))
         case Block():
-            return replace(statement, init=change(statement.init), body=change(statement.body))
+            return edited(statement, init=change(statement.init), body=change(statement.body))
         case IfElse():
             then, otherwise = change(statement.then), change(statement.otherwise)
-            return replace(statement, then=then, otherwise=otherwise)
+            return edited(statement, then=then, otherwise=otherwise)
     return statement
 
 
@@ -185,7 +202,7 @@ def rebuild(
     node: T,
     values: Mapping[Symbol, Expr] | None = None,
     buffers: Mapping[Buffer, Buffer] | None = None,
-    change: Callable[[Expr], Expr] = lambda expr: expr,
+    change: Callable[[Expr], Expr] | None = None,
     *,
     copy: bool = False,
 ) -> T:
@@ -196,25 +213,28 @@ def rebuild(
     """
     new_values, new_buffers = values or {}, buffers or {}
 
-    def on_expr(expr: Expr) -> Expr:
-        if isinstance(expr, Symbol):
-            expr = new_values.get(expr, expr)
-        elif isinstance(expr, Load) and expr.buffer in new_buffers:
-            expr = Load(new_buffers[expr.buffer], expr.indices)
-        return change(expr)
-
     def visit(part: Any) -> Any:
-        if type(part) in _EXPRESSIONS or isinstance(part, Symbol):
-            return map_expr(part, on_expr)
-        if isinstance(part, tuple):
+        kind = type(part)
+        if kind is tuple:
             items = tuple(map(visit, part))
             return part if all(map(is_, part, items)) else items
-        if names := _INNER_FIELDS.get(type(part)):
-            edits = {n: new for n in names if (new := visit(old := getattr(part, n))) is not old}
-            if copy and isinstance(part, Node):
-                edits["id"] = new_id()
-            return replace(part, **edits) if edits else part
-        return new_buffers.get(part, part) if isinstance(part, Buffer) else part
+        if kind in _OPERANDS_OF:
+            operands = tuple(map(visit, old := _OPERANDS_OF[kind](part)))
+            if kind is Load and part.buffer in new_buffers:
+                part = Load(new_buffers[part.buffer], operands)
+            elif not all(map(is_, old, operands)):
+                part = with_operands(part, operands)
+        elif kind in _INNER_FIELDS:
+            edits = {"id": new_id()} if copy and isinstance(part, Node) else {}
+            for name in _INNER_FIELDS[kind]:
+                if (old := getattr(part, name)) is not None and (new := visit(old)) is not old:
+                    edits[name] = new
+            return edited(part, **edits) if edits else part
+        elif isinstance(part, Symbol):
+            part = new_values.get(part, part)
+        elif kind is not Literal:
+            return new_buffers.get(part, part) if isinstance(part, Buffer) else part
+        return change(part) if change else part
 
     result: T = visit(node)
     return result

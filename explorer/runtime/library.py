@@ -61,7 +61,7 @@ class KernelLibrary:
 
     def launcher(self, name: str) -> Launcher:
         if name not in self._launchers:
-            unit = self._unit(name, host())
+            unit = self._unit(name, host(), is_named=False)
             self._launchers[name] = Launcher(name, self.kernels[name], unit, self.threads)
         return self._launchers[name]
 
@@ -90,10 +90,10 @@ class KernelLibrary:
     def assembly(self) -> str:
         return "\n".join(map(self.assembly_of, self))
 
-    def _unit(self, name: str, machine: Machine) -> Unit:
+    def _unit(self, name: str, machine: Machine, is_named: bool = True) -> Unit:
         if name not in self.kernels:
             raise RunError(f"There is no kernel `{name}`.", hint=did_you_mean(name, self.kernels))
-        return generate(self.kernels, name, machine)
+        return generate(self.kernels, name, machine, is_named)
 
 
 def thread_count(threads: int | None) -> int:

@@ -51,6 +51,34 @@ done:
   ret void
 }
 
+; Whether the slots hold the right sizes. A row of the table has a slot, its size, and a fault.
+define i1 @explorer.sizes(ptr %thread, ptr %slots, ptr %table, i64 %rows) {
+entry:
+  br label %each
+each:
+  %i = phi i64 [0, %entry], [%i.next, %next]
+  %row.at = getelementptr [3 x i64], ptr %table, i64 %i
+  %row = load [3 x i64], ptr %row.at
+  %slot = extractvalue [3 x i64] %row, 0
+  %wanted = extractvalue [3 x i64] %row, 1
+  %size.at = getelementptr i64, ptr %slots, i64 %slot
+  %size = load i64, ptr %size.at
+  %agrees = icmp eq i64 %size, %wanted
+  br i1 %agrees, label %next, label %wrong
+next:
+  %i.next = add i64 %i, 1
+  %more = icmp ult i64 %i.next, %rows
+  br i1 %more, label %each, label %right
+right:
+  ret i1 true
+wrong:
+  %value.at = getelementptr %Thread, ptr %thread, i64 0, i32 5
+  store i64 %size, ptr %value.at
+  %fault = extractvalue [3 x i64] %row, 2
+  call void @explorer.fail(ptr %thread, i64 %fault)
+  ret i1 false
+}
+
 ; Called when a thread's fuel runs out. Says whether it must stop.
 define i1 @explorer.poll(ptr %thread) {
 entry:

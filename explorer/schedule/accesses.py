@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from explorer.ir.arithmetic import ExprLike, as_dim, as_expr, binary, cast
 from explorer.ir.dtypes import integer_range
 from explorer.ir.empty_reductions import conjuncts
-from explorer.ir.loop_walk import expressions_in, operands_of
+from explorer.ir.loop_walk import buffers_read, expressions_in, operands_of
 from explorer.ir.loops import Block, For, Let, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Cast, Expr, Literal, Load, Select
 from explorer.schedule.ranges import Ends, Ranges, mentions, rejoined
@@ -32,9 +32,10 @@ class Place:
     ranges: Ranges = field(default_factory=Ranges)
 
     def __post_init__(self) -> None:
-        self._inner: dict[Hashable, Place] = {}
         self._accesses: dict[Statement, list[Access]] = {}
-        # By identity, since hashing a tree takes about as long as working it out.
+        # By identity, since hashing a tree takes about as long as working it out. Each entry keeps
+        # its tree alive, so that no other can take its address.
+        self._inner: dict[Hashable, tuple[Statement, Place]] = {}
         self._dims: dict[int, tuple[Expr, Dim | None]] = {}
 
     def accesses(self, statement: Statement) -> list[Access]:
@@ -56,10 +57,10 @@ class Place:
 
     def _dim(self, expr: Expr) -> Dim | None:
         match expr:
-            case Cast(dtype, operand):
-                return self._unless_wrapped(self.dim(operand), dtype)
-            case Binary(op, left, right) if op in OPERATIONS:
-                a, b = self.dim(left), self.dim(right)
+            case Cast():
+                return self._unless_wrapped(self.dim(expr.operand), expr.dtype)
+            case Binary() if (op := expr.op) in OPERATIONS:
+                a, b = self.dim(expr.left), self.dim(expr.right)
                 if a is not None and b is not None and not (op in ("//", "%") and b == 0):
                     result = OPERATIONS[op](a, b)
                     if op == "*":
@@ -85,37 +86,53 @@ class Place:
             if isinstance(test, Binary):
                 a, b = self.dim(test.left), self.dim(test.right)
                 if a is not None and b is not None:
-                    gaps = {"<": [b - a - 1], "<=": [b - a], ">": [a - b - 1], ">=": [a - b]}
-                    facts += {**gaps, "==": [a - b, b - a]}.get(test.op, [])
+                    gap = int(test.op in ("<", ">"))
+                    facts += [a - b - gap] if test.op in (">", ">=", "==") else []
+                    facts += [b - a - gap] if test.op in ("<", "<=", "==") else []
         return replace(self, ranges=self.ranges.with_facts(facts)) if facts else self
 
     def inside(self, statement: Statement) -> Place:
         """The place in the body of a loop or block, or after a `Let`."""
+        if isinstance(statement, For):
+            head: Hashable = statement.id, statement.var, id(statement.start), id(statement.extent)
+        elif isinstance(statement, Block):
+            head = id(statement.axes), id(statement.where)
+        else:
+            head = statement
+        if head not in self._inner:
+            self._inner[head] = statement, self._inside(statement)
+        return self._inner[head][1]
+
+    def _inside(self, statement: Statement) -> Place:
         match statement:
-            case For(var, start, extent):
-                if (key := (statement.id, var, start, extent)) not in self._inner:
-                    ranges = self.ranges.with_loop(var, self.ends(start, extent))
-                    self._inner[key] = Place((*self.loops, statement), self.values, ranges)
-                return self._inner[key]
-            case Block(axes=axes, where=where):
-                return self._defining(tuple((axis.var, axis.value) for axis in axes), where)
+            case For():
+                ends = self.ends(statement.start, statement.extent)
+                ranges = self.ranges.with_loop(statement.var, ends)
+                return Place((*self.loops, statement), self.values, ranges)
+            case Block():
+                names = [(axis.var, axis.value) for axis in statement.axes]
+                return self._defining(names, statement.where)
             case Let(var, value):
-                return self._defining(((var, value),), None)
+                return self._defining([(var, value)], None)
         return self
 
-    def _defining(self, names: tuple[tuple[Symbol, Expr], ...], given: Expr | None) -> Place:
-        if (place := self._inner.get((names, given))) is None:
-            values = dict(self.values)
-            place = self._inner[names, given] = Place(
-                self.loops, values, self.assuming(given).ranges
-            )
-            for var, value in names:
-                values[var] = place.dim(value)
-            place._dims.clear()  # they date from before all the names had values
+    def _defining(self, names: list[tuple[Symbol, Expr]], given: Expr | None) -> Place:
+        values = dict(self.values)
+        place = Place(self.loops, values, (self if given is None else self.assuming(given)).ranges)
+        for var, value in names:
+            values[var] = place.dim(value)
+        place._dims.clear()  # they date from before all the names had values
         return place
 
 
-@dataclass(frozen=True, eq=False)
+def written_dim(expr: Expr) -> Dim | None:
+    """`expr` in normal form, in terms of the symbols that it names."""
+    if isinstance(expr, Literal) and expr.dtype in _INDEX_TYPES:
+        return int(expr.value)
+    return Place().dim(expr)
+
+
+@dataclass(eq=False)
 class Access:
     """One read or write of `element`. An index that cannot be reasoned about is None."""
 
@@ -124,9 +141,8 @@ class Access:
     statement: Statement
     place: Place
 
-    @property
-    def buffer(self) -> Buffer:
-        return self.element.buffer
+    def __post_init__(self) -> None:
+        self.buffer: Buffer = self.element.buffer
 
     @cached_property
     def indices(self) -> tuple[Dim | None, ...]:
@@ -142,10 +158,10 @@ def accesses_of(statement: Statement, place: Place) -> Iterator[Access]:
         for position, operand in enumerate(operands_of(expr)):
             if isinstance(expr, Select) and expr.lazy and position == 1:
                 yield from reads(operand, place.assuming(expr.condition))
-            else:
+            elif not isinstance(operand, (Symbol, Literal)):
                 yield from reads(operand, place)
 
-    for expr in expressions_in(statement):
+    for expr in expressions_in(statement) if buffers_read(statement) else ():
         yield from reads(expr, place)
     if isinstance(statement, Store):
         yield Access(Load(statement.buffer, statement.indices), True, statement, place)
@@ -180,6 +196,8 @@ def divisions(dim: Dim) -> Iterator[Apply]:
 
 def index_expr(dim: Dim, dtype: str) -> Expr:
     """A computed index as an expression of this dtype, its largest stride first."""
+    if isinstance(dim, Symbol) and dim.dtype == dtype:
+        return dim
     terms = sorted(terms_of(dim).items(), key=lambda t: (t[1] < 0, not t[0], -len(t[0]), -t[1]))
     if len(terms) < 2:
         return cast(as_expr(dim), dtype)
@@ -201,5 +219,5 @@ def digits_of(index: Dim, sizes: Sequence[Dim]) -> list[Dim]:
 @lru_cache(maxsize=512)
 def normalised(expr: Expr) -> Expr:
     """An index in normal form, if it has one."""
-    dim = None if isinstance(expr, Symbol | Literal | Load) else Place().dim(expr)
+    dim = None if isinstance(expr, (Symbol, Literal, Load)) else written_dim(expr)
     return expr if dim is None else index_expr(dim, expr.dtype)

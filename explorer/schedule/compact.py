@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from explorer.ir.arithmetic import binary
 from explorer.ir.empty_reductions import conjunction, with_empty_reductions
+from explorer.ir.identity import edited
 from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Block, For, IfElse, Kernel, Statement, Store
 from explorer.ir.scalar import Expr
@@ -20,31 +21,29 @@ from explorer.schedule.dependence import carried
 from explorer.schedule.launches import launches, reduction_threads
 from explorer.schedule.ownership import sharing_threads, with_loop_axes, with_owner
 from explorer.schedule.ranges import mentions
-from explorer.schedule.tree import Indices, Tree, rewritten
+from explorer.schedule.tree import Indices, Layout, Tree, rewritten
 from explorer.symbolic import Dim, maximum, substitute
 
 
 def compact(tree: Tree) -> Kernel:
     caches = [alloc for alloc in tree.allocs.values() if alloc.id in tree.caches]
-    for alloc in caches:
-        tree = _sink(tree, alloc)
+    tree = _moved(tree, {alloc: home for alloc in caches if (home := _home_of(tree, alloc))})
     sharing = {alloc: sharing_threads(tree, alloc) for alloc in caches}
-    for alloc in caches:
-        if tree.parent(alloc):
-            tree = _shrink(tree, alloc, sharing[alloc])
+    smaller = (_shrunk(tree, alloc, sharing[alloc]) for alloc in caches if tree.parent(alloc))
+    tree = tree.with_layouts(*filter(None, smaller))
     if launches(tree):
         for alloc in caches:
             tree = with_owner(tree, alloc.id, sharing[alloc])
         shared = [x for x in tree.blocks if _uses_loops(tree, x) and reduction_threads(tree, x)]
         tree = tree.edit({block: [with_loop_axes(tree, block)] for block in shared})
-    for block in [block for block in tree.blocks if _uses_loops(tree, block) and block.init]:
+    for block in [block for block in tree.blocks if block.init and _uses_loops(tree, block)]:
         tree = replace(tree, kernel=with_empty_reductions(tree.kernel, only=block))
     blocks = [block for block in tree.blocks if _uses_loops(tree, block)]
     return tree.edit({block: [_without_axes(block)] for block in blocks}).kernel
 
 
-def _sink(tree: Tree, alloc: Alloc) -> Tree:
-    """Moves `alloc` into each loop that holds all its uses and passes no value on to the next."""
+def _home_of(tree: Tree, alloc: Alloc) -> For | None:
+    """`alloc` can move into each loop that holds all its uses and passes no value to the next."""
     paths = [tree.path(user) for user in tree.users(alloc.buffer)]
     loops: list[For] = []
     for holders in list(zip(*paths, strict=False))[len(tree.path(alloc)) - 1 :]:
@@ -57,16 +56,22 @@ def _sink(tree: Tree, alloc: Alloc) -> Tree:
     while loops and loops[0] not in (carrying := carried(tree, loops, alloc.buffer)):
         passed = loops.index(carrying[0]) if carrying else len(loops)
         home, loops = loops[passed - 1], loops[passed:]
-    if home is None:
-        return tree
-    return tree.edit({alloc: [], home: [replace(home, body=(alloc, *home.body))]})
+    return home
 
 
-def _shrink(tree: Tree, alloc: Alloc, sharing: list[For]) -> Tree:
+def _moved(tree: Tree, homes: dict[Alloc, For]) -> Tree:
+    tree = tree.edit(dict.fromkeys(homes, ()))
+    for id in dict.fromkeys(home.id for home in homes.values()):
+        home, arriving = tree.loop(id), [x for x in reversed(homes) if homes[x].id == id]
+        tree = tree.edit({home: [edited(home, body=(*arriving, *home.body))]})
+    return tree
+
+
+def _shrunk(tree: Tree, alloc: Alloc, sharing: list[For]) -> Layout | None:
     old, ranges = alloc.buffer, tree.place(alloc).ranges
     users = tree.users(old)
     if not all(isinstance(user, Store) for user in users):
-        return tree
+        return None
     accesses = list(tree.accesses(users, old))
     once = {v: ends[0] for v, ends in ranges.loops.items() if ends and ends[0] == ends[1]}
     resting = [var for var in ranges.loops if all(var is not loop.var for loop in sharing)]
@@ -93,14 +98,14 @@ def _shrink(tree: Tree, alloc: Alloc, sharing: list[For]) -> Tree:
         found = tuple(shifted(indices[d], offset) for d, (offset, _) in kept.items())
         return found or (index_expr(0, "int64"),)
 
-    return tree.with_layout(alloc, new, within_tile)
+    return Layout(alloc, new, within_tile)
 
 
 def _uses_loops(tree: Tree, block: Block) -> bool:
     if not block.axes:
         return False
     exprs = [x for s in all_statements(block.init + block.body) for x in expressions_in(s)]
-    return bool(symbols_of(*exprs) & {loop.var for loop in tree.loops_around(block)})
+    return not symbols_of(*exprs).isdisjoint(loop.var for loop in tree.loops_around(block))
 
 
 def _without_axes(block: Block) -> Block:

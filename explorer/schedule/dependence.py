@@ -50,8 +50,7 @@ def dependences(tree: Tree, band: Sequence[For]) -> Iterator[Dependence]:
             yield Dependence(tuple(band), None, statement, words)
             return
 
-    views = [node for node in tree.nodes.values() if isinstance(node, View)]
-    aliased = {buffer for view in views for buffer in (view.buffer, view.region.buffer)}
+    aliased = {buffer for view in tree.every(View) for buffer in (view.buffer, view.region.buffer)}
     for buffer in dict.fromkeys(s.buffer for s in inside if isinstance(s, Store)):
         if buffer in tree.allocs and tree.is_under(tree.allocs[buffer], band[0]):
             continue  # each iteration has its own
@@ -81,6 +80,14 @@ def carried(tree: Tree, band: Sequence[For], buffer: Buffer) -> tuple[For, ...]:
     users = [user for user in tree.users(buffer) if tree.is_under(user, band[0])]
     if _visits_once(tree, band, users):
         return ()
+    if (key := (*band, buffer)) not in tree.carried:  # a rule asks, and then its primitive
+        tree.carried[key] = _carried(tree, band, buffer, users)
+    return tree.carried[key]
+
+
+def _carried(
+    tree: Tree, band: Sequence[For], buffer: Buffer, users: list[Statement]
+) -> tuple[For, ...]:
     accesses, around = list(tree.accesses(users, buffer)), tree.place(band[0]).ranges
     if not (found := undetermined(band, accesses, around.loops)):
         return ()
@@ -110,16 +117,20 @@ def undetermined(
         return ()  # the usual case: each loop's variable is itself an index
 
     # Only the loops and guards that are common to all the accesses can be relied on.
+    accesses = list({(access.place, access.indices): access for access in accesses}.values())
     first = accesses[0].place
-    shared = [loop for loop in first.loops if all(loop in a.place.loops for a in accesses)]
-    facts = [f for f in first.ranges.facts if all(f in a.place.ranges.facts for a in accesses)]
+    shared, facts = first.loops, first.ranges.facts
+    for place in (access.place for access in accesses[1:]):
+        shared = tuple([loop for loop in shared if loop in place.loops])
+        facts = tuple([fact for fact in facts if fact in place.ranges.facts])
     ranges = first.ranges
     if (len(shared), len(facts)) != (len(first.loops), len(ranges.facts)):
-        ranges = Ranges({loop.var: ranges.loops[loop.var] for loop in shared}, tuple(facts))
+        ranges = Ranges({loop.var: ranges.loops[loop.var] for loop in shared}, facts)
 
     equations: list[Dim] = []
+    unshared = {var for a in accesses for var in a.place.ranges.loops}.difference(ranges.loops)
     for dimension in range(len(accesses[0].indices)):
-        index, ranges = _common_form(accesses, dimension, ranges, outer)
+        index, ranges = _common_form(accesses, dimension, ranges, outer, unshared)
         equations += [] if index is None else [index]
     varying = [var for var in ranges.loops if var not in outer]
     known = _recover(equations, varying, ranges, {loop.var for loop in band})
@@ -138,13 +149,16 @@ def _avoids(read: Access, writes: Sequence[Access], around: Ranges) -> bool:
 
 
 def _common_form(
-    accesses: Sequence[Access], dimension: int, ranges: Ranges, outer: Collection[Symbol]
+    accesses: Sequence[Access],
+    dimension: int,
+    ranges: Ranges,
+    outer: Collection[Symbol],
+    unshared: Collection[Symbol],
 ) -> tuple[Dim | None, Ranges]:
     """One index that stands for all: the terms they share, plus a new digit for the rest."""
     indices = [index for a in accesses if (index := a.indices[dimension]) is not None]
     if len(indices) < len(accesses):
         return None, ranges
-    unshared = {var for a in accesses for var in a.place.ranges.loops if var not in ranges.loops}
     if len(set(indices)) == 1 and not mentions(indices[0], unshared):
         return indices[0], ranges
     terms = [terms_of(unclamped(index, ranges.loops)) for index in indices]
@@ -179,7 +193,8 @@ def _recover(
     known: set[Atom] = {equation for equation in equations if isinstance(equation, Symbol)}
 
     def is_known(atom: Atom) -> bool:
-        return atom in known or not mentions(atom, [var for var in varying if var not in known])
+        inside = atom.symbols if isinstance(atom, Apply) else {atom}
+        return atom in known or (inside - known).isdisjoint(varying)
 
     def width(dim: Dim) -> Dim | None:
         ends = ranges.ends(dim, varying)

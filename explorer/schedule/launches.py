@@ -1,16 +1,16 @@
 """Finding one's way about the bound loops of a kernel. `ir/threads.py` says what they mean."""
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.loop_walk import all_statements, expressions_in, symbols_of
+from explorer.ir.loop_walk import all_statements, buffers_read, expressions_in, symbols_of
 from explorer.ir.loops import Alloc, Block, For, Let, Statement
 from explorer.ir.threads import THREAD_TAGS, tag_of
-from explorer.schedule.accesses import Place
-from explorer.schedule.tree import Tree, buffers_read
+from explorer.schedule.accesses import written_dim
+from explorer.schedule.tree import Tree
 
 
 def launches(tree: Tree) -> list[For]:
     """The outermost bound loops."""
-    bound = [node for node in tree.nodes.values() if isinstance(node, For) and tag_of(node)]
+    bound = [loop for loop in tree.every(For) if loop.thread and tag_of(loop)]
     return [loop for loop in bound if not bound_loops(tree, loop)]
 
 
@@ -51,7 +51,7 @@ def reduction_threads(tree: Tree, block: Block) -> list[For]:
     spatial = symbols_of(*(axis.value for axis in block.axes if axis.kind != "reduce"))
     problem = f"Threads share the reduction of `{block.name}` along `{shared[0].var}`"
     for loop in loops:
-        if (loop.var in spatial or loop.var not in stepping) and Place().dim(loop.extent) != 1:
+        if (loop.var in spatial or loop.var not in stepping) and written_dim(loop.extent) != 1:
             message = f"{problem}, so `{loop.var}` must be outside all the reduction's loops."
             raise ScheduleError(message, loop.span, hint="Reorder the loops first.")
     tags = [loop.thread for loop in thread_loops(tree, block)]

@@ -16,11 +16,11 @@ from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, symbo
 from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
 from explorer.ir.scalar import Expr, Load
 from explorer.ir.threads import THREAD_TAGS
-from explorer.schedule.accesses import Access, Place, index_expr
+from explorer.schedule.accesses import Access, index_expr, written_dim
 from explorer.schedule.launches import bound_loops, is_common, thread_loops
 from explorer.schedule.ranges import mentions
 from explorer.schedule.stages import extent_of
-from explorer.schedule.tree import Indices, Tree, rewritten
+from explorer.schedule.tree import Indices, Layout, Tree, rewritten
 from explorer.symbolic import Dim, Symbol, terms_of
 from explorer.symbolic.dim import from_terms
 
@@ -73,7 +73,7 @@ def in_registers(tree: Tree, alloc: Alloc, ignored: list[For]) -> Tree | None:
 
 def _without_digit(tree: Tree, alloc: Alloc, loops: dict[Statement, For]) -> Tree | None:
     accesses = list(tree.accesses(loops, alloc.buffer))
-    counts = [Place().dim(loop.extent) for loop in loops.values() if Place().dim(loop.start) == 0]
+    counts = [written_dim(loop.extent) for loop in loops.values() if written_dim(loop.start) == 0]
     constants = [count for count in counts if isinstance(count, int)]
     if len(constants) < len(loops) or not accesses:
         return None
@@ -111,7 +111,7 @@ def _with_indices(tree: Tree, alloc: Alloc, d: int, found: dict[Access, Dim], wh
         return (*indices[:d], index, *indices[d + 1 :])
 
     shape = (*alloc.buffer.shape[:d], size, *alloc.buffer.shape[d + 1 :])
-    return tree.with_layout(alloc, replace(alloc.buffer, shape=shape), where)
+    return tree.with_layouts(Layout(alloc, replace(alloc.buffer, shape=shape), where))
 
 
 def _shared(tree: Tree, alloc: Alloc, apart: list[For]) -> Tree:

@@ -6,9 +6,9 @@ Everything here errs on the safe side. A bound may be loose, and "not proved" me
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TypeAlias
 
 from explorer.symbolic import (
@@ -40,21 +40,21 @@ _PROOF_STEPS = 200
 
 
 def mentions(part: Dim | Apply, symbols: Collection[Symbol]) -> bool:
-    if isinstance(part, (int, Symbol)):
-        return part in symbols
-    return not _symbols(part).isdisjoint(symbols)
+    if isinstance(part, Compound):
+        return _uses(atoms_of(part), symbols)
+    return not part.symbols.isdisjoint(symbols) if isinstance(part, Apply) else part in symbols
 
 
-@lru_cache(maxsize=1024)
-def _symbols(part: Compound | Apply) -> frozenset[Symbol]:
-    inner = part.operands if isinstance(part, Apply) else atoms_of(part)
-    found = ({x} if isinstance(x, Symbol) else _symbols(x) for x in inner if not isinstance(x, int))
-    return frozenset().union(*found)
+def _uses(atoms: Iterable[Atom], symbols: Collection[Symbol]) -> bool:
+    for atom in atoms:
+        if atom in symbols if isinstance(atom, Symbol) else not atom.symbols.isdisjoint(symbols):
+            return True
+    return False
 
 
 def _linear_atoms(dim: Dim, *ops: str) -> Iterator[tuple[Apply, int, Dim]]:
     """Each way to read `dim` as `weight * atom + rest`, for an atom that is one of `ops`."""
-    for product, weight in terms_of(dim).items():
+    for product, weight in dim.terms if isinstance(dim, Compound) else ():
         if len(product) == 1 and isinstance(atom := product[0], Apply) and atom.op in ops:
             yield atom, weight, dim - from_atom(atom) * weight
 
@@ -101,8 +101,26 @@ class Ranges:
 
     def ends(self, dim: Dim, varying: Collection[Symbol]) -> Ends | None:
         """The least and greatest values of `dim`, as the `varying` loops run and others rest."""
+        if box := self._ends_in_box(dim, varying):
+            return box
         low, high = (self.extreme(dim, varying, upper) for upper in (False, True))
         return None if low is None or high is None else (low, high)
+
+    def _ends_in_box(self, dim: Dim, varying: Collection[Symbol]) -> Ends | None:
+        """The usual case: `i * 4 + j`, where the loops have constant ends and there is no guard."""
+        rest, low, high = {}, 0, 0
+        for product, weight in terms_of(dim).items():
+            if not _uses(product, varying):
+                rest[product] = weight
+                continue
+            is_plain = len(product) == 1 and isinstance(product[0], Symbol) and not self.facts
+            first, last = (is_plain and self.loops.get(product[0])) or (None, None)  # type: ignore[arg-type]
+            if not (isinstance(first, int) and isinstance(last, int)):
+                return None
+            low += weight * (first if weight > 0 else last)
+            high += weight * (last if weight > 0 else first)
+        fixed = from_terms(rest)
+        return fixed + low, fixed + high
 
     def extreme(self, dim: Dim, varying: Collection[Symbol], upper: bool) -> Dim | None:
         if not mentions(dim, varying):
@@ -134,13 +152,17 @@ class Ranges:
         if dim is var:
             return self._atom_extreme(var, var, upper)
         terms = terms_of(dim)
-        total = from_terms({p: w for p, w in terms.items() if not _uses(p, (var,))})
+        moved = {p: w for p, w in terms.items() if _uses(p, (var,))}
+        total = from_terms({p: w for p, w in terms.items() if p not in moved})
+        if len(moved) == 1 and (weight := moved.get((var,))):
+            end = self._atom_extreme(var, var, upper == (weight > 0))
+            return None if end is None else total + end * weight
         # In `i * (n - 2)` the terms pull opposite ways, yet their sum may be known to be a size.
         if (ends := self.loops[var]) and self.facts and sum(var in p for p in terms) > 1:
             step = exact_quotient(dim - total, var)
             if step is not None and step in self.facts and not mentions(step, (var,)):
                 return total + ends[upper] * step
-        for product, weight in terms.items():
+        for product, weight in moved.items():
             if moving := [atom for atom in product if mentions(atom, (var,))]:
                 factor = from_terms({tuple(atom for atom in product if atom not in moving): 1})
                 if len(moving) > 1 or (factor != 1 and bounds(factor, self._intervals).low < 0):
@@ -222,12 +244,13 @@ class Ranges:
 
     def simplify(self, dim: Dim) -> Dim:
         """`dim` without a `min` or `max` whose winner is known; a sum moves inside a last one."""
-        for atom, weight, rest in _linear_atoms(dim, "min", "max"):
+        choices = list(_linear_atoms(dim, "min", "max"))
+        for atom, weight, rest in choices:
             sign = 1 if atom.op == "max" else -1
             for winner in atom.operands:
                 if all(self.proves((winner - other) * sign) for other in atom.operands):
                     return self.simplify(rest + winner * weight)
-        match list(_linear_atoms(dim, "min", "max")):
+        match choices:
             case [(atom, 1, rest)]:
                 return OPERATIONS[atom.op](*(self.simplify(x + rest) for x in atom.operands))
         return dim
@@ -251,7 +274,3 @@ def unclamped(dim: Dim, loops: Collection[Symbol]) -> Dim:
             moving = [operand for operand in operands if mentions(operand, loops)]
             return moving[0] if len(moving) == 1 else dim
     return dim
-
-
-def _uses(product: tuple[Atom, ...], symbols: Collection[Symbol]) -> bool:
-    return any(mentions(atom, symbols) for atom in product)

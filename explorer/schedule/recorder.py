@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 Owner = TypeVar("Owner", bound="Recorder")
 Kind = TypeVar("Kind", bound=Handle)
 
+_NOT_IN_A_NAME = re.compile(r"\W|^(?=\d|$)", re.ASCII)
 _INSTEAD = {
     "blockize": "`unroll` and `vectorize` keep a small tile in registers.",
     "tensorize": "`unroll` and `vectorize` keep a small tile in registers.",
@@ -75,6 +76,7 @@ class Recorder:
 
     def __init__(self, mod: Program, *, seed: int | None = None, debug_mask: object = None) -> None:
         self.initial = as_module(mod)
+        self._kernels = self.initial.kernels
         self._now = Snapshot(self.initial, {})
         self._history: tuple[tuple[Instruction, Snapshot], ...] = ()
         self._as_written: dict[str, Tree] = {}
@@ -151,7 +153,7 @@ class Recorder:
     # From what the user passes to statements
 
     def _function(self, name: str | None) -> str:
-        kernels = self.initial.kernels
+        kernels = self._kernels
         name = name or self._working_on
         if isinstance(name, str) and name in self._now.cases:
             return name
@@ -167,7 +169,7 @@ class Recorder:
 
     def _tree(self, function: str) -> Tree:
         if function not in self._as_written:
-            self._as_written[function] = read_kernel(self.initial.kernels[function])
+            self._as_written[function] = read_kernel(self._kernels[function])
         return self._now.changed.get(function) or self._as_written[function]
 
     def _named(self, name: str, function: str) -> Block:
@@ -205,7 +207,8 @@ class Recorder:
     def _node(self, handle: Handle, kind: type[Handle], wanted: str) -> object:
         if not isinstance(handle, kind):
             raise ScheduleError(f"Expected {wanted}, but got {handle!r}.")
-        if self._handles.get((handle.function, handle.id)) != handle:
+        own = self._handles.get((handle.function, handle.id))
+        if own is not handle and own != handle:
             raise ScheduleError(f"`{handle}` belongs to another schedule.")
         if (node := self._tree(handle.function).nodes.get(handle.id)) is None:
             hint = "Use what that primitive returned, or call get_loops again."
@@ -228,7 +231,7 @@ class Recorder:
 
     def _handle(self, kind: type[Kind], function: str, id: NodeId, name: str) -> Kind:
         if (function, id) not in self._handles:
-            identifier = re.sub(r"\W|^(?=\d|$)", "_", name, flags=re.ASCII)
+            identifier = _NOT_IN_A_NAME.sub("_", name)
             self._handles[function, id] = kind(self._names.fresh(identifier), function, id)
         handle = self._handles[function, id]
         assert isinstance(handle, kind)
@@ -248,21 +251,28 @@ def recorded(
     signature = inspect.signature(method)
 
     def plain(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [plain(item) for item in value]
+        if isinstance(value, (Handle, str)) or type(value) is int:
+            return value
+        if isinstance(value, (list, tuple)):
+            return [*map(plain, value)]
         is_number = isinstance(value, numbers.Integral) and not isinstance(value, bool)
         return int(value) if is_number else value
 
-    def call(self: Owner, /, *args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        given, named = tuple(map(plain, args)), {k: plain(v) for k, v in keywords.items()}
+    def require_fitting(*args: Any, **keywords: Any) -> None:
         try:
-            signature.bind(self, *given, **named)
+            signature.bind(*args, **keywords)
         except TypeError as error:
             hint = f"It takes {', '.join(list(signature.parameters)[1:])}."
             raise ScheduleError(f"{method.__name__}: {error}.", hint=hint) from None
+
+    def call(self: Owner, /, *args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        given, named = tuple(map(plain, args)), {k: plain(v) for k, v in keywords.items()}
         known = len(self._handles)
         try:
             result = method(self, *given, **named)
+        except TypeError:
+            require_fitting(self, *given, **named)
+            raise
         except ScheduleError as error:
             raise ScheduleError(
                 f"{method.__name__}: {error.message}", error.span, hint=error.hint

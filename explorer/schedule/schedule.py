@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.loop_walk import all_statements
+from explorer.ir.loop_walk import all_statements, buffers_read
 from explorer.ir.loops import Block, LoopKind, Statement, Store
 from explorer.schedule.for_gpus import GpuPrimitives
 from explorer.schedule.primitives import (
@@ -23,7 +23,7 @@ from explorer.schedule.primitives import (
 from explorer.schedule.primitives.hints import prefetch, vectorize_reduction
 from explorer.schedule.recorder import recorded
 from explorer.schedule.trace import BlockHandle, LoopHandle
-from explorer.schedule.tree import Tree, buffers_read
+from explorer.schedule.tree import Tree
 
 
 class Schedule(GpuPrimitives):

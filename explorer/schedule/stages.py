@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 
 from explorer.diagnostics import ScheduleError
 from explorer.ir.empty_reductions import conjuncts
-from explorer.ir.loop_walk import symbols_of
+from explorer.ir.loop_walk import buffers_read, loads_in, symbols_of
 from explorer.ir.loops import (
     Alloc,
     Assert,
@@ -28,9 +29,9 @@ from explorer.ir.loops import (
     View,
 )
 from explorer.ir.scalar import Binary, Buffer, Expr, Load
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import Place, written_dim
 from explorer.schedule.ranges import Ranges, mentions
-from explorer.schedule.tree import Tree, buffers_read, loads_in
+from explorer.schedule.tree import Tree
 from explorer.symbolic import Dim, Symbol, bounds
 
 REDUCERS = ("+", "*", "min", "max", "and", "or", "&", "|", "^")
@@ -97,7 +98,7 @@ def as_update(store: Store) -> tuple[str, Expr] | None:
 
 def extent_of(part: Axis | For) -> Dim:
     """The extent of a stage's axis, or of a loop around one."""
-    extent = Place().dim(part.extent)
+    extent = written_dim(part.extent)
     assert extent is not None
     return extent
 
@@ -116,12 +117,10 @@ def read_kernel(kernel: Kernel) -> Tree:
 
 def why_not_stage(tree: Tree, block: Block) -> str | None:
     """What stops `block` from being a stage, if anything."""
-    if any(isinstance(node, View | CallKernel | Return) for node in tree.nodes.values()):
+    if any(tree.every(kind) for kind in (View, CallKernel, Return)):
         return "its kernel has a view, a call or a return, which may touch any buffer"
-    start = next(
-        i for i, s in enumerate(tree.kernel.body) if not isinstance(s, Let | Alloc | Assert)
-    )
-    if any(isinstance(statement, Let) for statement in tree.kernel.body[start:]):
+    nests = dropwhile(lambda s: isinstance(s, (Let, Alloc, Assert)), tree.kernel.body)
+    if tree.every(Let) and any(isinstance(statement, Let) for statement in nests):
         return "its kernel defines a variable between its loop nests"
     if len(tree.own_loops(block)) + 1 != len(tree.path(block)):
         return "it shares its loops with other statements, or is not directly inside them"
@@ -174,9 +173,12 @@ def _coverage_flaw(tree: Tree, block: Block) -> str | None:
     guards = set(place.assuming(block.where).ranges.facts) - set(place.ranges.facts)
     tests = len(conjuncts(block.where))
     for axis in block.axes:
-        flaw = f"its loops do not visit each value of `{axis.var}` exactly once"
+        moving = symbols_of(axis.value)
+        digits = [unused.pop(var) for var in list(unused) if var in moving]
         value, start = place.dim(axis.value), place.dim(axis.start)
-        digits = [unused.pop(var) for var in list(unused) if var in symbols_of(axis.value)]
+        if block.where is None and value is not None and digits and _runs_over(digits[0], axis):
+            continue
+        flaw = f"its loops do not visit each value of `{axis.var}` exactly once"
         if value is None or start is None:
             return flaw
         rest: Dim = value - start
@@ -199,6 +201,11 @@ def _coverage_flaw(tree: Tree, block: Block) -> str | None:
         if place.dim(loop.extent) != 1:
             return f"the loop `{loop.var}` repeats it without moving an axis"
     return None
+
+
+def _runs_over(loop: For, axis: Axis) -> bool:
+    """The usual case: the axis is the loop's variable, and has the loop's range."""
+    return axis.value is loop.var and (axis.start, axis.extent) == (loop.start, loop.extent)
 
 
 def _has(dim: Dim, var: Symbol) -> bool:
@@ -283,6 +290,8 @@ def require_reads_within(tree: Tree, stage: Stage) -> None:
         for d, written in enumerate(access.element.indices):
             last = (extent_of(dimensions[d]) if d in dimensions else 1) - 1
             index, ranges = access.indices[d], access.place.ranges
+            if isinstance(index, Symbol) and ranges.loops.get(index) == (0, last):
+                continue
             match written:  # a broadcast, or a padded tile, is clamped to the last element
                 case Binary("min", free, limit) if access.place.dim(limit) == last:
                     if (index := access.place.dim(free)) is not None and ranges.proves(index):

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache
-from typing import TypeAlias
+from functools import cache, cached_property
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.identity import Names, NodeId
-from explorer.ir.loop_walk import all_statements, bodies_in, expressions_in, rebuild, subexpressions
+from explorer.ir.identity import Names, NodeId, edited
+from explorer.ir.loop_walk import (
+    all_statements,
+    bodies_in,
+    buffers_read,
+    map_bodies,
+    rebuild,
+)
 from explorer.ir.loops import (
     Alloc,
     Assert,
-    Attribute,
     Block,
     CallKernel,
     For,
@@ -31,9 +37,18 @@ from explorer.schedule.accesses import Access, Place
 from explorer.symbolic import Symbol
 
 Indices: TypeAlias = tuple[Expr, ...]
+Kind = TypeVar("Kind", bound=Statement)
 
 
-@dataclass(frozen=True, eq=False)
+class Layout(NamedTuple):
+    """A new `buffer` for some scratch. `where` gives a statement's new indices for its old ones."""
+
+    alloc: Alloc
+    buffer: Buffer
+    where: Callable[[Statement, Indices], Indices]
+
+
+@dataclass(eq=False)
 class Tree:
     """A primitive takes one tree and returns another, so a refusal leaves nothing half done.
 
@@ -46,33 +61,30 @@ class Tree:
     caches: frozenset[NodeId] = frozenset()
     entry: Place = field(default_factory=Place)  # what is known where the kernel begins
 
+    def __post_init__(self) -> None:
+        self.nodes: dict[NodeId, Statement] = {}  # every statement, in source order
+        self._parents: dict[NodeId, Statement | None] = {}
+        self._by_type: dict[type, list[Any]] = defaultdict(list)
+        self._places: dict[NodeId, Place] = {}
+        self.carried: dict[Hashable, tuple[For, ...]] = {}  # what `dependence.py` has found
+        self._enter(self.kernel.body, None)
+
+    def _enter(self, body: Statements, parent: Statement | None) -> None:
+        for node in body:
+            self.nodes[node.id], self._parents[node.id] = node, parent
+            self._by_type[type(node)].append(node)
+            for inner in (node.body,) if isinstance(node, For) else bodies_in(node):
+                self._enter(inner, node)
+
     # Finding statements
 
-    @cached_property
-    def nodes(self) -> dict[NodeId, Statement]:
-        """Every statement, in source order."""
-        return self._index[0]
+    def every(self, kind: type[Kind]) -> list[Kind]:
+        """The statements of this class, in source order."""
+        return self._by_type[kind]
 
-    @cached_property
-    def _index(self) -> tuple[dict[NodeId, Statement], dict[NodeId, Statement]]:
-        """The statements, and their parents."""
-        nodes: dict[NodeId, Statement] = {}
-        parents: dict[NodeId, Statement] = {}
-
-        def visit(node: Statement) -> None:
-            nodes[node.id] = node
-            for body in bodies_in(node):
-                for child in body:
-                    parents[child.id] = node
-                    visit(child)
-
-        for node in self.kernel.body:
-            visit(node)
-        return nodes, parents
-
-    @cached_property
+    @property
     def blocks(self) -> list[Block]:
-        return [node for node in self.nodes.values() if isinstance(node, Block)]
+        return self._by_type[Block]
 
     def loop(self, id: NodeId) -> For:
         node = self.nodes[id]
@@ -80,17 +92,17 @@ class Tree:
         return node
 
     def parent(self, node: Statement) -> Statement | None:
-        return self._index[1].get(node.id)
+        return self._parents.get(node.id)
 
     def path(self, node: Statement) -> list[Statement]:
         """The statements that hold `node`, outermost first, and then `node`."""
-        path, parents = [node], self._index[1]
+        path, parents = [node], self._parents
         while parent := parents.get(path[-1].id):
             path.append(parent)
         return path[::-1]
 
     def is_under(self, node: Statement, outer: Statement) -> bool:
-        parents = self._index[1]
+        parents = self._parents
         while (holder := parents.get(node.id)) and holder.id != outer.id:
             node = holder
         return holder is not None
@@ -128,7 +140,7 @@ class Tree:
 
     @cached_property
     def allocs(self) -> dict[Buffer, Alloc]:
-        return {node.buffer: node for node in self.nodes.values() if isinstance(node, Alloc)}
+        return {node.buffer: node for node in self.every(Alloc)}
 
     @cached_property
     def readers(self) -> Mapping[Buffer, list[Statement]]:
@@ -141,9 +153,8 @@ class Tree:
     @cached_property
     def writers(self) -> Mapping[Buffer, list[Store]]:
         found: dict[Buffer, list[Store]] = defaultdict(list)
-        for node in self.nodes.values():
-            if isinstance(node, Store):
-                found[node.buffer].append(node)
+        for node in self.every(Store):
+            found[node.buffer].append(node)
         return found
 
     def accesses(self, statements: Iterable[Statement], buffer: Buffer) -> Iterator[Access]:
@@ -158,16 +169,13 @@ class Tree:
 
     # What is known where
 
-    @cached_property
-    def _places(self) -> dict[NodeId, Place]:
-        return {}
-
     def place(self, node: Statement) -> Place:
         """The place just before `node`."""
         if node.id not in self._places:
-            parent = self.parent(node)
+            parent = self._parents.get(node.id)
+            start = self.place(parent).inside(parent) if parent else self.entry
             for body in bodies_in(parent) if parent else (self.kernel.body,):
-                place = self.inside(parent) if parent else self.entry
+                place = start
                 if isinstance(parent, IfElse) and body is parent.then:
                     place = place.assuming(parent.condition)
                 for statement in body:
@@ -185,25 +193,23 @@ class Tree:
 
     def edit(self, edits: Mapping[Statement, Iterable[Statement]]) -> Tree:
         """Put each key's statements in its place. A loop that is left empty goes too."""
+        if not edits:
+            return self
         wanted = {node.id: tuple(new) for node, new in edits.items()}
         on_the_way = {holder.id for node in edits for holder in self.path(node)}
 
         def visit(body: Statements) -> Statements:
-            return tuple(new for statement in body for new in edited(statement))
-
-        def edited(node: Statement) -> Statements:
-            if node.id not in on_the_way or node.id in wanted:
-                return wanted.get(node.id, (node,))
-            match node:
-                case For():
-                    body = visit(node.body)
-                    return (replace(node, body=body),) if body else ()
-                case Block():
-                    return (rewritten(node, init=visit(node.init), body=visit(node.body)),)
-                case IfElse():
-                    return (replace(node, then=visit(node.then), otherwise=visit(node.otherwise)),)
-            assert isinstance(node, Attribute)
-            return (replace(node, body=visit(node.body)),)
+            result: list[Statement] = []
+            for node in body:
+                if node.id not in on_the_way or node.id in wanted:
+                    result += wanted.get(node.id, (node,))
+                elif isinstance(node, Block):
+                    result.append(rewritten(node, init=visit(node.init), body=visit(node.body)))
+                elif not isinstance(node, For):
+                    result.append(map_bodies(node, visit))
+                elif inner := visit(node.body):
+                    result.append(edited(node, body=inner))
+            return tuple(result)
 
         return self.with_body(visit(self.kernel.body))
 
@@ -211,37 +217,42 @@ class Tree:
         return Tree(replace(self.kernel, body=body), self.stages, self.caches, self.entry)
 
     def with_buffer(self, old: Buffer, new: Buffer) -> Tree:
-        holders = [*self.users(old), *(s for s in self.nodes.values() if _names(s, old))]
+        others = (s for kind in (Alloc, Block, View, CallKernel) for s in self._by_type[kind])
+        holders = [*self.users(old), *(s for s in others if _names(s, old))]
         outermost = [s for s in holders if not set(self.path(s)[:-1]).intersection(holders)]
         return self.edit({node: [rebuild(node, buffers={old: new})] for node in outermost})
 
-    def with_layout(
-        self, alloc: Alloc, new: Buffer, where: Callable[[Statement, Indices], Indices]
-    ) -> Tree:
-        """Replaces a scratch buffer. `where` gives a statement's new indices for its old ones."""
-        old = alloc.buffer
+    def with_layouts(self, *layouts: Layout) -> Tree:
+        by_buffer = {layout.alloc.buffer: layout for layout in layouts}
 
-        def moved(user: Statement) -> Statement:
+        def moved(user: Store) -> Store:
             def element(part: Expr) -> Expr:
-                if isinstance(part, Load) and part.buffer is old:
-                    return Load(new, where(user, part.indices))
+                if isinstance(part, Load) and (layout := by_buffer.get(part.buffer)):
+                    return Load(layout.buffer, layout.where(user, part.indices))
                 return part
 
-            if not isinstance(user, Store):
-                raise ScheduleError(f"`{old.name}` is read outside a store.", user.span)
             store = rebuild(user, change=element)
-            if user.buffer is old:
-                return replace(store, buffer=new, indices=where(user, store.indices))
+            if layout := by_buffer.get(user.buffer):
+                indices = layout.where(user, store.indices)
+                return edited(store, buffer=layout.buffer, indices=indices)
             return store
 
-        edits: dict[Statement, list[Statement]] = {user: [moved(user)] for user in self.users(old)}
-        return self.edit({**edits, alloc: [replace(alloc, buffer=new)]})
+        edits: dict[Statement, list[Statement]] = {}
+        for old, layout in by_buffer.items():
+            edits[layout.alloc] = [edited(layout.alloc, buffer=layout.buffer)]
+            for user in self.users(old):
+                if not isinstance(user, Store):
+                    raise ScheduleError(f"`{old.name}` is read outside a store.", user.span)
+                edits[user] = edits.get(user) or [moved(user)]
+        return self.edit(edits)
 
     def noting(self, *nodes: Block | Alloc) -> Tree:
         """This tree, with these blocks among its stages and these allocations among its caches."""
         stages = {node.id for node in nodes if isinstance(node, Block)}
         caches = {node.id for node in nodes if isinstance(node, Alloc)}
-        return replace(self, stages=self.stages | stages, caches=self.caches | caches)
+        new = copy.copy(self)  # it has the same statements, and so can share the index
+        new.stages, new.caches = self.stages | stages, self.caches | caches
+        return new
 
     def fresh_name(self, wanted: str) -> str:
         """A name that no block or buffer has."""
@@ -258,25 +269,15 @@ def _names(node: Statement, buffer: Buffer) -> bool:
     )
 
 
-@lru_cache(maxsize=2048)
-def buffers_read(statement: Statement) -> tuple[Buffer, ...]:
-    """The buffers that `statement` itself reads, in order of appearance."""
-    return tuple(dict.fromkeys([load.buffer for load in loads_in(*expressions_in(statement))]))
-
-
-def loads_in(*exprs: Expr) -> list[Load]:
-    return [part for part in subexpressions(*exprs) if isinstance(part, Load)]
-
-
 def rewritten(block: Block, **fields: object) -> Block:
     """`block` with new contents. Any regions that it declared no longer describe it."""
-    return replace(block, reads=None, writes=None, **fields)  # type: ignore[arg-type]
+    return edited(block, reads=None, writes=None, **fields)
 
 
 def nest(loops: Iterable[For], *body: Statement) -> Statement:
     """`body` inside these loops, outermost first, in place of what they held."""
     for loop in reversed(list(loops)):
-        body = (replace(loop, body=body),)
+        body = (edited(loop, body=body),)
     (whole,) = body
     return whole
 

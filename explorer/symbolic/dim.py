@@ -22,6 +22,7 @@ from explorer.diagnostics import ShapeError
 
 _serials = itertools.count()
 _order = operator.attrgetter("order")
+_weight = operator.itemgetter(1)
 
 # Expanding `(a + b) * (c + d) * ...` doubles it each time, and printing recurses once an atom.
 MAX_ATOMS = 200
@@ -44,34 +45,34 @@ class _Arithmetic:
     """The operators that symbols and compound dimensions share with `int`."""
 
     def __add__(self: Any, other: Dim) -> Dim:
-        return _add(self, other, 1) if is_dim(other) else NotImplemented
+        return _add(self, other, 1) if isinstance(other, _DIMS) else NotImplemented
 
     def __radd__(self: Any, other: Dim) -> Dim:
-        return _add(other, self, 1) if is_dim(other) else NotImplemented
+        return _add(other, self, 1) if isinstance(other, _DIMS) else NotImplemented
 
     def __sub__(self: Any, other: Dim) -> Dim:
-        return _add(self, other, -1) if is_dim(other) else NotImplemented
+        return _add(self, other, -1) if isinstance(other, _DIMS) else NotImplemented
 
     def __rsub__(self: Any, other: Dim) -> Dim:
-        return _add(other, self, -1) if is_dim(other) else NotImplemented
+        return _add(other, self, -1) if isinstance(other, _DIMS) else NotImplemented
 
     def __mul__(self: Any, other: Dim) -> Dim:
-        return _multiply(self, other) if is_dim(other) else NotImplemented
+        return _multiply(self, other) if isinstance(other, _DIMS) else NotImplemented
 
     def __rmul__(self: Any, other: Dim) -> Dim:
-        return _multiply(other, self) if is_dim(other) else NotImplemented
+        return _multiply(other, self) if isinstance(other, _DIMS) else NotImplemented
 
     def __floordiv__(self: Any, other: Dim) -> Dim:
-        return floor_divide(self, other) if is_dim(other) else NotImplemented
+        return floor_divide(self, other) if isinstance(other, _DIMS) else NotImplemented
 
     def __rfloordiv__(self: Any, other: Dim) -> Dim:
-        return floor_divide(other, self) if is_dim(other) else NotImplemented
+        return floor_divide(other, self) if isinstance(other, _DIMS) else NotImplemented
 
     def __mod__(self: Any, other: Dim) -> Dim:
-        return floor_modulo(self, other) if is_dim(other) else NotImplemented
+        return floor_modulo(self, other) if isinstance(other, _DIMS) else NotImplemented
 
     def __rmod__(self: Any, other: Dim) -> Dim:
-        return floor_modulo(other, self) if is_dim(other) else NotImplemented
+        return floor_modulo(other, self) if isinstance(other, _DIMS) else NotImplemented
 
     def __neg__(self: Any) -> Dim:
         return _multiply(self, -1)
@@ -86,6 +87,8 @@ class Symbol(_Arithmetic):
     Two symbols are the same only if they are one object. Sizes are never negative;
     anything else is created with `signed=True`.
     """
+
+    atom_count, depth = 1, 0  # as for `Apply`
 
     def __init__(self, name: str, dtype: str = "int64", *, signed: bool = False) -> None:
         self.name = name
@@ -102,28 +105,29 @@ class FreshSymbol(Symbol):
     """A name that an analysis made up for a size. Where there is a choice, the user's wins."""
 
 
-@dataclass(frozen=True)
+@dataclass  # never changed; but a frozen class takes three times as long to make
 class Apply:
     """An atom that is not a symbol. `op` is `//`, `%`, `min`, `max` or `bcast`."""
 
     op: str
     operands: tuple[Dim, ...]
 
+    def __post_init__(self) -> None:
+        inner = [atom for operand in self.operands for atom in atoms_of(operand)]
+        self.atom_count: int = 1 + sum([atom.atom_count for atom in inner])
+        self.depth: int = 1 + max([atom.depth for atom in inner], default=0)
+        self.order: tuple[Any, ...] = (1, self.op, tuple(map(order_of, self.operands)))
+        self.symbols: frozenset[Symbol] = frozenset().union(
+            *[atom.symbols if isinstance(atom, Apply) else (atom,) for atom in inner]
+        )
+        self._hash = hash(self.operands)
+
     def __hash__(self) -> int:
-        return hash(self.operands)
+        return self._hash
 
-    @cached_property
-    def order(self) -> tuple[Any, ...]:
-        return (1, self.op, tuple(order_of(operand) for operand in self.operands))
-
-    @cached_property
-    def atom_count(self) -> int:
-        return 1 + sum(map(complexity, self.operands))
-
-    @cached_property
-    def depth(self) -> int:
-        inner = (atom for operand in self.operands for atom in atoms_of(operand))
-        return 1 + max((atom.depth for atom in inner if isinstance(atom, Apply)), default=0)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.op, self.operands = state["op"], state["operands"]
+        self.__post_init__()  # the hash of a copy is that of its own symbols
 
 
 Atom: TypeAlias = Symbol | Apply
@@ -131,7 +135,7 @@ Product: TypeAlias = tuple[Atom, ...]  # sorted; the empty product is the consta
 Term: TypeAlias = tuple[Product, int]
 
 
-@dataclass(repr=False)  # never changed; but a frozen class takes three times as long to make
+@dataclass(repr=False)  # likewise never changed
 class Compound(_Arithmetic):
     """A dimension that is neither an integer nor a lone symbol.
 
@@ -141,11 +145,8 @@ class Compound(_Arithmetic):
     terms: tuple[Term, ...]
     spelling: tuple[str, Dim, Dim] | None = field(default=None, compare=False)
 
-    def __post_init__(self) -> None:
-        self._hash = hash(self.terms)
-
     def __hash__(self) -> int:
-        return self._hash
+        return hash(self.terms)
 
     @cached_property
     def written_length(self) -> int:
@@ -154,9 +155,6 @@ class Compound(_Arithmetic):
             return complexity(self)
         return 1 + sum(x.written_length for x in self.spelling if isinstance(x, Compound))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Compound, (self.terms, self.spelling)  # a cached hash would outlive its symbols
-
     def __repr__(self) -> str:
         from explorer.symbolic.spelling import to_text
 
@@ -164,10 +162,11 @@ class Compound(_Arithmetic):
 
 
 Dim: TypeAlias = int | Symbol | Compound
+_DIMS = (int, Symbol, Compound)
 
 
 def is_dim(value: object) -> TypeGuard[Dim]:
-    return isinstance(value, (int, Symbol, Compound))
+    return isinstance(value, _DIMS)
 
 
 def terms_of(dim: Dim) -> dict[Product, int]:
@@ -181,24 +180,23 @@ def terms_of(dim: Dim) -> dict[Product, int]:
 
 def from_terms(weights: Mapping[Product, int]) -> Dim:
     """The simplest dimension with these terms."""
-    terms = [term for term in weights.items() if term[1]]
+    terms = [*filter(_weight, weights.items())]
     if len(terms) > 1:
         terms.sort(key=_rank)
     return _from_sorted(terms)
 
 
 def _from_sorted(terms: list[Term]) -> Dim:
-    match terms:
-        case []:
-            return 0
-        case [((), constant)]:
-            return constant
-        case [((Symbol() as symbol,), 1)]:
-            return symbol
+    if len(terms) < 2:
+        product, weight = terms[0] if terms else ((), 0)
+        if not product:
+            return weight
+        if weight == len(product) == 1 and isinstance(product[0], Symbol):
+            return product[0]
     atoms = 0
     for product, weight in terms:
         for atom in product:
-            atoms += atom.atom_count if isinstance(atom, Apply) else 1
+            atoms += atom.atom_count
         if atoms > MAX_ATOMS or abs(weight) > MAX_WEIGHT:
             raise TooComplexError
     return Compound(tuple(terms))
@@ -208,26 +206,26 @@ def complexity(dim: Dim) -> int:
     """How many atoms `dim` has when written out, those inside others included."""
     if not isinstance(dim, Compound):
         return int(isinstance(dim, Symbol))
-    return sum(x.atom_count if isinstance(x, Apply) else 1 for p, _ in dim.terms for x in p)
+    return sum(atom.atom_count for product, _ in dim.terms for atom in product)
 
 
-def atoms_of(dim: Dim) -> Iterator[Atom]:
+def atoms_of(dim: Dim) -> list[Atom]:
     """Each factor of each term, without looking inside it."""
-    return (atom for product in terms_of(dim) for atom in product)
+    if isinstance(dim, Compound):
+        return [atom for product, _ in dim.terms for atom in product]
+    return [dim] if isinstance(dim, Symbol) else []
 
 
 def from_atom(atom: Atom) -> Dim:
-    if isinstance(atom, Apply) and atom.depth > MAX_DEPTH:
+    if atom.depth > MAX_DEPTH:
         raise TooComplexError
-    return from_terms({(atom,): 1})
+    return _from_sorted([((atom,), 1)])
 
 
 def lone_apply(dim: Dim) -> Apply | None:
     """The operation that makes up all of `dim`, if there is one."""
-    match dim:
-        case Compound(terms=(((Apply() as atom,), 1),)):
-            return atom
-    return None
+    product, weight = dim.terms[0] if isinstance(dim, Compound) and len(dim.terms) == 1 else ((), 0)
+    return product[0] if weight == len(product) == 1 and isinstance(product[0], Apply) else None
 
 
 def symbols_in(dim: Dim) -> Iterator[Symbol]:
@@ -239,15 +237,18 @@ def symbols_in(dim: Dim) -> Iterator[Symbol]:
         yield from symbols_in(dim.spelling[2])
     elif isinstance(dim, Compound):
         for atom in atoms_of(dim):
-            for operand in atom.operands if isinstance(atom, Apply) else (atom,):
-                yield from symbols_in(operand)
+            if isinstance(atom, Symbol):
+                yield atom
+            else:
+                for operand in atom.operands:
+                    yield from symbols_in(operand)
 
 
 def order_of(dim: Dim) -> tuple[Any, ...]:
     """A sort key: symbols by name, constants last."""
     if isinstance(dim, int):
         return (1, dim)
-    return (0, tuple((_rank(term), term[1]) for term in terms_of(dim).items()))
+    return (0, tuple([(_rank(term), term[1]) for term in terms_of(dim).items()]))
 
 
 def _rank(term: Term) -> tuple[Any, ...]:
@@ -257,16 +258,21 @@ def _rank(term: Term) -> tuple[Any, ...]:
 
 
 def _add(a: Dim, b: Dim, sign: int) -> Dim:
-    if b == 0:
-        return a
+    """`a + sign * b`."""
+    if isinstance(b, int):
+        return _plus_constant(terms_of(a), sign * b) if b else a
+    if isinstance(a, int):
+        return _plus_constant(terms_of(b if sign == 1 else _multiply(b, sign)), a)
     total = terms_of(a)
-    if isinstance(b, int):  # the constant comes last, so the terms stay in order
-        if constant := total.pop((), 0) + sign * b:
-            total[()] = constant
-        return _from_sorted([*total.items()])
     for product, weight in terms_of(b).items():
         total[product] = total.get(product, 0) + sign * weight
     return from_terms(total)
+
+
+def _plus_constant(terms: dict[Product, int], constant: int) -> Dim:
+    if constant := terms.pop((), 0) + constant:
+        terms[()] = constant  # it comes last, so the terms stay in order
+    return _from_sorted([*terms.items()])
 
 
 def _multiply(a: Dim, b: Dim) -> Dim:

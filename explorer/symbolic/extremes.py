@@ -25,7 +25,7 @@ _MAX_OPERANDS = 32  # each is compared with every other
 def minimum(*dims: Dim) -> Dim:
     """The least of `dims`: `minimum(n, n + 1)` is `n`."""
     if dims and all(isinstance(dim, int) for dim in dims):
-        return min(dims, key=order_of)
+        return min(dims)  # type: ignore[type-var]
     least = pick("min", dims, beats=lambda a, b: never_less(b, a))
     match lone_apply(least):
         case Apply("min", (size, 1)) if (plainer := _zero_together(size)) != size:
@@ -51,7 +51,7 @@ def _zero_together(size: Dim) -> Dim:
 def maximum(*dims: Dim) -> Dim:
     """The greatest of `dims`: `maximum(n, 2, 5)` is `max(n, 5)`."""
     if dims and all(isinstance(dim, int) for dim in dims):
-        return max(dims, key=order_of)
+        return max(dims)  # type: ignore[type-var]
     return pick("max", dims, beats=never_less)
 
 

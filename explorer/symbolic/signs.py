@@ -23,6 +23,8 @@ def is_nonnegative(
     `known` narrows the intervals of atoms. `smaller` offers further expressions that are not
     negative only if the given one is not.
     """
+    if isinstance(dim, int):
+        return dim >= 0
     attempts = _MAX_ATTEMPTS
     tried: dict[Dim, bool] = {}
 

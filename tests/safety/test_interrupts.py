@@ -89,6 +89,21 @@ def test_one_pass_that_does_much_for_each_element_of_an_axis():
     interrupt(lambda: function(np.ones(1, "float32"), np.zeros(100_000_000, "int8")))
 
 
+def test_one_light_pass_along_a_long_axis_stops_before_its_end():
+    body = """
+        S = T.alloc_buffer((8,), "float32")
+        for j in T.vectorized(8): S[j] = 0.0
+        for i in range(n):
+            for j in T.vectorized(8): S[j] = T.exp(S[j] * 0.1)
+        A[0] = S[5]"""
+    function, a = kernel_of("compiled", "A:float32[1] B:int8[n]", body), np.zeros(1, "float32")
+    interrupt(lambda: function(a, np.zeros(100_000_000, "int8")))
+    assert a[0] == 0
+    for rows in (30, 1_000_000):  # without strips, and with
+        function(a, np.zeros(rows, "int8"))
+        assert a[0] == pytest.approx(1.118, abs=1e-3)
+
+
 def test_calls_between_kernels():
     text = """
     @I.ir_module

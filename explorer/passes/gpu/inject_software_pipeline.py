@@ -14,15 +14,15 @@ import math
 from dataclasses import replace
 
 from explorer.ir.arithmetic import as_expr, binary
-from explorer.ir.loop_walk import all_statements, parts_in, rebuild, symbols_of
+from explorer.ir.loop_walk import all_statements, loads_in, parts_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Block, For, IfElse, Statement, Store
 from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.ir.threads import tag_of
 from explorer.rewrite import Reason, Rewriter, builtin_pass
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.for_gpus import PIPELINED
 from explorer.schedule.launches import bound_loops
-from explorer.schedule.tree import Tree, loads_in, nest, origins
+from explorer.schedule.tree import Tree, nest, origins
 from explorer.symbolic import Symbol
 
 AHEAD = Reason("fetched ahead", "Its next tile is on its way while `{loop}` works on this one.")
@@ -58,7 +58,7 @@ class _Copy:
     def __init__(self, tree: Tree, loops: list[For], block: Block, store: Store) -> None:
         self.loops, self.block, self.store = loops, block, store
         own = [loop for loop in loops if not tag_of(loop)]
-        sizes = [Place().dim(x.extent) if Place().dim(x.start) == 0 else None for x in own]
+        sizes = [written_dim(x.extent) if written_dim(x.start) == 0 else None for x in own]
         shape = tuple(n if isinstance(n, int) else MOST_REGISTERS + 1 for n in sizes)
         self.fits = math.prod(shape) <= MOST_REGISTERS
         name = tree.fresh_name(f"{store.buffer.name}_next")

@@ -18,17 +18,17 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError, Span
 from explorer.ir.arithmetic import as_expr, binary
 from explorer.ir.empty_reductions import conjunction, conjuncts
-from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, symbols_of
+from explorer.ir.loop_walk import all_statements, expressions_in, loads_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Barrier, Block, For, Let, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Expr, Intrinsic, Literal, Load
 from explorer.ir.threads import THREAD_TAGS, WARP, awaits_barriers, tag_of
 from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.launches import bound_loops, reduction_threads, thread_loops
 from explorer.schedule.ownership import in_registers
 from explorer.schedule.primitives.reductions import neutral_of
 from explorer.schedule.stages import as_update
-from explorer.schedule.tree import Tree, loads_in, nest, new_loop, origins, rewritten
+from explorer.schedule.tree import Tree, nest, new_loop, origins, rewritten
 
 SHUFFLED = Reason(
     "shuffles", "{threads} threads of a warp combine their totals in {steps} shuffles."
@@ -174,7 +174,7 @@ def _require_whole_block(tree: Tree, block: Block, outermost: For, counts: dict[
         if holder.id == outermost.id or tree.is_under(holder, outermost):
             is_partial = not isinstance(holder, For)
         elif isinstance(holder, For) and holder.thread in counts:
-            is_partial = Place().dim(holder.extent) != counts[holder.thread]
+            is_partial = written_dim(holder.extent) != counts[holder.thread]
         else:
             is_partial = bool(symbols_of(*exprs) & varying or loads_in(*exprs))
         if is_partial:
@@ -186,7 +186,7 @@ def _block_shape(launch: For) -> dict[str, int]:
     counts = dict.fromkeys(THREAD_TAGS, 1)
     for loop in all_statements((launch,)):
         if isinstance(loop, For) and (tag := tag_of(loop)) and tag in counts:
-            if not isinstance(extent := Place().dim(loop.extent), int):
+            if not isinstance(extent := written_dim(loop.extent), int):
                 message = f"A block has a fixed size, but the extent of `{loop.var}` is not fixed."
                 raise ScheduleError(message, loop.span)
             counts[tag] = max(counts[tag], extent)

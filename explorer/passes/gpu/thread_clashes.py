@@ -7,13 +7,13 @@ element then tells which thread it is, as `schedule/dependence.py` works out, th
 from dataclasses import dataclass, replace
 
 from explorer.ir.arithmetic import as_expr, binary, cast
-from explorer.ir.loop_walk import all_statements, symbols_of
+from explorer.ir.loop_walk import all_statements, loads_in, symbols_of
 from explorer.ir.loops import Block, For, IfElse, Let, Statement, Store
 from explorer.ir.scalar import Expr
 from explorer.ir.threads import THREAD_TAGS, Launch, tag_of
-from explorer.schedule.accesses import Access, Place, accesses_of
+from explorer.schedule.accesses import Access, Place, accesses_of, written_dim
 from explorer.schedule.dependence import undetermined
-from explorer.schedule.tree import loads_in, new_loop
+from explorer.schedule.tree import new_loop
 from explorer.symbolic import Dim, Symbol, maximum
 
 
@@ -52,7 +52,7 @@ class Clashes:
         self.threads: dict[str, For] = {}
         place = Place()
         for tag in THREAD_TAGS:
-            extents = [Place().dim(extent) for extent in launch.extents.get(tag, ())]
+            extents = [written_dim(extent) for extent in launch.extents.get(tag, ())]
             count = maximum(1, 1, *(n for n in extents if n is not None))
             if count != 1 or None in extents:
                 self.threads[tag] = new_loop(tag, as_expr(count), launch.nest)
@@ -89,7 +89,7 @@ class Clashes:
         return is_read or not spot.varying.isdisjoint(symbols_of(*exprs))
 
     def repeats(self, loop: For) -> bool:
-        return not tag_of(loop) and Place().dim(loop.extent) not in (0, 1)
+        return not tag_of(loop) and written_dim(loop.extent) not in (0, 1)
 
     def always_runs(self, node: Statement, spot: Spot) -> bool:
         if isinstance(node, For):
@@ -143,5 +143,5 @@ class Clashes:
 
 def _size(loop: For) -> Dim:
     """An extent that cannot be reasoned about is like no other."""
-    extent = Place().dim(loop.extent)
+    extent = written_dim(loop.extent)
     return Symbol("size") if extent is None else extent

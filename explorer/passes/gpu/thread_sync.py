@@ -15,7 +15,7 @@ from itertools import groupby, product
 
 from explorer.diagnostics import ScheduleError
 from explorer.ir.identity import new_id
-from explorer.ir.loop_walk import all_statements, rebuild
+from explorer.ir.loop_walk import all_statements, loads_in, rebuild
 from explorer.ir.loops import (
     Alloc,
     Attribute,
@@ -31,7 +31,7 @@ from explorer.ir.threads import BARRIERS_PLACED, Launch, awaits_barriers, launch
 from explorer.passes.gpu.thread_clashes import Clashes, Spot, Touch
 from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.schedule.launches import launches
-from explorer.schedule.tree import Tree, loads_in, origins
+from explorer.schedule.tree import Tree, origins
 from explorer.symbolic import Symbol
 
 BETWEEN = Reason("clash", "A thread may {second} an element of `{buffer}` that another {first}s.")

@@ -17,9 +17,9 @@ from explorer.ir.loops import Kernel, Statement, Statements
 from explorer.ir.scalar import Expr
 from explorer.passes.loops.index_expressions import (
     Plan,
+    indices_in,
     is_movable,
     name_expressions,
-    own_expressions,
     sizes_of,
 )
 from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
@@ -66,7 +66,7 @@ def places_in(
     places: dict[Expr, list[Statement]] = {}  # parts come before the expressions that hold them
 
     def count(expr: Expr, place: Statement, once: set[Expr] | None) -> None:
-        if expr in named or (once is not None and expr in once):
+        if not operands_of(expr) or expr in named or (once is not None and expr in once):
             return
         if expr not in places:
             for operand in operands_of(expr):
@@ -78,12 +78,12 @@ def places_in(
 
     outside = len(known)
     for statement in body:
-        for expr in own_expressions(statement):
+        for expr in indices_in(statement):
             count(expr, statement, None)
         # What repeats only further in is named there, nearer to its uses: here it counts once.
         seen: set[Expr] = set()
         for inner in bodies_in(statement):
-            for expr in (x for nested in all_statements(inner) for x in own_expressions(nested)):
+            for expr in (x for nested in all_statements(inner) for x in indices_in(nested)):
                 count(expr, statement, seen)
         if not bodies_in(statement):
             known.define(defined_by(statement))

@@ -17,9 +17,9 @@ from explorer.ir.loops import For, Kernel, Statement, Statements
 from explorer.ir.scalar import Expr
 from explorer.passes.loops.index_expressions import (
     Plan,
+    indices_in,
     is_movable,
     name_expressions,
-    own_expressions,
     sizes_of,
 )
 from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
@@ -40,7 +40,7 @@ def invariants(kernel: Kernel) -> Plan:
 
     def visit(body: Statements, around: list[Statement]) -> None:
         for statement in body:
-            for expr in own_expressions(statement):
+            for expr in indices_in(statement):
                 search(expr, around)
             inner = bodies_in(statement)
             depth.update(dict.fromkeys(defined_by(statement), len(around) + bool(inner)))

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from functools import lru_cache
 from typing import Any
 
 from explorer.ir.dtypes import SIGNED, is_integer
-from explorer.ir.identity import Names
+from explorer.ir.identity import Names, edited
 from explorer.ir.loop_walk import (
     all_statements,
     defined_by,
@@ -35,8 +36,8 @@ def _is_arithmetic(expr: Expr) -> bool:
     match expr:
         case Symbol() | Literal():
             return is_integer(expr.dtype)
-        case Binary("+" | "-" | "*" | "min" | "max", left, right):
-            return _is_arithmetic(right) and _is_arithmetic(left)
+        case Binary() if expr.op in ("+", "-", "*", "min", "max"):
+            return is_integer(expr.dtype) and all(map(_is_arithmetic, (expr.right, expr.left)))
         case Binary("//" | "%", left, Literal(divisor)):
             return divisor != 0 and _is_arithmetic(left)
         case Cast("int64", operand):
@@ -44,15 +45,24 @@ def _is_arithmetic(expr: Expr) -> bool:
     return False
 
 
-def own_expressions(statement: Statement) -> Sequence[Expr]:
-    """What the statement itself evaluates, and may be rewritten.
+@lru_cache(maxsize=1024)
+def indices_in(statement: Statement) -> Sequence[Expr]:
+    """The largest movable expressions that the statement itself evaluates.
 
     An assertion reports its symbols by name, and a reduction's axes say when `init` runs.
     """
     if isinstance(statement, Block):
-        exprs = [*(axis.value for axis in statement.axes), statement.where]
-        return () if statement.init else [expr for expr in exprs if expr is not None]
-    return () if isinstance(statement, Assert | View) else list(expressions_in(statement))
+        guards = [] if statement.where is None else [statement.where]
+        return () if statement.init else _movable([x.value for x in statement.axes] + guards)
+    return () if isinstance(statement, Assert | View) else _movable(expressions_in(statement))
+
+
+def _movable(exprs: Sequence[Expr]) -> list[Expr]:
+    found = []
+    for expr in exprs:
+        if operands := operands_of(expr):
+            found += [expr] if is_movable(expr) else _movable(operands)
+    return found
 
 
 def sizes_of(kernel: Kernel) -> list[Symbol]:
@@ -85,16 +95,17 @@ def name_expressions(rw: Rewriter, name: str, kernel: Kernel, plan: Plan, kind: 
         return tuple(result)
 
     def in_statement(statement: Statement) -> Statement:
-        if not known or not own_expressions(statement):
+        if not known or not indices_in(statement):
             return statement
         own = (field.name for field in fields(statement) if field.name not in _BODIES)
-        return replace(statement, **{field: in_part(getattr(statement, field)) for field in own})
+        return edited(statement, **{field: in_part(getattr(statement, field)) for field in own})
 
     def in_part(part: Any) -> Any:
-        if isinstance(part, Expr):
-            return known[part] if part in known else with_operands(part, in_part(operands_of(part)))
+        if operands := operands_of(part):
+            is_named = isinstance(part, Binary) and part in known
+            return known[part] if is_named else with_operands(part, in_part(operands))
         if isinstance(part, Axis):
-            return replace(part, value=in_part(part.value))
+            return edited(part, value=in_part(part.value))
         return tuple(map(in_part, part)) if isinstance(part, tuple) else part
 
     rw.replace_function(name, replace(kernel, body=in_body(kernel.body)), why=None)

@@ -8,6 +8,8 @@ from explorer.ir.arithmetic import as_expr, literal
 from explorer.ir.empty_reductions import conjunction, conjuncts
 from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import (
+    buffers_read,
+    loads_in,
     operands_of,
     rebuild,
     substitute_expr,
@@ -15,7 +17,7 @@ from explorer.ir.loop_walk import (
 )
 from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
 from explorer.ir.scalar import LOGICAL, Binary, Buffer, Expr, Literal, Load, Select
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.primitives.placement import hoist_alloc
 from explorer.schedule.stages import (
     Stage,
@@ -27,7 +29,7 @@ from explorer.schedule.stages import (
     require_stage,
     require_whole,
 )
-from explorer.schedule.tree import Tree, buffers_read, loads_in, nest, new_loop, rewritten
+from explorer.schedule.tree import Layout, Tree, nest, new_loop, rewritten
 from explorer.symbolic import Symbol
 
 SCOPES = ("global", "shared", "local")
@@ -113,7 +115,7 @@ def _in_terms_of(tree: Tree, block: Block, read: Expr, pack: Sequence[For]) -> E
         if loop not in around or len(listed) < len(pack):
             message = f"`{loop.var}` is not a loop of `{block.name}`, or a loop is listed twice."
             raise ScheduleError(message, loop.span)
-        if Place().dim(loop.start) != 0 or symbols_of(loop.extent) & loops:
+        if written_dim(loop.start) != 0 or symbols_of(loop.extent) & loops:
             message = f"The loop `{loop.var}` does not run from zero to a fixed size."
             raise ScheduleError(message, loop.span, hint="Pack before shortening it.")
     value = rebuild(read, {axis.var: axis.value for axis in block.axes})
@@ -169,7 +171,9 @@ def permute_buffer(tree: Tree, block: Block, order: Sequence[int]) -> Tree:
     if not is_list or sorted(order) != dimensions:
         raise ScheduleError(f"The order must list each of {dimensions} once, but is {order!r}.")
     new = replace(old, shape=tuple(old.shape[d] for d in order))
-    return tree.with_layout(alloc, new, lambda _, indices: tuple(indices[d] for d in order))
+    return tree.with_layouts(
+        Layout(alloc, new, lambda _, indices: tuple(indices[d] for d in order))
+    )
 
 
 def copy_stage(

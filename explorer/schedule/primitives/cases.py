@@ -17,10 +17,10 @@ from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary
 from explorer.ir.identity import NodeId
 from explorer.ir.inline import can_inline, inlined_body
-from explorer.ir.loop_walk import all_statements, symbols_of
+from explorer.ir.loop_walk import all_statements, loads_in, symbols_of
 from explorer.ir.loops import Assert, For, IfElse, Kernel, Let
-from explorer.schedule.accesses import Place, divisions, index_expr
-from explorer.schedule.tree import Tree, loads_in
+from explorer.schedule.accesses import divisions, index_expr, written_dim
+from explorer.schedule.tree import Tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ def specialize(tree: Tree, function: str, loops: Sequence[For], at_most: int) ->
     inner |= {axis.var for block in tree.blocks for axis in block.axes}
     extents = []
     for loop in loops:
-        extent = Place().dim(loop.extent)
+        extent = written_dim(loop.extent)
         if extent is None or symbols_of(loop.extent) & inner or any(divisions(extent)):
             message = f"The extent of `{loop.var}` is not known when the kernel starts."
             raise ScheduleError(message, loop.span)

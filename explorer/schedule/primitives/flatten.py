@@ -25,7 +25,7 @@ from explorer.schedule.stages import (
     require_scratch,
     require_whole,
 )
-from explorer.schedule.tree import Indices, Tree, nest, new_loop, rewritten
+from explorer.schedule.tree import Indices, Layout, Tree, nest, new_loop, rewritten
 from explorer.symbolic import Symbol
 
 
@@ -53,7 +53,7 @@ def flatten(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
         return (*indices[:first], flat.var if user in stage.stores else index, *indices[end:])
 
     shape = (*stage.buffer.shape[:first], total, *stage.buffer.shape[end:])
-    tree = tree.with_layout(alloc, replace(stage.buffer, shape=shape), flattened)
+    tree = tree.with_layouts(Layout(alloc, replace(stage.buffer, shape=shape), flattened))
 
     digits = zip(axes, digits_of(flat.var, sizes), strict=True)
     values = {axis.var: index_expr(digit, axis.var.dtype) for axis, digit in digits}

@@ -6,7 +6,14 @@ from itertools import islice
 from explorer.analysis.failures import may_fail
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import cast
-from explorer.ir.loop_walk import map_expr, operands_of, rebuild, subexpressions, substitute_expr
+from explorer.ir.loop_walk import (
+    loads_in,
+    map_expr,
+    operands_of,
+    rebuild,
+    subexpressions,
+    substitute_expr,
+)
 from explorer.ir.loops import Block, Statement, Store
 from explorer.ir.scalar import Expr, Load
 from explorer.schedule.primitives.placement import hoist_alloc
@@ -20,7 +27,7 @@ from explorer.schedule.stages import (
     require_scratch,
     require_whole,
 )
-from explorer.schedule.tree import Tree, loads_in, rewritten
+from explorer.schedule.tree import Tree, rewritten
 from explorer.symbolic import Symbol
 
 MOST_OPERATIONS = 2000  # a formula is a tree, so inlining `y * y` again and again doubles it

@@ -8,15 +8,26 @@ from itertools import pairwise
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary
 from explorer.ir.empty_reductions import conjunction, conjuncts
-from explorer.ir.loop_walk import all_statements, rebuild, symbols_of
-from explorer.ir.loops import Alloc, Block, For, IfElse, LoopKind, Statement, Statements, Store
+from explorer.ir.identity import edited
+from explorer.ir.loop_walk import all_statements, bodies_in, loads_in, rebuild, symbols_of
+from explorer.ir.loops import (
+    Alloc,
+    Axis,
+    Block,
+    For,
+    IfElse,
+    LoopKind,
+    Statement,
+    Statements,
+    Store,
+)
 from explorer.ir.scalar import Expr
-from explorer.schedule.accesses import Place, index_expr, normalised
+from explorer.schedule.accesses import Place, index_expr, normalised, written_dim
 from explorer.schedule.dependence import Dependence, dependences
 from explorer.schedule.primitives.padding import pad
 from explorer.schedule.ranges import mentions
 from explorer.schedule.stages import Stage, as_update
-from explorer.schedule.tree import Tree, loads_in, nest, new_loop
+from explorer.schedule.tree import Tree, nest, new_loop
 from explorer.symbolic import Dim, Symbol, maximum, minimum
 
 TAILS = ("guard", "shorten", "pad")
@@ -31,7 +42,7 @@ def split(
         raise ScheduleError(f"There is no tail {tail!r}.", hint=f"Use one of {', '.join(TAILS)}.")
     place, dtype, extent = tree.place(loop), loop.var.dtype, serial_extent(tree, loop)
     sizes = _sizes(factors, extent, place)
-    if max(len(tree.path(s)) for s in all_statements((loop,))) + len(sizes) > MOST_LEVELS:
+    if len(tree.path(loop)) + _depth_of(loop.body) + len(sizes) > MOST_LEVELS:
         raise ScheduleError(f"Statements would be nested more than {MOST_LEVELS} deep.", loop.span)
     total = math.prod(sizes)
     exact = place.ranges.proves(extent - total)
@@ -52,6 +63,10 @@ def split(
     if tail == "guard" and not exact:
         body = _guarded(body, binary("<", index_expr(index, dtype), index_expr(extent, dtype)))
     return tree.edit({loop: [nest(loops, *body)]}), loops
+
+
+def _depth_of(body: Statements) -> int:
+    return max((1 + max(map(_depth_of, bodies_in(s)), default=0) for s in body), default=0)
 
 
 def _sizes(factors: Sequence[int | None], extent: Dim, place: Place) -> list[Dim]:
@@ -193,7 +208,7 @@ def annotate(tree: Tree, loop: For, kind: LoopKind) -> Tree:
         is_reduction = _commutes(tree, dependence, loop)
         hint = "rfactor gives each iteration a total of its own." if is_reduction else None
         raise ScheduleError(message, dependence.statement.span, hint=hint)
-    return tree.edit({loop: [replace(loop, kind=kind, thread=None)]})
+    return tree.edit({loop: [edited(loop, kind=kind, thread=None)]})
 
 
 def serial_extent(tree: Tree, loop: For) -> Dim:
@@ -206,7 +221,7 @@ def serial_extent(tree: Tree, loop: For) -> Dim:
         message = f"The range of `{loop.var}` is not plain arithmetic on int32 or int64 sizes."
         raise ScheduleError(message, loop.span)
     # Inside a block, the new loops must speak of its axes, not of the loops outside it.
-    written = Place().dim(loop.extent)
+    written = written_dim(loop.extent)
     return extent if written is None else written
 
 
@@ -239,9 +254,13 @@ def _tidied(body: Statements) -> Statements:
 
     def tidy(node: Statement) -> Statement:
         if isinstance(node, For):
-            return replace(node, body=_tidied(node.body))
+            return edited(node, body=_tidied(node.body))
         if not isinstance(node, Block):
             return node
-        return replace(node, axes=tuple(replace(a, value=normalised(a.value)) for a in node.axes))
+        axes = (x if isinstance(x.value, Symbol) else tidy_axis(x) for x in node.axes)
+        return edited(node, axes=tuple(axes))
+
+    def tidy_axis(axis: Axis) -> Axis:
+        return edited(axis, value=normalised(axis.value))
 
     return tuple(map(tidy, body))

@@ -10,15 +10,16 @@ element only within one iteration.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.loop_walk import all_statements
+from explorer.ir.loop_walk import all_statements, buffers_read
 from explorer.ir.loops import Alloc, Block, For, Statement, Store, View
 from explorer.ir.scalar import Buffer
 from explorer.schedule.dependence import BARRIERS, carried
 from explorer.schedule.primitives.loops import substituted
-from explorer.schedule.tree import Tree, buffers_read
+from explorer.schedule.tree import Tree
 
 
 def merge(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
@@ -58,8 +59,7 @@ def _span_of(tree: Tree, loops: Sequence[For]) -> Sequence[Statement]:
             message = f"`{loop.var}` is not a serial loop over the same range as `{first.var}`."
             raise ScheduleError(message, loop.span)
     span = body[places[0] : places[-1] + 1]
-    views = (node for node in tree.nodes.values() if isinstance(node, View))
-    for statement in (*all_statements(span), *views):
+    for statement in (*all_statements(span), *tree.every(View)):
         if type(statement) in BARRIERS:
             message = f"The loops cannot pass {BARRIERS[type(statement)]}."
             raise ScheduleError(message, statement.span)
@@ -68,9 +68,12 @@ def _span_of(tree: Tree, loops: Sequence[For]) -> Sequence[Statement]:
 
 def _shared(a: Statement, b: Statement) -> list[Buffer]:
     """The buffers that both statements use, and at least one of them writes."""
-    inside = [list(all_statements((outer,))) for outer in (a, b)]
-    written = [[s.buffer for s in each if isinstance(s, Store)] for each in inside]
-    read = [[buffer for s in each for buffer in buffers_read(s)] for each in inside]
-    return [x for x in written[0] if x in written[1] + read[1]] + [
-        x for x in written[1] if x in read[0]
-    ]
+    (a_writes, a_reads), (b_writes, b_reads) = _footprint(a), _footprint(b)
+    return [x for x in a_writes if x in b_writes + b_reads] + [x for x in b_writes if x in a_reads]
+
+
+@lru_cache(maxsize=64)
+def _footprint(outer: Statement) -> tuple[list[Buffer], list[Buffer]]:
+    inside = list(all_statements((outer,)))
+    written = [statement.buffer for statement in inside if isinstance(statement, Store)]
+    return written, [buffer for statement in inside for buffer in buffers_read(statement)]

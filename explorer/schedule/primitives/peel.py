@@ -13,7 +13,7 @@ from explorer.ir.inline import inlined_body
 from explorer.ir.loop_walk import all_statements, rebuild
 from explorer.ir.loops import Block, For, Statement, Store
 from explorer.ir.scalar import Binary, Expr, Select
-from explorer.schedule.accesses import Place, index_expr
+from explorer.schedule.accesses import index_expr, written_dim
 from explorer.schedule.primitives.loops import serial_extent
 from explorer.schedule.tree import Tree, rewritten
 from explorer.symbolic import minimum
@@ -23,7 +23,7 @@ def peel(tree: Tree, loop: For) -> Tree:
     """The blocks inside then share their work with a copy, so they are stages no longer."""
     extent, dtype = serial_extent(tree, loop), loop.var.dtype
     inside = list(all_statements(loop.body))
-    if Place().dim(loop.start) != 0 or not tree.place(loop).ranges.proves(extent):
+    if written_dim(loop.start) != 0 or not tree.place(loop).ranges.proves(extent):
         message = f"`{loop.var}` does not start at zero, or its extent may be negative."
         raise ScheduleError(message, loop.span)
     for statement in inside:

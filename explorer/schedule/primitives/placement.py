@@ -9,7 +9,7 @@ from explorer.ir.loop_walk import all_statements, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Assert, Axis, Block, For, Let, Statement
 from explorer.ir.scalar import Expr
 from explorer.ir.threads import THREAD_TAGS, tag_of
-from explorer.schedule.accesses import Place, hull, index_expr, normalised
+from explorer.schedule.accesses import hull, index_expr, normalised, written_dim
 from explorer.schedule.primitives.tiles import Tile, finished_tile
 from explorer.schedule.ranges import Ends, Ranges, mentions
 from explorer.schedule.stages import (
@@ -138,7 +138,7 @@ def _over_tile(stage: Stage, tile: Tile, preserve_unit_loops: bool) -> Statement
     pending = list(tile.loops)
 
     def add(extent: Expr, start: Expr, droppable: bool) -> Expr:
-        if droppable and not preserve_unit_loops and Place().dim(extent) == 1:
+        if droppable and not preserve_unit_loops and written_dim(extent) == 1:
             return start
         loops.append(new_loop(f"ax{len(loops)}", extent, stage.block, start))
         return loops[-1].var

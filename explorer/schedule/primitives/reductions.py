@@ -9,14 +9,14 @@ from explorer.ir import dtypes
 from explorer.ir.arithmetic import literal
 from explorer.ir.empty_reductions import conjunction, conjuncts
 from explorer.ir.identity import new_id
-from explorer.ir.loop_walk import rebuild, symbols_of
+from explorer.ir.loop_walk import buffers_read, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
 from explorer.ir.scalar import Binary, Buffer, Expr, Load, Select
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.primitives.placement import hoist_alloc
 from explorer.schedule.primitives.tiles import reduction_loops
 from explorer.schedule.stages import Stage, as_update, extent_of, require_stage
-from explorer.schedule.tree import Tree, buffers_read, nest, rewritten
+from explorer.schedule.tree import Tree, nest, rewritten
 from explorer.symbolic import Symbol
 
 Item = TypeVar("Item")
@@ -62,7 +62,7 @@ def rfactor(tree: Tree, loop: For, factor_axis: int) -> tuple[Tree, Block]:
         raise ScheduleError(f"`{block.name}` does not reduce over `{loop.var}`.", loop.span)
     for x in reducing:
         outside = symbols_of(x.start, x.extent) & {y.var for y in tree.loops_around(block)}
-        if x not in own or outside or (x is loop and Place().dim(x.start) != 0):
+        if x not in own or outside or (x is loop and written_dim(x.start) != 0):
             raise ScheduleError(
                 f"The reduction loop `{x.var}` is shared, or has no fixed range from zero.",
                 x.span,

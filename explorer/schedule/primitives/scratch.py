@@ -9,9 +9,10 @@ for i in range(m):            =>        total = alloc(())
 from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
+from explorer.ir.loop_walk import buffers_read
 from explorer.ir.loops import Alloc, CallKernel, For, Statement, Store, View
-from explorer.schedule.accesses import Place
-from explorer.schedule.tree import Tree, buffers_read
+from explorer.schedule.accesses import written_dim
+from explorer.schedule.tree import Tree
 
 
 def privatize(tree: Tree, loop: For, name: str) -> Tree:
@@ -41,6 +42,6 @@ def starts_afresh(tree: Tree, loop: For, alloc: Alloc) -> bool:
     holder = tree.parent(start)
     if not isinstance(holder, For) or not all(tree.is_under(user, holder) for user in users):
         return False
-    whole = {(x.var, Place().dim(x.extent)) for x in filling if Place().dim(x.start) == 0}
+    whole = {(x.var, written_dim(x.extent)) for x in filling if written_dim(x.start) == 0}
     wanted = [pair for pair in zip(first.indices, alloc.buffer.shape, strict=True) if pair[1] != 1]
     return loop in tree.path(holder) and len(wanted) == len(filling) and set(wanted) == whole

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
 from explorer.ir.identity import NodeId
-from explorer.ir.loop_walk import all_statements
+from explorer.ir.loop_walk import all_statements, buffers_read
 from explorer.ir.loops import Alloc, Block, For, Store
 from explorer.ir.scalar import Buffer
 from explorer.ir.threads import BLOCK_TAGS, THREAD_TAGS, launch_of, tag_of
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.dependence import Dependence, carried, dependences
 from explorer.schedule.launches import (
     is_common,
@@ -25,7 +25,7 @@ from explorer.schedule.launches import (
 from explorer.schedule.primitives.tiles import reduction_loops
 from explorer.schedule.ranges import Ranges
 from explorer.schedule.stages import Stage, extent_of
-from explorer.schedule.tree import Tree, buffers_read
+from explorer.schedule.tree import Tree
 
 MOST_THREADS = 1024
 
@@ -115,7 +115,7 @@ def _require_block_size(loops: list[For]) -> None:
     counts = dict.fromkeys(THREAD_TAGS, 1)
     for loop in loops:
         if loop.thread in counts:
-            if not isinstance(extent := Place().dim(loop.extent), int):
+            if not isinstance(extent := written_dim(loop.extent), int):
                 message = f"A block has a fixed size, but the extent of `{loop.var}` is not fixed."
                 raise ScheduleError(message, loop.span, hint="Split it, and bind the inner loop.")
             counts[loop.thread] = max(counts[loop.thread], extent)

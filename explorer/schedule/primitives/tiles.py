@@ -13,13 +13,13 @@ from itertools import permutations
 from explorer.diagnostics import ScheduleError
 from explorer.ir.arithmetic import binary
 from explorer.ir.empty_reductions import conjuncts
-from explorer.ir.loop_walk import rebuild, symbols_of
+from explorer.ir.loop_walk import loads_in, rebuild, symbols_of
 from explorer.ir.loops import Axis, For
 from explorer.ir.scalar import Buffer, Expr, Literal
-from explorer.schedule.accesses import Place, digits_of, index_expr, normalised
+from explorer.schedule.accesses import digits_of, index_expr, normalised, written_dim
 from explorer.schedule.ranges import Ranges
 from explorer.schedule.stages import Stage, extent_of, require_reads_within, require_stage
-from explorer.schedule.tree import Tree, loads_in, new_loop
+from explorer.schedule.tree import Tree, new_loop
 from explorer.symbolic import Dim, Symbol
 
 
@@ -94,7 +94,7 @@ def finished_tile(tree: Tree, consumer: Stage, buffer: Buffer, loop: For) -> Til
 
     # An axis that only inner loops move is finished in full, and may be read in any way.
     guards = [g for g in conjuncts(block.where) if not symbols_of(g) & {x.var for x in reducing}]
-    tied = {x.var for x in outer if Place().dim(x.extent) != 1}
+    tied = {x.var for x in outer if written_dim(x.extent) != 1}
     links = [symbols_of(part) for part in (*guards, *(axis.value for axis in producer.spatial))]
     links += [symbols_of(x.var, x.start, x.extent) for x in around]
     every = {x.var for x in around}
@@ -111,7 +111,7 @@ def finished_tile(tree: Tree, consumer: Stage, buffer: Buffer, loop: For) -> Til
             continue
         index, *others = {read.indices[d] for read in reads}
         mine = [own.pop(var) for var in list(own) if var in symbols_of(index)]
-        sizes, at = [extent_of(x) for x in mine], Place().dim(axis.value)
+        sizes, at = [extent_of(x) for x in mine], written_dim(axis.value)
         size = math.prod(sizes)
         is_plain = not others and at is not None and _walks_in_order(index, mine, ranges)
         if not is_plain or not ranges.proves(extent_of(axis) - size):
@@ -143,15 +143,17 @@ def _walks_in_order(index: Expr, axes: list[Axis], ranges: Ranges) -> bool:
     for axis in axes:
         flat = flat * extent_of(axis) + axis.var
     is_sized = all(extent_of(axis) != 0 and ranges.proves(extent_of(axis)) for axis in axes)
-    return is_sized and Place().dim(index) == flat
+    return is_sized and written_dim(index) == flat
 
 
 def _merged(tile: Tile) -> Tile:
     """`tile`, with two loops that appear only as `a * 4 + b` made into one."""
     for a, b in permutations(tile.loops, 2):
-        size, count = Place().dim(b.extent), Place().dim(a.extent)
+        size, count = written_dim(b.extent), written_dim(a.extent)
         zero = Literal(0, a.var.dtype)
         if not (isinstance(size, int) and isinstance(count, int) and a.start == b.start == zero):
+            continue
+        if not any({a.var, b.var} <= symbols_of(value) for value in tile.values.values()):
             continue
         both = new_loop(a.var.name, index_expr(size * count, a.var.dtype), a)
         value = {b.var: binary("-", both.var, binary("*", a.var, size))}

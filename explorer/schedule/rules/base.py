@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
 
 from explorer.codegen.host import host
@@ -12,7 +13,7 @@ from explorer.ir.loop_walk import symbols_of
 from explorer.ir.loops import Axis, Block, For
 from explorer.ir.scalar import Buffer, Literal
 from explorer.rewrite.remarks import Why
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle, LoopHandle
@@ -32,6 +33,7 @@ class Target:
     cache_bytes: int = 256 * 1024  # what one core can count on keeping in its second-level cache
 
     @staticmethod
+    @cache
     def host() -> "Target":
         """The processor that this process runs on."""
         machine = host()
@@ -92,7 +94,7 @@ def size_of(part: Axis | For) -> float:
     """The most that an extent can be. A size that is not known yet is taken to be large."""
     if isinstance(part.extent, Literal):
         return int(part.extent)
-    extent = Place().dim(part.extent)
+    extent = written_dim(part.extent)
     return math.inf if extent is None else bounds(extent).high
 
 

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from explorer.ir.loop_walk import loads_in
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Expr
 from explorer.rewrite.remarks import Reason
@@ -33,7 +34,7 @@ from explorer.schedule.rules.tile_sizes import HEIGHTS, register_tile
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.trace import BlockHandle, LoopHandle
-from explorer.schedule.tree import Indices, loads_in
+from explorer.schedule.tree import Indices
 
 IN_BLOCKS = Reason(
     "row blocks",

@@ -11,13 +11,12 @@ import math
 from dataclasses import dataclass, replace
 
 from explorer.ir.dtypes import bits
-from explorer.ir.loop_walk import symbols_of
+from explorer.ir.loop_walk import loads_in, symbols_of
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Binary, Cast, Expr, Load
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.rules.base import size_of
 from explorer.schedule.stages import Stage, as_update
-from explorer.schedule.tree import loads_in
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ def last_neighbours(axes: list[Axis], element: Load) -> list[Axis]:
     """The longest end of `axes` that are, in that order, whole dimensions of the buffer."""
     dimensions = list(zip(element.indices, element.buffer.shape, strict=True))
     for start in range(len(axes) - 1):
-        wanted = [(axis.var, Place().dim(axis.extent)) for axis in axes[start:]]
+        wanted = [(axis.var, written_dim(axis.extent)) for axis in axes[start:]]
         if any(dimensions[d : d + len(wanted)] == wanted for d in range(len(dimensions))):
             return axes[start:]
     return axes[-1:]

@@ -7,14 +7,14 @@ at its top is considered.
 from collections.abc import Iterator
 
 from explorer.analysis.failures import may_fail
-from explorer.ir.loop_walk import expressions_in, operands_of, subexpressions, symbols_of
+from explorer.ir.loop_walk import expressions_in, loads_in, operands_of, subexpressions, symbols_of
 from explorer.ir.scalar import Binary, Cast, Expr, Literal, Load
 from explorer.rewrite.remarks import Reason, Why
 from explorer.schedule.rules.base import Decision, Target, is_untouched, refusal, size_of, stage_of
 from explorer.schedule.rules.contraction import Contraction
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage, consumers
-from explorer.schedule.tree import Tree, loads_in
+from explorer.schedule.tree import Tree
 from explorer.symbolic import Symbol
 
 READ_ONCE = Reason("read once", "`{reader}` reads each element once, so it computes them itself.")

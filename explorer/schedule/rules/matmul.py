@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.loop_walk import symbols_of
+from explorer.ir.loop_walk import loads_in, symbols_of
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Load
 from explorer.rewrite.remarks import Reason
@@ -35,7 +35,6 @@ from explorer.schedule.rules.images import tile_image
 from explorer.schedule.rules.tile_sizes import Plan, strips_in_panel
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import BlockHandle, LoopHandle
-from explorer.schedule.tree import loads_in
 
 REGISTER_TILE = Reason(
     "register tile",

@@ -7,14 +7,13 @@ of its own. A sum down columns has one sum for each column, so the columns go in
 import math
 from collections.abc import Iterator
 
-from explorer.ir.loop_walk import symbols_of
+from explorer.ir.loop_walk import loads_in, symbols_of
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, own_loops, size_of, stage_of
 from explorer.schedule.rules.contraction import runs_along
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle
-from explorer.schedule.tree import loads_in
 
 ALONG_ROWS = Reason(
     "along rows", "It runs along rows, so only its start moves out, and each total is one loop."

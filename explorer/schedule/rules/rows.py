@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 from explorer.ir.identity import NodeId
-from explorer.ir.loop_walk import symbols_of
+from explorer.ir.loop_walk import loads_in, symbols_of
 from explorer.ir.loops import Statement
 from explorer.ir.scalar import Load
 from explorer.rewrite.remarks import Reason
@@ -19,7 +19,7 @@ from explorer.schedule.rules.reductions import runs_along_rows, tile_reduction
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage, consumers
 from explorer.schedule.trace import BlockHandle
-from explorer.schedule.tree import Tree, loads_in
+from explorer.schedule.tree import Tree
 
 AT_ROW = Reason("at the row", "It is computed for {rows} of `{last}` at a time, in cache.")
 SHORT_ROWS = Reason(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from explorer.ir.dtypes import bits
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Buffer, Load
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.rules.base import Target, size_of
 from explorer.schedule.rules.contraction import Contraction, count, is_sliding, runs_along
 from explorer.symbolic import terms_of
@@ -100,12 +100,14 @@ def register_tile(
     if is_transposed:
         moving += 0.02 + GATHER / _likely(shape.depth, LIKELY_SIZE)
 
+    tiled_rows, tiled_columns = shape.tiled_rows, shape.tiled_columns
+
     def costed(rows: int, vectors: int) -> Plan:
         sums = rows * vectors
         # A step takes as long as its multiply-adds, and ten are needed to hide their delay.
         step = max(sums, 10) + vectors / 2 + rows / 8
-        tall = _padding(shape.tiled_rows, rows, m)
-        wide = _padding(shape.tiled_columns, vectors * lanes, n)
+        tall = _padding(tiled_rows, rows, m)
+        wide = _padding(tiled_columns, vectors * lanes, n)
         return Plan(shape, rows, vectors * lanes, (step / sums * tall + moving) * wide)
 
     fitting = [
@@ -119,7 +121,7 @@ def register_tile(
 
 def _is_dense(load: Load, axis: Axis) -> bool:
     """Whether neighbours along `axis` are neighbours in memory, as they are not under a stride."""
-    indices = (dim for dim in map(Place().dim, load.indices) if dim is not None)
+    indices = (dim for dim in map(written_dim, load.indices) if dim is not None)
     return runs_along(load, axis) and any(terms_of(x).get((axis.var,)) == 1 for x in indices)
 
 

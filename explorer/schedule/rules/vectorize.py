@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 from explorer.codegen.elementary import FUNCTIONS
-from explorer.ir.loop_walk import all_statements, parts_in, symbols_of
+from explorer.ir.loop_walk import all_statements, loads_in, parts_in, parts_of, symbols_of
 from explorer.ir.loops import Alloc, Block, For, Statement, Store
 from explorer.ir.scalar import Intrinsic, Select
 from explorer.rewrite.remarks import Reason
@@ -19,7 +19,7 @@ from explorer.schedule.ranges import mentions
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
-from explorer.schedule.tree import Tree, loads_in
+from explorer.schedule.tree import Tree
 from explorer.symbolic import Dim, substitute
 
 WHOLE = Reason(
@@ -109,15 +109,11 @@ def _choices(tree: Tree, statements: list[Statement], loop: For) -> int:
     """How many choices in these statements may go differently in neighbouring iterations."""
     count = 0
     for statement in statements:
-        moving = {loop.var}
-        moving.update(
-            x
-            for x, dim in tree.place(statement).values.items()
-            if dim is not None and mentions(dim, [loop.var])
-        )
-        for part in parts_in(statement):
+        for part in parts_of(statement):
             if isinstance(part, Select) and part.lazy and not loads_in(part.condition):
-                count += bool(symbols_of(part.condition) & moving)
+                values = tree.place(statement).values
+                dims = (values.get(symbol, symbol) for symbol in symbols_of(part.condition))
+                count += any(dim is not None and mentions(dim, [loop.var]) for dim in dims)
     return count
 
 

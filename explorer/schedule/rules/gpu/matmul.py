@@ -14,7 +14,7 @@ product, whose copy picks the windows out of the image.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from explorer.ir.loop_walk import symbols_of
+from explorer.ir.loop_walk import loads_in, symbols_of
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Load
 from explorer.rewrite.remarks import Reason
@@ -33,7 +33,6 @@ from explorer.schedule.rules.matmul import EPILOGUE, epilogue_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import extent_of
 from explorer.schedule.trace import BlockHandle, LoopHandle
-from explorer.schedule.tree import loads_in
 
 SHARED_TILE = Reason(
     "shared tile",

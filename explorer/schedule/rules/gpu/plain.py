@@ -8,18 +8,18 @@ import math
 from collections.abc import Iterator
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.loop_walk import all_statements, symbols_of
+from explorer.ir.loop_walk import all_statements, loads_in, symbols_of
 from explorer.ir.loops import Block
 from explorer.ir.threads import WARP, tag_of
 from explorer.rewrite.remarks import Reason
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.dependence import dependences
 from explorer.schedule.primitives.scratch import starts_afresh
 from explorer.schedule.rules.base import Decision, Target, is_untouched, refusal, size_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import LoopHandle
-from explorer.schedule.tree import Tree, loads_in
+from explorer.schedule.tree import Tree
 
 DENSE = Reason(
     "dense",
@@ -87,7 +87,7 @@ def _independent(sch: Schedule, nest: list[LoopHandle]) -> list[LoopHandle]:
     loops: list[LoopHandle] = []
     for loop in nest:
         node, outer = sch.get(loop), {sch.get(x).var for x in loops}
-        is_fixed = Place().dim(node.extent) is not None and not symbols_of(node.extent) & outer
+        is_fixed = written_dim(node.extent) is not None and not symbols_of(node.extent) & outer
         if node.kind != "serial" or not is_fixed or not _is_independent(sch.tree, loop):
             break
         loops.append(loop)

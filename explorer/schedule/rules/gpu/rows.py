@@ -9,11 +9,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from explorer.ir.loop_walk import loads_in
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Buffer, Literal
 from explorer.ir.threads import WARP
 from explorer.rewrite.remarks import Reason
-from explorer.schedule.accesses import Place
+from explorer.schedule.accesses import written_dim
 from explorer.schedule.rules.base import (
     Decision,
     Target,
@@ -30,7 +31,6 @@ from explorer.schedule.rules.rows import row_depths
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.trace import BlockHandle, LoopHandle
-from explorer.schedule.tree import loads_in
 from explorer.symbolic import Symbol, terms_of
 
 IN_REGISTERS = Reason(
@@ -84,7 +84,7 @@ def _length(stage: Stage) -> float:
 
 def _is_along_rows(stage: Stage) -> bool:
     """The rows may also be chunks of a longer one, as in `x[chunk * 16384 + r]`."""
-    lasts = [Place().dim(i) for load in loads_in(stage.store.value) for i in load.indices[-1:]]
+    lasts = [written_dim(i) for load in loads_in(stage.store.value) for i in load.indices[-1:]]
     steps = [terms_of(index) for index in lasts if index is not None]
     is_chunked = any(x.get((stage.reduced[-1].var,)) == 1 and CHUNK in x.values() for x in steps)
     return is_chunked or runs_along_rows(stage)
