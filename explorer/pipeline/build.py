@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 from explorer.interpreter.machine import check_runnable
-from explorer.ir.allocation import building_nodes
 from explorer.ir.module import Module
 from explorer.passes.default import default_pipeline, required_passes
-from explorer.rewrite import Pass
+from explorer.rewrite.passes import Pass, after_builtin
 from explorer.runtime.executable import Compiler, Executable
 
 
@@ -28,15 +27,8 @@ def build(
 
     def compile_late(call: Module) -> Executable:
         chosen = required_passes(target) if passes is None else default_pipeline(target)
-        return executable(_after(chosen, call), None)
+        return executable(after_builtin(chosen, call), None)
 
     return executable(
-        _after(required_passes(target) if passes is None else passes, module), compile_late
+        after_builtin(required_passes(target) if passes is None else passes, module), compile_late
     )
-
-
-@building_nodes()
-def _after(passes: Iterable[Pass], module: Module) -> Module:
-    for transform in passes:
-        module = transform(module)
-    return module

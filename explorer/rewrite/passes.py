@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
 
@@ -61,17 +61,32 @@ class Pass:
     @building_nodes()
     def run(self, program: Program) -> Outcome:
         before = as_module(program)
-        rw = Rewriter(before)
-        try:
-            rw.run(self.rewrite)
-        except ExplorerError as error:
-            raise blamed_on(self.name, error) from None
+        rw = _rewritten(self, before)
         check_still_well_formed(self.name, before, rw.module)
         record = tuple(rw.remarks), rw.parents, rw.summary, rw.fixed, rw.journal
         return Outcome(before, rw.module, *record)
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.options.items())})"
+
+
+@building_nodes()
+def after_builtin(passes: Iterable[Pass], before: Module) -> Module:
+    """For passes that nobody is watching or debugging: only the last result is checked."""
+    module = before
+    for transform in passes:
+        module = _rewritten(transform, module).module
+    check_still_well_formed("A built-in pass", before, module)
+    return module
+
+
+def _rewritten(transform: Pass, module: Module) -> Rewriter:
+    rw = Rewriter(module)
+    try:
+        rw.run(transform.rewrite)
+    except ExplorerError as error:
+        raise blamed_on(transform.name, error) from None
+    return rw
 
 
 def blamed_on(name: str, error: ExplorerError) -> PassError:
