@@ -1,12 +1,26 @@
-"""From LLVM IR to machine code. LLVM itself is loaded on first use."""
+"""From LLVM IR to machine code. LLVM itself is loaded on first use.
 
+llvmlite lets one thread at a time into LLVM. But modules that share neither a context nor a target
+machine can be compiled side by side, so the two slow steps go round its lock.
+"""
+
+import ctypes
+import os
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from functools import cache
+from queue import LifoQueue
 from typing import Any
 
 from explorer.codegen.host import Machine
 
 PASSES = ("sroa", "instruction_combine", "simplify_cfg")  # under llvmlite's names
+SEATS = min(os.cpu_count() or 1, 4)  # we cannot write IR fast enough to keep more threads busy
+
+# A thread takes a seat for as long as it compiles. Each seat has target machines of its own.
+free_seats = LifoQueue[int]()
+for _seat in range(SEATS):
+    free_seats.put(_seat)
 
 
 @cache
@@ -20,7 +34,7 @@ def llvm() -> Any:
 
 
 @cache
-def target_machine(machine: Machine) -> Any:
+def target_machine(machine: Machine, seat: int | None = None) -> Any:
     return (
         llvm()
         .Target.from_triple(machine.triple)
@@ -30,28 +44,58 @@ def target_machine(machine: Machine) -> Any:
     )
 
 
-def optimised(text: str, machine: Machine) -> Any:
-    """The module after three passes. The generator has already done what else `-O3` would."""
-    binding, target = llvm(), target_machine(machine)
-    module = binding.parse_assembly(text, binding.create_context())
-    module.triple, module.data_layout = target.triple, str(target.target_data)
-    module.verify()  # LLVM aborts the process on IR that is not valid
+class _Job:
+    """A module, and three passes to run on it. The generator has done what else `-O3` would."""
 
-    # A pass builder or manager that is used twice crashes.
-    builder = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(2))
-    manager = binding.create_new_module_pass_manager()
-    for name in ("always_inliner", *PASSES) if machine.is_gpu else PASSES:
-        getattr(manager, f"add_{name}_pass")()
-    manager.run(module, builder)
-    # llvmlite's own `close` finds an empty `_dispose` first, and leaks the manager.
-    binding.newpassmanagers.NewPassManager._dispose(manager)
-    manager.detach()
-    return module
+    def __init__(self, text: str, machine: Machine, seat: int | None) -> None:
+        binding = llvm()
+        self.target = target = target_machine(machine, seat)
+        self.module = module = binding.parse_assembly(text, binding.create_context())
+        module.triple, module.data_layout = target.triple, str(target.target_data)
+        module.verify()  # LLVM aborts the process on IR that is not valid
+
+        # A pass builder or manager that is used twice crashes.
+        options = binding.create_pipeline_tuning_options(2)
+        self.builder = binding.create_pass_builder(target, options)
+        self.manager = binding.create_new_module_pass_manager()
+        for name in ("always_inliner", *PASSES) if machine.is_gpu else PASSES:
+            getattr(self.manager, f"add_{name}_pass")()
+
+    def close(self) -> None:
+        """llvmlite's own `close` finds an empty `_dispose` first, and leaks the manager."""
+        llvm().newpassmanagers.NewPassManager._dispose(self.manager)
+        self.manager.detach()
+
+
+def optimised(text: str, machine: Machine) -> Any:
+    """The module after `PASSES`."""
+    with closing(_Job(text, machine, None)) as job:
+        job.manager.run(job.module, job.builder)
+    return job.module
 
 
 def object_code(text: str, machine: Machine) -> Future[bytes]:
-    """Choosing instructions takes longest and needs no GIL, so another thread does it."""
-    module, helper = optimised(text, machine), ThreadPoolExecutor(1, "explorer-llvm")
-    code = helper.submit(target_machine(machine).emit_object, module)
+    """The slow steps need no GIL, so another thread does them while the caller goes on."""
+    with ExitStack() as held:
+        held.callback(free_seats.put, seat := free_seats.get())
+        job = held.enter_context(closing(_Job(text, machine, seat)))
+        helper = ThreadPoolExecutor(1, "explorer-llvm")
+        code = helper.submit(_compiled, job, held.pop_all())
     helper.shutdown(wait=False)
     return code
+
+
+def _compiled(job: _Job, held: ExitStack) -> bytes:
+    ffi = llvm().ffi
+    with held, ffi.OutputString() as complaint:
+        _unlocked("RunNewModulePassManager")(job.manager, job.module, job.builder)
+        buffer = _unlocked("TargetMachineEmitToMemory")(job.target, job.module, True, complaint)
+        if not buffer:
+            raise RuntimeError(str(complaint))
+        held.callback(ffi.lib.LLVMPY_DisposeMemoryBuffer, buffer)
+        start, size = ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer)
+        return ctypes.string_at(start, size)
+
+
+def _unlocked(name: str) -> Any:
+    return getattr(llvm().ffi.lib, f"LLVMPY_{name}")._cfn

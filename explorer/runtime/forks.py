@@ -7,20 +7,25 @@ from functools import cached_property
 
 from llvmlite.binding import ffi
 
-linking = threading.RLock()  # held while code is put into this process
+from explorer.codegen.toolchain import SEATS, free_seats
 
-_LOCKS = (linking, ffi.lib._lock._lock)  # in the order that they are always taken
+linking = threading.RLock()  # held while code is put into this process
+_in_llvm = ffi.lib._lock._lock
 
 
 def _before() -> None:
     """Waits for LLVM too, so that the child finds none of its work half done."""
-    for lock in _LOCKS:
-        lock.acquire()
+    linking.acquire()
+    for _ in range(SEATS):
+        free_seats.get()
+    _in_llvm.acquire()  # last, since a thread needs it to finish and give up its seat
 
 
 def _after() -> None:
-    for lock in reversed(_LOCKS):
-        lock.release()
+    _in_llvm.release()
+    for seat in range(SEATS):
+        free_seats.put(seat)
+    linking.release()
 
 
 def _renew_cached_properties() -> None:
