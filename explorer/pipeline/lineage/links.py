@@ -12,11 +12,11 @@ from typing import TypeVar
 
 from explorer.ir.graph import Binding, Call, GetItem, Operand, PrimValue, ShapeValue, Var
 from explorer.ir.identity import NodeId
+from explorer.ir.loop_walk import buffers_read
 from explorer.ir.loops import Block, For, Store
 from explorer.ir.walk import leaves
 from explorer.pipeline.lineage.census import Census, Item, Ref
 from explorer.rewrite import Remark
-from explorer.schedule.tree import buffers_read
 
 K = TypeVar("K")
 V = TypeVar("V")
