@@ -17,7 +17,7 @@ from explorer.pipeline.verify.suite import accepted, param_names
 from tests.hunt import peer
 from tests.hunt.steps import scheduled
 
-_FUEL = 400  # statements of kernels that the interpreter may run for one step
+_FUEL = 2000  # statements of kernels that the interpreter may run for one step
 _WORK = 2e8  # multiply-adds for a run of the reference
 _EFFECTFUL = {"hunt.tick"}
 _effects = []  # of the run in progress

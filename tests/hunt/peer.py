@@ -25,9 +25,12 @@ _DIFFERS = re.compile(
 
 
 def applies(text):
-    is_widened = re.search(r"avg_pool|R\.mean|R\.variance", text) and re.search(r'int\d+"', text)
+    has_integers = re.search(r"int\d+['\"]", text)
+    differs_on_integers = re.search(r"avg_pool|R\.mean|R\.variance|R\.logical_xor", text)
     may_negate_unsigned = "uint" in text and re.search(r"[ (]-|R\.negative|R\.subtract", text)
-    return not (is_widened or may_negate_unsigned or _DIFFERS.search(text))
+    return not (
+        (has_integers and differs_on_integers) or may_negate_unsigned or _DIFFERS.search(text)
+    )
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.hunt import peer
 from tests.hunt.checks import check
 from tests.hunt.hunter import Hunter, report
 from tests.hunt.planted import FAULTS, kill_the_process_at_a_checked_index
@@ -64,6 +65,11 @@ def test_a_hang_is_a_finding():
     with contextlib.closing(Worker(seconds=0.1)) as worker:
         finding, _ = Hunter(worker).call(sum, range(10**12))
     assert finding.kind == "hang"
+
+
+def test_tvm_is_asked_about_a_good_share():
+    trials = [*map(random_trial, range(200))]
+    assert sum(trial.asks_tvm and peer.applies(trial.text) for trial in trials) >= 20
 
 
 def test_tvm_is_compared():

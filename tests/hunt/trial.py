@@ -19,7 +19,7 @@ FAMILIES = {
 }
 _TURNS = ("graphs", "flow", "stages", "loops") * 2 + ("graphs", "stages")
 _GROWS_FAST = re.compile(r"call_tir|\((\w+, )*([nm], (\w+, )*){3}")  # loops in Python, or a cube
-SHARE_FOR_TVM = 0.02
+SHARE_FOR_TVM = 0.25
 _SHARE_OF_FLOW_COMPILED = 0.3  # its kernels are the simplest, and many
 
 
