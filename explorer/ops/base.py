@@ -9,13 +9,14 @@ from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 from explorer.diagnostics import ShapeError
-from explorer.ir.graph import Call, Constant, Operand, ShapeValue, Var
+from explorer.ir.graph import Call, Operand, ShapeValue, Var
 from explorer.ir.inference import type_of
 from explorer.ir.relations import erase
 from explorer.ir.types import UNKNOWN_RANK, ShapeType, TensorType, TupleType, Type
 from explorer.ops.attributes import convert
 from explorer.ops.check import ShapeCheck
 from explorer.ops.operands import Kind, static_view, to_operand
+from explorer.ops.repeats import MOST_SHARED, operator_with, plain_type
 from explorer.ops.signatures import (
     bind_arguments,
     call_form,
@@ -23,13 +24,9 @@ from explorer.ops.signatures import (
     operand_kinds_of,
     signature_of,
 )
-from explorer.symbolic import Compound, TooComplexError
+from explorer.symbolic import TooComplexError
 
 OPERATORS: dict[str, type[Operator]] = {}
-
-
-_MOST_SHARED = 2048
-_shared_operators: dict[tuple[type, str], Operator] = {}
 
 
 class Example:
@@ -144,11 +141,10 @@ class TensorOperator(Operator):
                 for name, kind in operand_kinds_of(cls).items()
                 if (value := given.pop(name)) is not None or defaults.get(name, ...) is not None
             ]
-            return Call(_operator_with(cls, given), tuple(operands))
+            return Call(operator_with(cls, given), tuple(operands))
 
     def result_type(self, args: tuple[Operand, ...], type_args: tuple[Type, ...]) -> Type:
-        """Networks repeat their layers, so calls on plain tensors share their answers."""
-        types = tuple(map(_plain_type, args))
+        types = tuple(map(plain_type, args))
         return self._inferred_type(args) if None in types else _type_for(self, types)
 
     def _inferred_type(self, args: tuple[Operand, ...]) -> Type:
@@ -219,34 +215,7 @@ class Shorthand(Operator):
         return cls.expand(**bind_arguments(cls.name, inspect.signature(cls.expand), args, keywords))
 
 
-def _operator_with(cls: Any, attributes: dict[str, Any]) -> Any:
-    """Checking attributes is slow, so equal ones that are written as literals share an operator."""
-    if attributes and not _is_literal([*attributes.values()]):
-        return cls(**attributes).normalised()
-    if (made := _shared_operators.get(key := (cls, repr(attributes)))) is None:
-        if len(_shared_operators) >= _MOST_SHARED:
-            _shared_operators.clear()
-        made = _shared_operators[key] = cls(**attributes).normalised()
-    return made
-
-
-def _is_literal(value: object) -> bool:
-    if type(value) is list or type(value) is tuple:
-        return all(map(_is_literal, value))
-    return value is None or type(value) in (int, str, bool, float)
-
-
-def _plain_type(operand: Operand) -> TensorType | ShapeType | None:
-    """The operand's type, if a result can depend on nothing else about it."""
-    if type(operand) is ShapeValue:
-        return None if Compound in map(type, operand.dims) else ShapeType(operand.dims)
-    if type(operand) not in (Var, Constant) or type(tensor := type_of(operand)) is not TensorType:
-        return None
-    # Equal compound sizes may be spelled differently.
-    return None if Compound in map(type, tensor.shape or ()) else tensor
-
-
-@lru_cache(maxsize=_MOST_SHARED, typed=True)  # a class may be defined again under its old name
+@lru_cache(maxsize=MOST_SHARED, typed=True)  # a class may be defined again under its old name
 def _type_for(op: TensorOperator, types: tuple[TensorType | ShapeType, ...]) -> Type:
     args = (ShapeValue(t.dims) if isinstance(t, ShapeType) else Var("x", t) for t in types)
     return op._inferred_type(tuple(args))
