@@ -138,14 +138,17 @@ def measure(value: object) -> int:
 
 def _besides_numbers(parts: list[Any]) -> list[Any]:
     """A small number is one step, and most long lists hold nothing else."""
-    return [
-        x for x in parts if not (type(x) is float or (isinstance(x, int) and -_WORD < x < _WORD))
-    ]
+    kinds = set(map(type, parts))
+    if kinds <= {float} or (kinds <= {int, bool} and max(parts) < _WORD > -min(parts)):
+        return []
+    return [x for x in parts if not (type(x) is float or (type(x) is int and abs(x) < _WORD))]
 
 
 def _is_table(items: Sequence[Any]) -> bool:
     """Many short rows, as `zip` makes. They cost what their cells do, and are measured as one."""
-    return len(items) > _SLIGHT and {*map(type, items)} <= _ROWS and {*map(len, items)} <= _WIDTHS
+    if len(items) <= _SLIGHT or type(items[0]) not in _ROWS:
+        return False
+    return {*map(type, items)} <= _ROWS and {*map(len, items)} <= _WIDTHS
 
 
 def _own_size(item: object) -> int:
