@@ -1,8 +1,8 @@
 """Scaled dot-product attention."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from explorer.ops import whole
 from explorer.ops.base import Example, Shorthand, TensorOperator, operator
 from explorer.ops.check import ShapeCheck
 from explorer.ops.precision import widen, widened, working_dtype
+from explorer.ops.reshape import ExpandDims
 from explorer.ops.sizes import require_at_least, require_broadcast, require_rank, require_shape
 from explorer.ops.softmax import Softmax
 from explorer.ops.values import Array
+from explorer.symbolic import Dim
 
 
 @operator("nn.attention")
@@ -93,9 +95,6 @@ class Attention(TensorOperator):
         (batch, queries, heads, features), (_, keys, key_heads, _) = query.shape, key.shape
         dtype = working_dtype(query.dtype)
         d, r = te.reduce_axis((0, features), "d"), te.reduce_axis((0, keys), "t")
-        usual_scale = te.intrinsic("rsqrt", te.maximum(features, 1).astype(dtype))
-
-        most = 1 / te.maximum(keys, 1).astype(dtype)
 
         def shared(head: te.Index) -> te.Scalar:
             return head if heads in (key_heads, 0) else head // (heads // key_heads)
@@ -103,34 +102,95 @@ class Attention(TensorOperator):
         def product(b: te.Index, h: te.Index, s: te.Index, t: te.Index) -> te.Reduction:
             return te.sum(widen(query[b, s, h, d]) * key[b, t, shared(h), d].astype(dtype), d)
 
+        def mix(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Reduction:
+            return te.sum(weights[b, h, s, r] * value[b, r, shared(h), f].astype(dtype), r)
+
+        def average(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Scalar:
+            return (share(b, h, s) * mixed[b, s, h, f]).astype(query.dtype)
+
+        products = te.compute((batch, heads, queries, keys), product, "products")
+        weights, share = self._softmax(products, features, bias)
+        mixed = te.compute((batch, queries, heads, value.shape[3]), mix, "mixed")
+        return te.compute(mixed.shape, average, "attention")
+
+    def _softmax(
+        self, products: te.Tensor, features: Dim, bias: te.Tensor | None
+    ) -> tuple[te.Tensor, Callable[..., te.Scalar]]:
+        """Weights, and what to multiply each row by. That comes last, where there is less."""
+        (*_, queries, keys), last, dtype = products.shape, [len(products.shape) - 1], products.dtype
+        usual_scale = te.intrinsic("rsqrt", te.maximum(features, 1).astype(dtype))
+        most = 1 / te.maximum(keys, 1).astype(dtype)
+
         def score(*index: te.Index) -> te.Scalar:
             x = products[index] * (usual_scale if self.scale is None else self.scale)
             if bias is not None:
                 x += bias[whole.broadcast_index(bias.shape, index)].astype(dtype)
             if self.causal_mask is None:
                 return x
-            age = index[2] - index[3] + (keys - queries if self.causal_mask == "BottomRight" else 0)
+            diagonal = keys - queries if self.causal_mask == "BottomRight" else 0
+            age = index[-2] - index[-1] + diagonal
             visible = (age >= 0) & (age < self.window_size) if self.window_size else age >= 0
             return te.if_then_else(visible, x, -math.inf)
 
         def weight(*index: te.Index) -> te.Scalar:
             # They add up to 1 at most, so huge values do not overflow before the division.
-            return te.exp(scores[index] - peak[index[:3]]) * most
+            return te.exp(scores[index] - peak[index[:-1]]) * most
 
-        def mix(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Reduction:
-            return te.sum(weights[b, h, s, r] * value[b, r, shared(h), f].astype(dtype), r)
-
-        def average(b: te.Index, s: te.Index, h: te.Index, f: te.Index) -> te.Scalar:
-            # The peak's own weight is `most`, so the total is less only if there are no keys.
-            return (1 / te.maximum(total[b, h, s], most) * mixed[b, s, h, f]).astype(query.dtype)
-
-        # This is softmax, but for the division. That comes last, where there is less to divide.
-        products = te.compute((batch, heads, queries, keys), product, "products")
         scores = te.compute(products.shape, score, "scores")
-        peak = whole.reduce("peak", te.max, scores, [3], False)
+        peak = whole.reduce("peak", te.max, scores, last, False)
         weights = te.compute(scores.shape, weight, "weights")
-        total = whole.sum(weights, [3], False, "total")
-        mixed = te.compute((batch, queries, heads, value.shape[3]), mix, "mixed")
+        total = whole.sum(weights, last, False, "total")
+        # The peak's own weight is `most`, so the total is less only if there are no keys.
+        return weights, lambda *row: 1 / te.maximum(total[row], most)
+
+
+class HeadlessAttention(Attention):
+    """Attention on axes (batch, position, feature), or on the last two alone.
+
+    Scripts have no name for it. It is only ever lowered, in place of an `Attention` whose operands
+    were given a head axis just to suit it.
+    """
+
+    MISSING: ClassVar = {2: (0, 2), 3: (2,)}  # by rank, the axes of `Attention` that it lacks
+
+    def infer(
+        self,
+        check: ShapeCheck,
+        query: TensorType,
+        key: TensorType,
+        value: TensorType,
+        bias: TensorType | None = None,
+    ) -> TensorType:
+        q, k, v = (ExpandDims(self.MISSING[x.ndim]).infer(check, x) for x in (query, key, value))
+        bias = bias and ExpandDims(self.bias_axes(bias.ndim)).infer(check, bias)
+        super().infer(check, q, k, v, bias)
+        return TensorType((*query.dims[:-1], value.dims[-1]), query.dtype)
+
+    @staticmethod
+    def bias_axes(rank: int) -> tuple[int, ...]:
+        """The axes of (batch, head, query, key) that a bias of this rank lacks."""
+        return (1,) if rank == 3 else tuple(range(4 - rank))
+
+    def compute(
+        self, query: te.Tensor, key: te.Tensor, value: te.Tensor, bias: te.Tensor | None = None
+    ) -> te.Tensor:
+        (*rows, features), keys, dtype = query.shape, key.shape[-2], working_dtype(query.dtype)
+        d, r = te.reduce_axis((0, features), "d"), te.reduce_axis((0, keys), "t")
+
+        def product(*index: te.Index) -> te.Reduction:
+            *b, s, t = index
+            return te.sum(widen(query[*b, s, d]) * key[*b, t, d].astype(dtype), d)
+
+        def mix(*index: te.Index) -> te.Reduction:
+            *b, s, f = index
+            return te.sum(weights[*b, s, r] * value[*b, r, f].astype(dtype), r)
+
+        def average(*index: te.Index) -> te.Scalar:
+            return (share(*index[:-1]) * mixed[index]).astype(query.dtype)
+
+        products = te.compute((*rows, keys), product, "products")
+        weights, share = self._softmax(products, features, bias)
+        mixed = te.compute((*rows, value.shape[-1]), mix, "mixed")
         return te.compute(mixed.shape, average, "attention")
 
 

@@ -89,7 +89,7 @@ def test_python_does_no_work_for_each_kernel():
         sys.setprofile(None)
         return len(calls)
 
-    assert python_calls(1) == python_calls(4)
+    assert python_calls(2) == python_calls(5)
 
 
 def test_concurrent_calls_with_changing_sizes_do_not_share_memory():

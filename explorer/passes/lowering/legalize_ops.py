@@ -15,12 +15,14 @@ from explorer.diagnostics import Span
 from explorer.diagnostics.wording import counted
 from explorer.ir.fingerprint import fingerprint
 from explorer.ir.graph import Call, GlobalVar, Value, Var
+from explorer.ir.identity import NodeId
 from explorer.ir.inference import type_of
 from explorer.ir.loops import Assert
 from explorer.ir.types import TensorType, Type
 from explorer.ops import TensorOperator
 from explorer.ops.calls import CallTIR
 from explorer.ops.lower import Guarantees, Lowered, lower
+from explorer.passes.lowering.headless import headless_attention
 from explorer.passes.lowering.wide_joins import as_tree, is_wide_join
 from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 
@@ -29,6 +31,9 @@ SHARED_KERNEL = Reason(
     "shared kernel", "`R.{op}` needs the same loops as an earlier call: `{kernel}`."
 )
 WIDE = Reason("many tensors", "`R.{op}` joins too many tensors for one kernel: it is now a tree.")
+ABSORBED = Reason(
+    "absorbed", "One kernel now does this attention without an axis of heads, and copies nothing."
+)
 SHAPE_UNKNOWN = Reason(
     "shape unknown", "A shape or dtype is unknown here, so `R.{op}` is compiled when it first runs."
 )
@@ -70,8 +75,19 @@ def LegalizeOps(rw: Rewriter) -> None:
         found = isinstance(part, Call) and legalised(part, type_of(part), span, None)
         return rw.emit(found[0] if found else part, "part")
 
+    absorbed: set[NodeId] = set()
+    for group in headless_attention(rw):
+        last, origin = group.squeeze, group.attention
+        with rw.derived_from(origin, last, *group.unread):
+            if found := legalised(group.call, last.var.type, origin.span, checked.get(origin.id)):
+                rw.replace(last, *found, kind="lowered")
+                absorbed.update(binding.id for binding in (origin, *group.unread))
+
     for binding in rw.bindings():
         call, given = binding.value, checked.get(binding.id)
+        if binding.id in absorbed:
+            rw.erase(binding, ABSORBED)
+            continue
         if not isinstance(call, Call) or not isinstance(op := call.callee, TensorOperator):
             continue
         if is_wide := is_wide_join(call):

@@ -18,6 +18,7 @@ from explorer.ir.graph import Binding, Call, Constant, Operand
 from explorer.ir.inference import type_of
 from explorer.ir.types import TensorType
 from explorer.ops import OPERATORS
+from explorer.ops.attention import HeadlessAttention
 from explorer.ops.linear_algebra import Matmul
 from explorer.ops.softmax import Softmax
 from explorer.passes.simplify.dead_code_elimination import sweep_up
@@ -25,7 +26,7 @@ from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.rewrite.producers import Producers, is_call, shape_of
 
 SWAPPED = [0, 2, 1, 3]  # heads and positions
-MISSING = {2: [0, 2], 3: [2]}  # by rank, the axes of the operator that a tensor lacks
+MISSING = HeadlessAttention.MISSING
 
 RECOGNISED = Reason(
     "attention", "It mixes `{value}` by a softmax of the products in `{scores}`: that is attention."
