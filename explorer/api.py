@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.diagnostics import ExplorerError, ParseError
 from explorer.diagnostics.cells import ends_cell_by_assignment
 from explorer.importers import from_onnx, load
+from explorer.ir.allocation import building_nodes
 from explorer.ir.module import Module, as_module
 from explorer.passes.default import check_target, default_pipeline
 from explorer.pipeline.step import Step
@@ -54,7 +55,8 @@ def compile(
 
     module, chosen = _read(mod), _chosen(passes, target)
     if passes is None:
-        return build(module, chosen, threads, target).compile_kernels()
+        with building_nodes():
+            return build(module, chosen, threads, target).compile_kernels()
     return build(record(module, chosen).last.after, None, threads, target).compile_kernels()
 
 

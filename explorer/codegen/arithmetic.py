@@ -41,6 +41,8 @@ def binary(e: Emitter, op: str, a: Value, b: Value) -> Value:
     elif divides:
         natural = all(e.prover.proves(e.integers.exact(x)) for x in (a, b))
         result = divide(e.code, op, a, b, natural)
+    elif op == "+" and b.ref == "0" and b.lanes == 1:
+        result = a
     elif op in ("min", "max"):
         result = e.code.intrinsic(_sign(a) + op, a, b)
     elif op in ("<<", ">>"):

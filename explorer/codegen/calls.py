@@ -97,8 +97,12 @@ class _Axis:
 
     dim: Dim
     slot: int
-    where: str
-    span: Span | None
+    param: str
+    number: int
+
+    @property
+    def where(self) -> str:
+        return f"axis {self.number} of `{self.param}`"
 
     @property
     def is_fixed(self) -> bool:
@@ -120,9 +124,8 @@ def emit_arrival(
         position = next(positions)
         if isinstance(param, Buffer):
             args.append(f"ptr {take('ptr', param.name, position)}")
-            span = parameter_span(kernel.span, param.name)
             for number, dim in enumerate(param.shape):
-                axes.append(_Axis(dim, next(positions), f"axis {number} of `{param.name}`", span))
+                axes.append(_Axis(dim, next(positions), param.name, number))
             continue
         if dtypes.is_float(param.dtype):
             given = Value(take("double", param.name, position), "float64")
@@ -136,7 +139,7 @@ def emit_arrival(
     origins: dict[Symbol, str] = {}
     defining = set()
     for axis, size in sizes.items():
-        dim, e.span = axis.dim, axis.span
+        dim, e.span = axis.dim, parameter_span(kernel.span, axis.param)
         if isinstance(dim, Symbol) and dim not in e.symbols:
             e.symbols[dim], origins[dim] = cast(e, size, dim.dtype), axis.where
             limit = min(LARGEST_SIZE, dtypes.integer_range(dim.dtype)[1])
@@ -147,10 +150,10 @@ def emit_arrival(
     unchecked = (axis for axis in axes if axis not in defining)
     for is_fixed, run in itertools.groupby(unchecked, lambda axis: axis.is_fixed):
         if is_fixed:
-            _check_fixed_sizes(e, name, slots, list(run))
+            _check_fixed_sizes(e, name, kernel.span, slots, list(run))
             continue
         for axis in run:
-            e.span = axis.span
+            e.span = parameter_span(kernel.span, axis.param)
             _check_size(e, f"`{name}`: {axis.where}", axis.dim, sizes[axis], origins)
     e.span = kernel.span
     _check_assumptions(e, name, list(assumptions))
@@ -165,7 +168,9 @@ def _check_limit(e: Emitter, where: str, size: Value, limit: int) -> None:
     require(e, is_allowed, lambda n: f"{where} has size {n}, but the limit is {limit}.", [size])
 
 
-def _check_fixed_sizes(e: Emitter, name: str, slots: str, axes: list[_Axis]) -> None:
+def _check_fixed_sizes(
+    e: Emitter, name: str, span: Span | None, slots: str, axes: list[_Axis]
+) -> None:
     """A table compiles much sooner than a test and a branch for each size."""
 
     def message(axis: _Axis, actual: int) -> str:
@@ -173,7 +178,7 @@ def _check_fixed_sizes(e: Emitter, name: str, slots: str, axes: list[_Axis]) -> 
 
     code, faults, rows = e.code, e.program.faults, []
     for axis in axes:
-        faults.append(Fault(partial(message, axis), ("int64",), axis.span, None))
+        faults.append(Fault(partial(message, axis), ("int64",), span, None, axis.param))
         rows.append(f"[3 x i64] [i64 {axis.slot}, i64 {axis.dim}, i64 {len(faults)}]")
     table = f"@sizes.{len(faults)}"
     code.declare(f"{table} = private constant [{len(rows)} x [3 x i64]] [{', '.join(rows)}]")

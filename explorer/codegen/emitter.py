@@ -26,6 +26,7 @@ class Fault:
     dtypes: tuple[str, ...]
     span: Span | None
     hint: str | None
+    param: str | None = None  # narrows the span, which takes too long to do ahead of need
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Memory:
     offset: Dim = 0
     is_constant: bool = False  # nothing writes to it while the kernel runs
     private_to: Function | None = None  # for scratch small enough to live in registers
+    offsets: dict[tuple[Dim, ...], Dim] = field(default_factory=dict)  # of the elements met so far
 
 
 @dataclass
@@ -60,8 +62,8 @@ class Lanes:
 
     count: int
     symbol: Symbol  # counts the lanes from 0
-    # By pointer: the indices that differ between lanes and that all its accesses have in common.
-    separators: dict[str, set[object]] = field(default_factory=dict)
+    # By pointer: the indices that all its accesses have in common, each with where it stands.
+    indices: dict[str, set[tuple[object, Dim]]] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)
     # A block that is the whole loop, and what to do instead where its guard fails in some lane.
     ragged: tuple[Block, Callable[[], None]] | None = None

@@ -184,19 +184,22 @@ class Integers:
 
     def emit(self, dim: Dim) -> Value:
         """Code that computes `dim` as an int64. Outer terms come first, to leave inner loops."""
-        if isinstance(dim, int):
-            return constant(dim)
-        terms = terms_of(dim)
+        total, *others = self.emit_terms(dim) or [constant(0)]
+        for term in others:
+            total = self._op("add", total, term)
+        return total.known_as(dim)
+
+    def emit_terms(self, dim: Dim) -> list[Value]:
+        """The terms of `dim` one by one, outermost first, and the constant last."""
+        terms, values = terms_of(dim), []
         last = terms.pop((), 0)
-        total = None
         for product in sorted(terms, key=lambda product: max(map(nesting, product))):
             term = constant(terms[product])
             for atom in sorted(product, key=nesting):
                 factor = self._emit_atom(atom)
                 term = factor if term.ref == "1" else self._op("mul", factor, term)
-            total = term if total is None else self._op("add", total, term)
-        assert total
-        return (self._op("add", total, constant(last)) if last else total).known_as(dim)
+            values.append(term)
+        return [*values, constant(last)] if last else values
 
     def _emit_atom(self, atom: Atom) -> Value:
         if isinstance(atom, Symbol):

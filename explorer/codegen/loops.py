@@ -7,6 +7,7 @@ from explorer.codegen.control import choose
 from explorer.codegen.counting import repeat, returns
 from explorer.codegen.emitter import Emitter, NotVectorizable
 from explorer.codegen.expressions import evaluate_as
+from explorer.codegen.outlining import in_own_function
 from explorer.codegen.parallel import in_parallel
 from explorer.codegen.registers import held_in_registers
 from explorer.codegen.tails import whole_pieces_then_tail
@@ -21,7 +22,13 @@ _MOST_COPIES = 256
 
 
 def emit_loop(e: Emitter, loop: For) -> None:
-    if loop not in e.apart and (parts := whole_pieces_then_tail(e, loop)):
+    if loop in e.apart and not e.lanes and e.copies == 1:
+        return in_own_function(e, lambda: _emit_loop(e, loop))
+    _emit_loop(e, loop)
+
+
+def _emit_loop(e: Emitter, loop: For) -> None:
+    if parts := whole_pieces_then_tail(e, loop):
         return e.run(parts)
     extent = loop.extent
     if extent.dtype == "uint64":  # as an int64, a huge one would be negative, and nothing would run
@@ -36,18 +43,12 @@ def emit_loop(e: Emitter, loop: For) -> None:
             e.symbols[loop.var] = binary(e, "+", start, e.symbols[loop.var])
         e.run(loop.body)
 
-    def whole(_: Value | None = None) -> None:
-        with e.scope():
-            if e.prover.proves(e.integers.exact(trips) - 1):
-                _by_kind(e, loop, trips, iteration)
-            else:
-                has_trips = binary(e, ">", trips, constant(0))
-                choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
-
-    if loop in e.apart and _may_fork(e, loop):
-        in_parallel(e, loop, constant(1), whole)  # one share, in a function of its own
-    else:
-        whole()
+    with e.scope():
+        if e.prover.proves(e.integers.exact(trips) - 1):
+            _by_kind(e, loop, trips, iteration)
+        else:
+            has_trips = binary(e, ">", trips, constant(0))
+            choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
 
 
 def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> None:

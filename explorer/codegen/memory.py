@@ -12,8 +12,8 @@ from explorer.codegen.prover import atoms_in, nesting
 from explorer.codegen.values import Value, constant, llvm_type, overload, size_of, stored_as
 from explorer.diagnostics import RunError
 from explorer.ir.scalar import Buffer
-from explorer.symbolic import Apply, Dim, substitute, symbols_in, terms_of
-from explorer.symbolic.dim import from_atom, from_terms
+from explorer.symbolic import Apply, Dim, substitute, terms_of
+from explorer.symbolic.dim import from_atom
 
 _CACHE_LINE = 64
 _SHORT_STEPS = (2, 3, 4)
@@ -33,13 +33,9 @@ def store(e: Emitter, buffer: Buffer, indices: Sequence[Value], value: Value) ->
 def address(e: Emitter, buffer: Buffer, memory: Memory, offset: Dim) -> str:
     """Outer terms are added first, to leave inner loops. The processor adds the last for free."""
     pointer, type = memory.pointer, llvm_type(stored_as(buffer.dtype))
-    terms = terms_of(offset)
-    fixed = terms.pop((), 0)
-    products = sorted(terms, key=lambda product: max(map(nesting, product)))
-    for part in (*(from_terms({product: terms[product]}) for product in products), fixed):
-        if part != 0:
-            step = f"getelementptr {type}, ptr {pointer}, {e.integers.emit(part)}"
-            pointer = e.code.pure("ptr", step, f"{buffer.name}.at")
+    for term in e.integers.emit_terms(offset):
+        step = f"getelementptr {type}, ptr {pointer}, {term}"
+        pointer = e.code.pure("ptr", step, f"{buffer.name}.at")
     return pointer
 
 
@@ -52,29 +48,15 @@ class _Access:
             counts = f"{len(buffer.shape)} dimensions, but is given {len(indices)} indices"
             raise RunError(f"`{buffer.name}` has {counts}.", e.span)
 
-        dims = [checked_index(e, buffer, axis, index) for axis, index in enumerate(indices)]
-        offset = self.memory.offset
-        for dim, stride in zip(dims, self.memory.strides, strict=True):
-            offset = offset + dim * stride
-        self.offset = _unsplit(offset)
+        dims = tuple([checked_index(e, buffer, axis, index) for axis, index in enumerate(indices)])
+        self.offset = _offset_of(self.memory, dims)
         if e.lanes and not self.memory.is_constant:
-            self._record(dims, writes)
-
-    def _record(self, dims: list[Dim], writes: bool) -> None:
-        """Note which indices tell the lanes apart, whatever the loops inside are doing."""
-        lanes = self.e.lanes
-        assert lanes
-        separators: set[object] = set()
-        candidates = [((self.memory, axis), dim) for axis, dim in enumerate(dims)]
-        for where, dim in [*candidates, ("offset", self.offset)]:
-            first, step = self.e.as_ramp(dim) or (0, 0)
-            is_fixed = not any(s.serial > lanes.symbol.serial for s in symbols_in(first))
-            if isinstance(step, int) and step != 0 and is_fixed:
-                separators.add((where, dim))
-        pointer = self.memory.pointer
-        lanes.separators[pointer] = lanes.separators.get(pointer, separators) & separators
-        if writes:
-            lanes.written.add(pointer)
+            own: set[tuple[object, Dim]] = {((self.memory, d), dim) for d, dim in enumerate(dims)}
+            own.add(("offset", self.offset))
+            pointer = self.memory.pointer
+            e.lanes.indices[pointer] = e.lanes.indices.get(pointer, own) & own
+            if writes:
+                e.lanes.written.add(pointer)
 
     def _at(self, offset: Dim) -> str:
         return address(self.e, self.buffer, self.memory, offset)
@@ -235,16 +217,23 @@ class _Access:
         return Value(code.define(zero.type, call, f"{self.buffer.name}.value"), self.dtype, lanes)
 
 
+def _offset_of(memory: Memory, indices: tuple[Dim, ...]) -> Dim:
+    if indices not in memory.offsets:
+        steps = (index * stride for index, stride in zip(indices, memory.strides, strict=True))
+        memory.offsets[indices] = _unsplit(sum(steps, memory.offset))
+    return memory.offsets[indices]
+
+
 def _unsplit(offset: Dim) -> Dim:
     """`f // n * n + f % n` is `f`: a fused loop walks straight through memory."""
     while True:
-        for atom in sorted(atoms_in(offset), key=nesting, reverse=True):
-            if isinstance(atom, Apply) and atom.op == "%":
-                a, b = atom.operands
-                joined = replaced(offset, atom, a - b * (a // b))
-                known = atoms_in(offset) | atoms_in(a) | atoms_in(b)
-                if atoms_in(joined) <= known - {atom} - (atoms_in(a // b) - atoms_in(a)):
-                    offset = joined
-                    break
+        remainders = [x for x in atoms_in(offset) if isinstance(x, Apply) and x.op == "%"]
+        for atom in sorted(remainders, key=nesting, reverse=True):
+            a, b = atom.operands
+            joined = replaced(offset, atom, a - b * (a // b))
+            known = atoms_in(offset) | atoms_in(a) | atoms_in(b)
+            if atoms_in(joined) <= known - {atom} - (atoms_in(a // b) - atoms_in(a)):
+                offset = joined
+                break
         else:
             return offset

@@ -9,15 +9,13 @@ from explorer.codegen.control import stop_if_failed
 from explorer.codegen.counting import repeat
 from explorer.codegen.emitter import Emitter
 from explorer.codegen.values import Value
-from explorer.codegen.writer import LOCAL_NAME, Function, Lines, Writer, flatten
+from explorer.codegen.writer import Lines
 from explorer.ir.loops import For
 
 
 def in_parallel(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> None:
-    code, parent = e.code, e.code.function
-    preheader = code.gap()
-    task = code.function = code.new_function(f"{parent.name}.task{len(code.functions)}")
-    with code.repeated(preheader), e.scope():
+    code = e.code
+    with code.elsewhere("task") as task, e.scope():
         job, closure = code.param("ptr", "job"), code.param("ptr", "closure")
         unpacking: Lines = []
         task.prologue.append(unpacking)
@@ -37,9 +35,8 @@ def in_parallel(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value]
         repeat(e, loop, trips, iteration, (first, end))
         code.jump(claim)
         code.start(code.fresh("unreached"))
-    code.function = parent
 
-    captured = _free_names(code, task)
+    captured = code.free_names(task)
     layout = "{" + ", ".join(code.types[name] for name in captured) + "}"
     packed = code.stack(layout, "closure")
     for position, name in enumerate(captured):
@@ -54,10 +51,3 @@ def in_parallel(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value]
     args = ("ptr %thread", f"ptr @{task.name}", f"ptr {packed}", trips)
     code.write(code.call("void", "explorer.parallel", *args))
     stop_if_failed(e)
-
-
-def _free_names(code: Writer, task: Function) -> list[str]:
-    lines = [text for text, _ in flatten([task.prologue, task.body])]
-    defined = {text.split()[0] for text in lines} | {param.split()[-1] for param in task.params}
-    used = dict.fromkeys(LOCAL_NAME.findall("\n".join(lines)))
-    return [name for name in used if name in code.types and name not in defined]

@@ -30,7 +30,7 @@ def held_in_registers(e: Emitter, loop: For) -> Iterator[None]:
             if copy := on_stack(e, buffer, e.buffers[buffer].shape):
                 copies[buffer] = copy
                 move(buffer, copy, e.buffers[buffer])
-    with e.scope(pinned=e.pinned | copies.keys()):
+    with e.scope(pinned=e.pinned | copies.keys(), apart=set()) if copies else e.scope():
         for buffer, copy in copies.items():
             e.buffers[buffer] = copy
         yield

@@ -9,7 +9,7 @@ import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cache
-from queue import LifoQueue
+from queue import SimpleQueue
 from typing import Any
 
 from explorer.codegen.host import Machine
@@ -18,7 +18,7 @@ PASSES = ("sroa", "instruction_combine", "simplify_cfg")  # under llvmlite's nam
 SEATS = min(os.cpu_count() or 1, 4)  # we cannot write IR fast enough to keep more threads busy
 
 # A thread takes a seat for as long as it compiles. Each seat has target machines of its own.
-free_seats = LifoQueue[int]()
+free_seats = SimpleQueue[int]()
 for _seat in range(SEATS):
     free_seats.put(_seat)
 

@@ -89,7 +89,7 @@ class _Totals:
 
         with e.scope(in_place_of_store=self._update):
             lanes = in_lanes(e, first, self.count, iteration, end, is_tail=end is not None)
-        if e.memory_of(self.store.buffer).pointer in lanes.separators:
+        if e.memory_of(self.store.buffer).pointer in lanes.indices:
             raise NotVectorizable  # an element reads the total
 
     def _update(self) -> None:

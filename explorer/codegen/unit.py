@@ -14,16 +14,17 @@ from explorer.codegen.control import require
 from explorer.codegen.emitter import Emitter, Fault, Program
 from explorer.codegen.host import Machine
 from explorer.codegen.integers import LARGEST_SIZE
+from explorer.codegen.outlining import nests_apart
 from explorer.codegen.statements import emit_statements
 from explorer.codegen.text import render
 from explorer.codegen.values import Value, constant, llvm_type, stored_as
-from explorer.codegen.writer import Function, identifier
+from explorer.codegen.writer import Function, flatten, identifier
 from explorer.diagnostics import RunError, did_you_mean, located
 from explorer.ir import dtypes
 from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.identity import Names
 from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Alloc, CallKernel, For, Kernel, View
+from explorer.ir.loops import Alloc, CallKernel, Kernel, View
 from explorer.ir.module import Module
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Symbol, symbols_in
@@ -31,7 +32,7 @@ from explorer.symbolic.dim import TooComplexError
 
 ENTRY = "kernel0.call"
 
-_MOST_NESTS = 16  # in one function; LLVM's time grows with the square of their number
+_WORTH_SHARING = 500  # lines
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,24 @@ class Unit:
         """For people: no argument handling, and the ids of statements as debug lines."""
         text = render(self.functions, self.declarations, debug=True)
         called = [arrival for arrival in self.arrivals if f"@{arrival.name}(" in text]
-        declared = [f"declare void @{arrival.name}(ptr, ptr)" for arrival in called]
+        declared = [arrival.declaration for arrival in called]
         return render(self.functions, self.declarations + declared, debug=True)
 
-    def runnable(self) -> str:
-        """For the compiler."""
-        return render(self.arrivals + self.functions, self.declarations, debug=False)
+    def runnable(self, most_modules: int = 1) -> tuple[str, ...]:
+        """For the compiler: modules of about one size, if there is enough for several threads."""
+        functions = self.arrivals + self.functions
+        sizes = {function: len(flatten(function.body)) for function in functions}
+        count = min(most_modules, sum(sizes.values()) // _WORTH_SHARING + 1)
+        groups, totals = [list[Function]() for _ in range(count)], [0] * count
+        for function in sorted(functions, key=sizes.__getitem__, reverse=True):
+            groups[smallest := totals.index(min(totals))].append(function)
+            totals[smallest] += sizes[function]
+
+        def module(own: list[Function]) -> str:
+            others = [x.declaration for x in set(functions).difference(own)]
+            return render(own, self.declarations + sorted(others), debug=False)
+
+        return tuple(module(group) for group in groups if group)
 
 
 def generate(
@@ -106,9 +119,7 @@ def _emit_kernel(
     e.code.statement, e.span = kernel.id, kernel.span
     statements = list(all_statements(kernel.body))
     e.pinned = {s.region.buffer for s in statements if isinstance(s, View)}
-    nests = [s for s in kernel.body if isinstance(s, For)]
-    if len(nests) > _MOST_NESTS:
-        e.apart = {nest for nest in nests if not _forks(nest)}
+    e.apart = nests_apart(kernel)
     arrays = [param for param in kernel.params if isinstance(param, Buffer)]
     scratch = [s.buffer for s in statements if isinstance(s, Alloc)]
     lone = {dim for buffer in arrays for dim in buffer.shape if isinstance(dim, Symbol)}
@@ -142,10 +153,6 @@ def _emit_kernel(
         require(e, constant(False, "bool"), lambda: message)
     symbols = {value.ref: symbol for symbol, value in e.symbols.items()}
     return [(weight, [symbols[ref] for ref in refs]) for weight, refs in e.integers.assumptions()]
-
-
-def _forks(nest: For) -> bool:
-    return any(isinstance(s, For) and s.kind == "parallel" for s in all_statements((nest,)))
 
 
 def _calls(kernel: Kernel) -> Iterator[CallKernel]:

@@ -17,7 +17,7 @@ from explorer.ir import dtypes
 from explorer.ir.loop_walk import all_statements, buffers_read
 from explorer.ir.loops import Alloc, Block, CallKernel, For, Let, Return, Store, View
 from explorer.ir.scalar import Binary
-from explorer.symbolic import Symbol
+from explorer.symbolic import Dim, Symbol, symbols_in
 
 _MOST_REGISTERS = 8  # in one value
 _MOST_LANES = 128
@@ -38,14 +38,10 @@ def attempt(e: Emitter, write: Callable[[], None]) -> bool:
     """Call `write`, and take its code back if it finds that vectors will not do."""
     if e.lanes or e.program.may_alias:
         return False
-    function = e.code.function
-    written, label = len(function.body), function.label
     try:
-        with e.code.scope(), e.scope():
+        with e.code.tentative(), e.scope():
             write()
     except NotVectorizable:
-        del function.body[written:]
-        function.label = label
         return False
     return True
 
@@ -73,9 +69,20 @@ def in_lanes(
             choose(e, binary(e, "<", counter, end), lambda: iteration(counter))
         else:
             iteration(counter)
-    if not all(lanes.separators[pointer] for pointer in lanes.written):
+    if not all(_keeps_lanes_apart(e, lanes, pointer) for pointer in lanes.written):
         raise NotVectorizable
     return lanes
+
+
+def _keeps_lanes_apart(e: Emitter, lanes: Lanes, pointer: str) -> bool:
+    """Whether all accesses share an index that differs by lane, whatever the loops inside do."""
+
+    def separates(dim: Dim) -> bool:
+        first, step = e.integers.as_ramp(dim, lanes.symbol) or (0, 0)
+        is_fixed = not any(symbol.serial > lanes.symbol.serial for symbol in symbols_in(first))
+        return isinstance(step, int) and step != 0 and is_fixed
+
+    return any(separates(dim) for _, dim in lanes.indices[pointer])
 
 
 def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:

@@ -20,6 +20,7 @@ from explorer.codegen.values import Value, llvm_type, overload
 from explorer.ir.identity import Names, NodeId
 
 LOCAL_NAME = re.compile(r"%[\w.]+")
+_DEFINED = re.compile(r"^%[\w.]+", re.MULTILINE)
 _lanes = attrgetter("lanes")
 _TYPE = re.compile(r"^<.*?>|^\w+")
 
@@ -54,6 +55,11 @@ class Function:
     epilogue: Lines = field(default_factory=list)
     stack_bytes: int = 0
     attributes: str = "nounwind"
+
+    @property
+    def declaration(self) -> str:
+        types = (param.rpartition(" ")[0] for param in self.params)
+        return f"declare void @{self.name}({', '.join(types)})"
 
 
 class Writer:
@@ -217,6 +223,40 @@ class Writer:
             yield
         finally:
             self._known.pop()
+
+    @contextmanager
+    def tentative(self) -> Iterator[None]:
+        """Around code that is taken back if an exception ends it."""
+        function = self.function
+        written, label = len(function.body), function.label
+        self._known.append({})
+        try:
+            yield
+        except Exception:
+            del function.body[written:]
+            function.label = label
+            self._known.pop()
+            raise
+        kept = self._known.pop()
+        self._known[-1] |= kept
+
+    @contextmanager
+    def elsewhere(self, kind: str) -> Iterator[Function]:
+        """Around the code of a new function. What it computes from our values alone stays here."""
+        parent, preheader = self.function, self.gap()
+        self.function = self.new_function(f"{self.functions[0].name}.{kind}{len(self.functions)}")
+        try:
+            with self.repeated(preheader):
+                yield self.function
+        finally:
+            self.function = parent
+
+    def free_names(self, function: Function) -> list[str]:
+        """The values that `function` uses, but does not define."""
+        text = "\n".join(line for line, _ in flatten([function.prologue, function.body]))
+        defined = {*_DEFINED.findall(text), *(param.split()[-1] for param in function.params)}
+        used = dict.fromkeys(LOCAL_NAME.findall(text))
+        return [name for name in used if name in self.types and name not in defined]
 
     @contextmanager
     def pinned(self) -> Iterator[None]:

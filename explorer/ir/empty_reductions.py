@@ -34,6 +34,8 @@ from explorer.symbolic import Symbol
 
 def with_empty_reductions(kernel: Kernel, only: Block | None = None) -> Kernel:
     """`kernel`, with each reduction that may be empty preceded by its `init` for that case."""
+    if not any(isinstance(s, Block) and s.init for s in all_statements(kernel.body)):
+        return kernel
     body = _visit(kernel.body, frozenset(), only)
     return kernel if body == kernel.body else replace(kernel, body=body)
 

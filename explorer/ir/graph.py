@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from explorer.diagnostics import ShapeError
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.arithmetic import as_expr
 from explorer.ir.identity import Node
 from explorer.ir.scalar import Expr
@@ -73,6 +74,7 @@ class Var(_Callable, _Arithmetic):
         self.name = name
         self.type = type
 
+    @escaping
     def __repr__(self) -> str:
         return self.name
 

@@ -133,7 +133,9 @@ def all_statements(body: Statements) -> Iterator[Statement]:
     pending = [*reversed(body)]
     while pending:
         yield (statement := pending.pop())
-        if bodies := _BODIES_OF.get(type(statement)):
+        if type(statement) is For:
+            pending += statement.body[::-1]
+        elif bodies := _BODIES_OF.get(type(statement)):
             for inner in bodies(statement)[::-1]:
                 pending += inner[::-1]
 

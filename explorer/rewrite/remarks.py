@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from explorer.diagnostics import Span
+from explorer.diagnostics.surrogates import escaping
 from explorer.ir.identity import NodeId
 
 
@@ -83,5 +84,6 @@ class Remark:
             f" by {self.replacement}" if self.replacement else ""
         )
 
+    @escaping
     def __repr__(self) -> str:
         return f"{f'{self.span.place}: ' if self.span else ''}{self.headline}. {self.reason}"

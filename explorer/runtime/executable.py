@@ -1,5 +1,6 @@
 """A compiled module: native kernels, and the graph functions that call them."""
 
+import gc
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from explorer.diagnostics import RunError
+from explorer.diagnostics.surrogates import escaping
 from explorer.interpreter.arguments import at_parameters, labels_of
 from explorer.interpreter.machine import Machine, refuse_keywords
 from explorer.interpreter.memory import allocate
@@ -54,6 +56,7 @@ class Executable:
         with building_nodes():
             for name in self.library:  # LLVM works on one while we write the next
                 self.library.launcher(name)
+        gc.collect(0)  # it is due, and costs nothing while we wait for LLVM
         for name in self.library:
             self.library[name]
         return self
@@ -82,6 +85,7 @@ class Executable:
             return PlannedFunction(name, plan, self._machine, self.library)
         return self._machine.member(name)
 
+    @escaping
     def __repr__(self) -> str:
         return f"<Executable {self.module.name}: {', '.join(self.module)}>"
 

@@ -11,20 +11,21 @@ from explorer.codegen.toolchain import SEATS, free_seats
 
 linking = threading.RLock()  # held while code is put into this process
 _in_llvm = ffi.lib._lock._lock
+_taken: list[int] = []
 
 
 def _before() -> None:
     """Waits for LLVM too, so that the child finds none of its work half done."""
     linking.acquire()
     for _ in range(SEATS):
-        free_seats.get()
+        _taken.append(free_seats.get())
     _in_llvm.acquire()  # last, since a thread needs it to finish and give up its seat
 
 
 def _after() -> None:
+    while _taken:
+        free_seats.put(_taken.pop())
     _in_llvm.release()
-    for seat in range(SEATS):
-        free_seats.put(seat)
     linking.release()
 
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from explorer.codegen.toolchain import SEATS
 from explorer.codegen.unit import ENTRY, Unit
 from explorer.diagnostics import RunError
+from explorer.diagnostics.parameters import parameter_span
 from explorer.ir import dtypes
 from explorer.ir.loops import Kernel
 from explorer.ir.scalar import Buffer
@@ -21,7 +23,7 @@ class Launcher:
     def __init__(self, name: str, kernel: Kernel, unit: Unit, threads: int) -> None:
         self._name, self._kernel, self._threads = name, kernel, threads
         self._faults, self._written = unit.faults, unit.written
-        self._code = loader.load(unit.runnable())
+        self._code = loader.load(unit.runnable(SEATS))
         self._params = [
             array_param(param.dtype, len(param.shape), position in unit.written)
             if isinstance(param, Buffer)
@@ -44,7 +46,8 @@ class Launcher:
         fault = self._faults[status - 1]
         values = [_from_slot(slots, at, dtype) for at, dtype in enumerate(fault.dtypes)]
         numbers = (x if isinstance(x, np.floating) else x.item() for x in values)
-        return RunError(fault.message(*numbers), fault.span, hint=fault.hint)
+        span = parameter_span(fault.span, fault.param) if fault.param else fault.span
+        return RunError(fault.message(*numbers), span, hint=fault.hint)
 
     def _with_copies(self, *args: Any) -> Any:
         adapted = adapt(self._name, self._kernel, self._written, args)

@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from importlib import resources
 from typing import Any, ClassVar
@@ -34,25 +34,32 @@ class Code:
 
     _retired: ClassVar[list[Any]] = []
 
-    def __init__(self, text: str, exports: Iterable[str], imports: Mapping[str, int]) -> None:
-        self._text, self._exports, self._imports = text, exports, imports
-        self._object, self._process = apart.object_code(text, host()), os.getpid()
+    def __init__(
+        self, modules: Sequence[str], exports: Iterable[str], imports: Mapping[str, int]
+    ) -> None:
+        self._modules, self._exports, self._imports = modules, exports, imports
         self._library: Any = None
+        self._start()
+
+    def _start(self) -> None:
+        self._objects = [apart.object_code(text, host()) for text in self._modules]
+        self._process = os.getpid()
 
     def __getitem__(self, name: str) -> int:
         if self._library is None:
             if self._process != os.getpid():  # the thread that compiled stayed in the parent
-                self._object, self._process = apart.object_code(self._text, host()), os.getpid()
-            image = self._object.result()
+                self._start()
+            images = [code.result() for code in self._objects]
             with linking, apart.uninterrupted():  # a second library would unload the first
-                self._library = self._library or self._link(image)
+                self._library = self._library or self._link(images)
         return int(self._library[name])
 
-    def _link(self, image: bytes) -> Any:
+    def _link(self, images: list[bytes]) -> Any:
         self._retired.clear()
         llvm = toolchain.llvm()
-        builder = llvm.JITLibraryBuilder().add_object_img(image)
-        builder.add_current_process()
+        builder = llvm.JITLibraryBuilder().add_current_process()
+        for image in images:
+            builder.add_object_img(image)
         for name in self._exports:
             builder.export_symbol(name)
         for name, address in self._imports.items():
@@ -81,7 +88,7 @@ def _support() -> Code:
     files = resources.files("explorer.runtime")
     text = "".join((files / f"{name}.ll").read_text("utf-8") for name in _SUPPORT_FILES)
     exports = (*abi.SUPPORT, "enter", "sequence", "pool", "clock", "secure", "placement")
-    code = Code(text, [f"explorer.{name}" for name in exports], {})
+    code = Code([text], [f"explorer.{name}" for name in exports], {})
     keep_for_ever(code)  # workers may still be inside it when Python shuts down
     ctypes.c_int32.from_address(code["explorer.clock"]).value = time.CLOCK_MONOTONIC
     keep_for_ever(_secure)
@@ -107,6 +114,6 @@ def _secure(address: int, size: int, status: int) -> bool:
 
 
 @lru_cache(maxsize=_CACHED_KERNELS)
-def load(text: str) -> Code:
+def load(modules: tuple[str, ...]) -> Code:
     names = (f"explorer.{name}" for name in abi.SUPPORT)
-    return Code(text, [ENTRY], {name: support()[name] for name in names})
+    return Code(modules, [ENTRY], {name: support()[name] for name in names})

@@ -74,7 +74,8 @@ class Tree:
             self.nodes[node.id], self._parents[node.id] = node, parent
             self._by_type[type(node)].append(node)
             for inner in (node.body,) if isinstance(node, For) else bodies_in(node):
-                self._enter(inner, node)
+                if inner:
+                    self._enter(inner, node)
 
     # Finding statements
 

@@ -19,6 +19,7 @@ from functools import cached_property
 from typing import Any, TypeAlias, TypeGuard
 
 from explorer.diagnostics import ShapeError
+from explorer.diagnostics.surrogates import escaping
 
 _serials = itertools.count()
 _order = operator.attrgetter("order")
@@ -97,6 +98,7 @@ class Symbol(_Arithmetic):
         self.serial = next(_serials)
         self.order: tuple[Any, ...] = (0, name, self.serial)  # it outlasts a change of name
 
+    @escaping
     def __repr__(self) -> str:
         return self.name
 

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from explorer.diagnostics import ShapeError, Span
+from explorer.diagnostics.surrogates import escaping
 from explorer.symbolic.dim import Symbol
 from explorer.symbolic.relation import Cause, Relation
 from explorer.symbolic.solver import Solver
@@ -31,6 +32,7 @@ class Fact:
     since: int
     until: float = math.inf
 
+    @escaping
     def __repr__(self) -> str:
         return f"{self.statement}    {self.cause}"
 

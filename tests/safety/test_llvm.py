@@ -22,14 +22,14 @@ EXP = "A:float32[n]", "for i in T.vectorized(n): A[i] = T.exp(A[i]) + T.sin(A[i]
 def test_an_unresolved_symbol():
     text = "declare void @absent()\ndefine void @f() {\n  call void @absent()\n  ret void\n}"
     with pytest.raises(ex.RunError, match="cannot be loaded"):
-        loader.Code(text, ["f"], {})["f"]
+        loader.Code([text], ["f"], {})["f"]
     check_all_works(1)
 
 
 def test_invalid_ir():
     text = "define i32 @f() {\n  %a = add i32 %b, 1\n  %b = add i32 %a, 1\n  ret i32 %b\n}"
     with pytest.raises(RuntimeError, match="does not dominate"):
-        loader.Code(text, ["f"], {})
+        loader.Code([text], ["f"], {})
     check_all_works(1)
 
 

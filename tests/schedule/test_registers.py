@@ -34,6 +34,7 @@ PRODUCTS = {
     ),
     "window": ("y = R.nn.conv2d(a, w, strides=2)", {"a": (1, 3, 63, 63), "w": (64, 3, 7, 7)}, 1),
     "attention": ("y = R.nn.attention(q, k, v)", {"q": HEADS, "k": HEADS, "v": HEADS}, 2),
+    "long attention": ("y = R.nn.attention(q, k, v)", dict.fromkeys("qkv", ("b", "s", 1, 32)), 2),
 }
 VECTOR_ON_STACK = re.compile(r"^v.*\[rsp|\s[qds]\d+,.*\[sp")
 MACHINES = [host.AVX2, host.AVX512, host.NEON]

@@ -71,7 +71,7 @@ def places_in(
         if expr not in places:
             for operand in operands_of(expr):
                 count(operand, place, once)
-        if is_movable(expr) and symbols_of(expr) <= known.keys():
+        if expr in places or (is_movable(expr) and symbols_of(expr) <= known.keys()):
             places.setdefault(expr, []).append(place)
             if once is not None:
                 once.add(expr)

@@ -100,20 +100,23 @@ def register_tile(
     if is_transposed:
         moving += 0.02 + GATHER / _likely(shape.depth, LIKELY_SIZE)
 
+    heights, widths = list(heights), (1, 2, 3, 4, 5, 8)
     tiled_rows, tiled_columns = shape.tiled_rows, shape.tiled_columns
+    tall = {rows: _padding(tiled_rows, rows, m) for rows in heights}
+    wide = {vectors: _padding(tiled_columns, vectors * lanes, n) for vectors in widths}
 
     def costed(rows: int, vectors: int) -> Plan:
         sums = rows * vectors
         # A step takes as long as its multiply-adds, and ten are needed to hide their delay.
         step = max(sums, 10) + vectors / 2 + rows / 8
-        tall = _padding(tiled_rows, rows, m)
-        wide = _padding(tiled_columns, vectors * lanes, n)
-        return Plan(shape, rows, vectors * lanes, (step / sums * tall + moving) * wide)
+        return Plan(
+            shape, rows, vectors * lanes, (step / sums * tall[rows] + moving) * wide[vectors]
+        )
 
     fitting = [
         costed(rows, vectors)
         for rows in heights
-        for vectors in (1, 2, 3, 4, 5, 8)
+        for vectors in widths
         if rows * vectors + (vectors if rows > 1 else 0) + 1 <= max(target.vector_registers, 2)
     ]
     return min(fitting, key=lambda tile: tile.cost)
