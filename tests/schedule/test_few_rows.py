@@ -33,6 +33,20 @@ def test_streamed_rows_and_paired_steps_have_their_tails():
                 np.testing.assert_array_equal(run(a, b), a @ b, f"{m} {k} {n}")
 
 
+@pytest.mark.parametrize("seed", seeds(2, 12))
+def test_bands_of_a_depth_that_is_not_known(seed):
+    rng = random.Random(seed)
+    rows, columns = [("m",), (1,), (), (2, 2)][seed % 4], ["n", 81, 96][seed % 3]
+    shapes = {"a": (*rows, "k"), "b": ("k", columns), "c": (columns,)}
+    module = program("y = R.nn.relu(R.matmul(a, b) + c)", **shapes)
+    _, causes, run = compiled(module, TARGETS[seed % 3])
+    assert {"bands", "shallow"} <= causes
+    for k in (0, 511, 512, 513, 639, 640, 641, 643):
+        sizes = {"k": k, "m": rng.choice([0, 1, 4, 5]), "n": rng.choice([1, 16, 47])}
+        a, b, c = (whole_numbers(rng, [sizes.get(x, x) for x in s]) for s in shapes.values())
+        np.testing.assert_array_equal(run(a, b, c), np.maximum(a @ b + c, 0), str(sizes))
+
+
 @pytest.mark.parametrize("seed", seeds(3, 36))
 def test_bands_of_the_depth(seed):
     rng = random.Random(seed)

@@ -15,8 +15,10 @@ from explorer.ir.loops import Block, For, Statement, Store
 from explorer.ir.scalar import Binary, Expr, Select
 from explorer.schedule.accesses import index_expr, written_dim
 from explorer.schedule.primitives.loops import serial_extent
+from explorer.schedule.ranges import Ranges
 from explorer.schedule.tree import Tree, rewritten
-from explorer.symbolic import minimum
+from explorer.symbolic import Apply, Dim, minimum
+from explorer.symbolic.dim import lone_apply
 
 
 def peel(tree: Tree, loop: For) -> Tree:
@@ -34,8 +36,10 @@ def peel(tree: Tree, loop: For) -> Tree:
 
     (last,) = inlined_body(replace(tree.kernel, body=(loop,)), {}, {})
     assert isinstance(last, For)
-    before_last = index_expr(extent - 1, dtype)
-    last = replace(last, start=before_last, extent=index_expr(minimum(extent, 1), dtype))
+    whole = _whole_pieces(extent, tree.place(loop).ranges)
+    before_last = index_expr(extent - 1 if whole is None else whole, dtype)
+    left = minimum(extent if whole is None else extent - whole, 1)
+    last = replace(last, start=before_last, extent=index_expr(left, dtype))
     tree = tree.edit({loop: [replace(loop, extent=before_last), last]})
     tree = replace(tree, stages=tree.stages - {statement.id for statement in inside})
 
@@ -43,6 +47,14 @@ def peel(tree: Tree, loop: For) -> Tree:
         block = next(x for x in tree.blocks if x.id == block.id)
         tree = tree.edit({block: [replace(block, name=tree.fresh_name(f"{block.name}_last"))]})
     return tree.edit({loop: [_unguarded(tree, tree.loop(loop.id))]})
+
+
+def _whole_pieces(extent: Dim, ranges: Ranges) -> Dim | None:
+    """`n // 8`, if `extent` is `ceil(n / 8)`. The copy then runs only if something is left over."""
+    match lone_apply(extent):
+        case Apply("//", (rounded, int(size))) if ranges.proves(rounded - size + 1):
+            return (rounded - size + 1) // size
+    return None
 
 
 def _unguarded(tree: Tree, node: Statement) -> Statement:

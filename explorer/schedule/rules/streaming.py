@@ -7,10 +7,12 @@ for band:                       # of B's rows, for threads to share
                 C[row, columns] += the four products
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, constants_of, size_of, stage_of
+from explorer.schedule.rules.cases import add_case
 from explorer.schedule.rules.contraction import Contraction, count, is_sliding, runs_along
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import BlockHandle
@@ -21,12 +23,18 @@ STREAMED = Reason(
     "to each of them.",
 )
 IN_BANDS = Reason(
-    "bands", "Each of {bands} bands of `{operand}` has sums of its own, so threads can share them."
+    "bands", "Each band of the rows of `{operand}` has sums of its own, so threads can share them."
+)
+SHALLOW = Reason(
+    "shallow",
+    "Bands do not repay themselves if `{operand}` has {rows} rows or fewer, so that case gets "
+    "loops of its own.",
 )
 
 FEW = 4  # rows; with more, it pays to keep the sums in registers
 TOGETHER = 4  # rows of B; a sum is loaded and stored once for all of them
 BANDS, SHORTEST_BAND = 4, 64  # in the depth, and the rows of B in each
+OPEN_BAND, LEAST_OPEN_DEPTH = 128, 512  # rows of B, if their number is not known
 RUN = 1024  # elements of B that are read in one piece
 NARROW = 64  # columns; the sums of so few fit in registers
 LARGE = 16384  # elements of B; a smaller one is in the nearest caches, in any order
@@ -39,13 +47,35 @@ def is_better_streamed(sch: Schedule, shape: Contraction) -> bool:
 def stream_product(
     sch: Schedule, block: BlockHandle, shape: Contraction, target: Target
 ) -> Iterator[Decision]:
+    """If the depth is not known, bands are for when it turns out to be great."""
+    is_open = len(shape.depth) == 1 and count(shape.depth) == math.inf and count(shape.batch) == 1
+
+    def unbanded(copy: BlockHandle) -> Iterator[Decision]:
+        own = Contraction.of(stage_of(sch, copy))
+        assert own is not None
+        return _stream(sch, copy, own, target, None)
+
+    if is_open:
+        why = SHALLOW(operand=shape.b.buffer.name, rows=LEAST_OPEN_DEPTH)
+        yield from add_case(sch, block, shape.depth, LEAST_OPEN_DEPTH, why, unbanded)
+    bands = [None, OPEN_BAND] if is_open else [BANDS, None] if _is_better_in_bands(shape) else None
+    yield from _stream(sch, block, shape, target, bands)
+
+
+def _stream(
+    sch: Schedule,
+    block: BlockHandle,
+    shape: Contraction,
+    target: Target,
+    bands: Sequence[int | None] | None,
+) -> Iterator[Decision]:
     """A few rows of B at a time are scaled, and added to every row of the result."""
     stage, lanes = stage_of(sch, block), target.lanes(shape.c.dtype)
     loop = dict(zip(stage.spatial + stage.reduced, sch.get_loops(block), strict=True))
     *outer, column = (loop[axis] for axis in shape.batch + shape.columns)
     depth, rows = ([loop[axis] for axis in axes] for axes in (shape.depth, shape.rows))
-    if is_banded := _is_better_in_bands(shape):
-        band, depth[0] = sch.split(depth[0], [BANDS, None])
+    if bands:
+        band, depth[0] = sch.split(depth[0], bands)
         outer.insert(0, band)
     elif size_of(shape.columns[-1]) > RUN:
         piece, column = sch.split(column, [None, RUN], tail="shorten")
@@ -53,17 +83,26 @@ def stream_product(
     depth[-1], step = sch.split(depth[-1], [None, TOGETHER])
     vectors, lane = sch.split(column, [None, 2 * lanes])
     sch.reorder(*outer, *depth, *rows, vectors, lane, step)
-    if is_banded:
+    if bands:
         whole, block = block, sch.rfactor(outer[0], factor_axis=0)
-        yield Decision("split", stage.block, IN_BANDS(bands=BANDS, operand=shape.b.buffer.name))
-        *_, last, band = sch.get_loops(whole)
-        sch.unroll(band)
-        sch.vectorize(last)
-        sch.decompose_reduction(whole, band)
+        _add_bands(sch, whole)
+        yield Decision("split", stage.block, IN_BANDS(operand=shape.b.buffer.name))
     sch.decompose_reduction(block, depth[0])
     sch.unroll(step)
     sch.vectorize(lane)
+    if bands and size_of(sch.get(outer[0])) == math.inf:  # only the last one can be short
+        sch.peel(outer[0])
     yield Decision("reordered", stage.block, STREAMED(operand=shape.b.buffer.name, rows=TOGETHER))
+
+
+def _add_bands(sch: Schedule, block: BlockHandle) -> None:
+    *_, vectors, lane, band = sch.get_loops(block)
+    if size_of(sch.get(band)) == math.inf:
+        sch.reorder(band, vectors, lane)
+    else:
+        sch.unroll(band)
+    sch.vectorize(lane)
+    sch.decompose_reduction(block, band)
 
 
 def _is_better_in_bands(shape: Contraction) -> bool:
