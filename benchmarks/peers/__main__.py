@@ -11,7 +11,7 @@ from contextlib import ExitStack
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.peers.frameworks import OURS, OURS_SYMBOLIC, PEERS
+from benchmarks.peers.frameworks import OURS, OURS_ALONE, OURS_SYMBOLIC, PEERS
 from benchmarks.peers.measures import MEASURES
 from benchmarks.peers.race import Runner, race
 from benchmarks.peers.workloads import MAIN, WORKLOADS, Case
@@ -69,10 +69,12 @@ def time_workloads(names, threads, chosen):
     with ExitStack() as stack:
         frameworks = [OURS, OURS_SYMBOLIC, *chosen.peers]
         runners = [stack.enter_context(Runner(name, threads)) for name in frameworks]
+        # The machine's speed drifts, so the gain from threads is measured within the same rounds.
+        alone = [stack.enter_context(Runner(OURS_ALONE, threads))] if threads > 1 else []
         for case in cases(names, chosen.sizes):
             # The page compares the further products with OpenBLAS alone.
             is_further = chosen.write and case.workload not in MAIN
-            times = race(case, runners[:3] if is_further else runners, chosen.rounds)
+            times = race(case, alone + (runners[:3] if is_further else runners), chosen.rounds)
             found[case] = {framework: min(samples) for framework, samples in times.items()}
             show(case, threads, found[case])
     return found

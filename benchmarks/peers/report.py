@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.peers import floors
-from benchmarks.peers.frameworks import OURS, OURS_SYMBOLIC, PEERS
+from benchmarks.peers.frameworks import OURS, OURS_ALONE, OURS_SYMBOLIC, PEERS
 from benchmarks.peers.measures import Row
 from benchmarks.peers.workloads import MAIN
 from explorer.codegen.host import host
@@ -108,14 +108,15 @@ def _speed_rows(times):
             ratios = {case: speed(best, ours) for case, best in _main(cases).items()}
             yield _summary(f"Speed over the best peer, {kind}, {_on(threads)}", ratios, 1.0, 0.8)
     for threads, cases in times.items():
-        ratios = {case: speed(best, OURS, ["numpy"]) for case, best in _matmuls(cases).items()}
-        yield _summary(f"Matmul over OpenBLAS, {_on(threads)}", ratios, least=0.9)
+        for ours, kind in KINDS.items():
+            ratios = {case: speed(best, ours, ["numpy"]) for case, best in _matmuls(cases).items()}
+            yield _summary(f"Matmul over OpenBLAS, {kind}, {_on(threads)}", ratios, least=0.9)
     for threads, cases in times.items():
         ratios = {case: speed(best, OURS_SYMBOLIC, [OURS]) for case, best in _main(cases).items()}
         yield _summary(f"Symbolic sizes over fixed ones, {_on(threads)}", ratios, least=0.9)
     for threads in times.keys() - {1}:
-        large = {case: best for case, best in _main(times[1]).items() if best[OURS] >= LARGE}
-        ratios = {case: best[OURS] / times[threads][case][OURS] for case, best in large.items()}
+        large = [case for case, best in _main(times[1]).items() if best[OURS] >= LARGE]
+        ratios = {case: speed(times[threads][case], OURS, [OURS_ALONE]) for case in large}
         measure = f"{_on(threads)} over one, on work of {LARGE * 1000:.0f} ms or more"
         yield _summary(measure, ratios, least=round(0.85 * threads, 1))
 
