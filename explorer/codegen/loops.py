@@ -1,7 +1,5 @@
 """Loops, by kind. A loop that cannot be what its kind asks runs serially, with the same result."""
 
-from collections.abc import Callable
-
 from explorer.codegen.arithmetic import binary, cast
 from explorer.codegen.control import choose
 from explorer.codegen.counting import repeat, returns
@@ -14,7 +12,7 @@ from explorer.codegen.tails import whole_pieces_then_tail
 from explorer.codegen.totals import try_totals
 from explorer.codegen.unrolling import unroll
 from explorer.codegen.values import Value, constant
-from explorer.codegen.vectors import try_vectors
+from explorer.codegen.vectors import Iteration, try_vectors
 from explorer.ir.loops import For
 from explorer.ir.scalar import Binary, Literal
 
@@ -30,6 +28,17 @@ def emit_loop(e: Emitter, loop: For) -> None:
 def _emit_loop(e: Emitter, loop: For) -> None:
     if parts := whole_pieces_then_tail(e, loop):
         return e.run(parts)
+    trips, iteration = trips_and_iteration(e, loop)
+    with e.scope():
+        if e.prover.proves(e.integers.exact(trips) - 1):
+            _by_kind(e, loop, trips, iteration)
+        else:
+            has_trips = binary(e, ">", trips, constant(0))
+            choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
+
+
+def trips_and_iteration(e: Emitter, loop: For) -> tuple[Value, Iteration]:
+    """Evaluates the loop's range. A GPU's loops start in the same way."""
     extent = loop.extent
     if extent.dtype == "uint64":  # as an int64, a huge one would be negative, and nothing would run
         extent = Binary("min", extent, Literal(2**63 - 1, "uint64"))
@@ -43,15 +52,10 @@ def _emit_loop(e: Emitter, loop: For) -> None:
             e.symbols[loop.var] = binary(e, "+", start, e.symbols[loop.var])
         e.run(loop.body)
 
-    with e.scope():
-        if e.prover.proves(e.integers.exact(trips) - 1):
-            _by_kind(e, loop, trips, iteration)
-        else:
-            has_trips = binary(e, ">", trips, constant(0))
-            choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
+    return trips, iteration
 
 
-def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> None:
+def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
     count = e.integers.exact(trips)
     if isinstance(count, int) and (
         count == 1 or (loop.kind == "unroll" and count * e.copies <= _MOST_COPIES)

@@ -1,5 +1,6 @@
 """From statements to instructions."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from explorer.codegen import abi, buffers, memory
@@ -19,11 +20,18 @@ from explorer.symbolic import Symbol
 
 
 def emit_statements(e: Emitter, body: loops.Statements) -> None:
+    for_each_statement(e, body, _emit)
+
+
+def for_each_statement(
+    e: Emitter, body: loops.Statements, emit: Callable[[Emitter, loops.Statement], None]
+) -> None:
+    """Instructions and errors lead back to the statement that `emit` was given."""
     outer_id, outer_span = e.code.statement, e.span
     try:
         for statement in body:
             e.code.statement, e.span = statement.id, statement.span or outer_span
-            _emit(e, statement)
+            emit(e, statement)
     except ExplorerError:
         with located(e.span):
             raise
@@ -39,14 +47,14 @@ def _emit(e: Emitter, statement: loops.Statement) -> None:
             raise RunError("A CPU has no barriers or shuffles.", hint='Compile with target="cuda".')
         case loops.For():
             emit_loop(e, statement)
-        case loops.Block() if statement.where is None:
-            _block(e, statement)
         case loops.Block() if statement.where is not None:
             test = evaluate_as(e, statement.where, "bool")
             block, ragged = (e.lanes and e.lanes.ragged) or (None, None)
             choose(
                 e, test, lambda: _block(e, statement), None, ragged if block is statement else None
             )
+        case loops.Block():
+            _block(e, statement)
         case loops.Store() if e.in_place_of_store:
             e.in_place_of_store()
         case loops.Store(buffer, indices, value):

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from explorer.codegen.arithmetic import binary, cast, logical
+from explorer.codegen.arithmetic import binary, logical
 from explorer.codegen.control import choose
 from explorer.codegen.counting import counting
 from explorer.codegen.emitter import Emitter, NotVectorizable
-from explorer.codegen.expressions import evaluate_as
-from explorer.codegen.statements import emit_statements
+from explorer.codegen.loops import trips_and_iteration
+from explorer.codegen.statements import emit_statements, for_each_statement
 from explorer.codegen.values import Value, constant
 from explorer.codegen.vectors import try_vectors
-from explorer.diagnostics import located
 from explorer.ir import loops
 from explorer.ir.threads import THREAD_TAGS, Launch, synchronises, tag_of
 
@@ -26,21 +25,15 @@ class ThreadStatements:
     bound: tuple[str, ...] = ()
 
     def __call__(self, e: Emitter, body: loops.Statements) -> None:
-        outer = e.code.statement, e.span
-        try:
-            for statement in body:
-                e.code.statement, e.span = statement.id, statement.span or outer[1]
-                with located(e.span):
-                    self.emit(e, statement)
-        finally:
-            e.code.statement, e.span = outer
+        for_each_statement(e, body, self.emit)
 
     def emit(self, e: Emitter, statement: loops.Statement) -> None:
         if e.lanes and (tag_of(statement) or synchronises(statement)):
             raise NotVectorizable
         match statement:
             case loops.For():
-                self.loop(e, statement)
+                with e.scope():
+                    self.loop(e, statement)
             case loops.Barrier():
                 e.code.write(e.code.call("void", "llvm.nvvm.barrier0"))
             case loops.Alloc():
@@ -61,15 +54,7 @@ class ThreadStatements:
         return is_chosen
 
     def loop(self, e: Emitter, loop: loops.For) -> None:
-        start = evaluate_as(e, loop.start, loop.var.dtype)
-        trips = evaluate_as(e, loop.extent, "int64")
-        if trips.lanes > 1:
-            raise NotVectorizable
-
-        def iteration(counter: Value) -> None:
-            with e.scope():
-                e.symbols[loop.var] = binary(e, "+", start, cast(e, counter, loop.var.dtype))
-                e.run(loop.body)
+        trips, iteration = trips_and_iteration(e, loop)
 
         def repeat() -> None:
             with counting(e, loop.var.name, constant(0), trips) as index:

@@ -19,16 +19,15 @@ from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
 from explorer.ir.scalar import LOGICAL, Binary, Buffer, Expr, Literal, Load, Select
 from explorer.schedule.accesses import written_dim
 from explorer.schedule.primitives.placement import hoist_alloc
-from explorer.schedule.stages import (
-    Stage,
+from explorer.schedule.requirements import (
     consumers,
-    extent_of,
     require_reads_within,
     require_ready,
     require_scratch,
     require_stage,
     require_whole,
 )
+from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.tree import Layout, Tree, nest, new_loop, rewritten
 from explorer.symbolic import Symbol
 

@@ -17,14 +17,8 @@ from explorer.ir.loop_walk import rebuild, symbols_of
 from explorer.ir.loops import Axis, Block, For
 from explorer.ir.scalar import Binary, Cast, Expr, Literal, Select
 from explorer.schedule.accesses import digits_of, index_expr
-from explorer.schedule.stages import (
-    Stage,
-    as_update,
-    extent_of,
-    require_reads_within,
-    require_scratch,
-    require_whole,
-)
+from explorer.schedule.requirements import require_reads_within, require_scratch, require_whole
+from explorer.schedule.stages import Stage, as_update, extent_of
 from explorer.schedule.tree import Tree, nest, new_loop, rewritten
 from explorer.symbolic import Symbol
 

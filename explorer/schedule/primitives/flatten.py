@@ -18,13 +18,8 @@ from explorer.ir.loop_walk import rebuild
 from explorer.ir.loops import Axis, For, Statement
 from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import digits_of, index_expr
-from explorer.schedule.stages import (
-    Stage,
-    extent_of,
-    require_reads_within,
-    require_scratch,
-    require_whole,
-)
+from explorer.schedule.requirements import require_reads_within, require_scratch, require_whole
+from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.tree import Indices, Layout, Tree, nest, new_loop, rewritten
 from explorer.symbolic import Symbol
 

@@ -17,16 +17,15 @@ from explorer.ir.loop_walk import (
 from explorer.ir.loops import Block, Statement, Store
 from explorer.ir.scalar import Expr, Load
 from explorer.schedule.primitives.placement import hoist_alloc
-from explorer.schedule.stages import (
-    Stage,
+from explorer.schedule.requirements import (
     consumers,
-    extent_of,
     require_everywhere,
     require_reads_within,
     require_ready,
     require_scratch,
     require_whole,
 )
+from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.tree import Tree, rewritten
 from explorer.symbolic import Symbol
 

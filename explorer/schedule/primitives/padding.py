@@ -15,12 +15,8 @@ from explorer.ir.loop_walk import map_expr, substitute_expr
 from explorer.ir.loops import For, Store
 from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import index_expr
-from explorer.schedule.stages import (
-    extent_of,
-    require_reads_within,
-    require_scratch,
-    require_whole,
-)
+from explorer.schedule.requirements import require_reads_within, require_scratch, require_whole
+from explorer.schedule.stages import extent_of
 from explorer.schedule.tree import Tree, rewritten
 from explorer.symbolic import Dim
 

@@ -12,16 +12,15 @@ from explorer.ir.threads import THREAD_TAGS, tag_of
 from explorer.schedule.accesses import hull, index_expr, normalised, written_dim
 from explorer.schedule.primitives.tiles import Tile, finished_tile
 from explorer.schedule.ranges import Ends, Ranges, mentions
-from explorer.schedule.stages import (
-    Stage,
+from explorer.schedule.requirements import (
     consumers,
-    extent_of,
     require_everywhere,
     require_reads_within,
     require_ready,
     require_scratch,
     require_whole,
 )
+from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.tree import Tree, nest, new_loop
 from explorer.symbolic import Dim, Symbol, maximum, minimum
 

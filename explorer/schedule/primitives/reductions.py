@@ -15,7 +15,8 @@ from explorer.ir.scalar import Binary, Buffer, Expr, Load, Select
 from explorer.schedule.accesses import written_dim
 from explorer.schedule.primitives.placement import hoist_alloc
 from explorer.schedule.primitives.tiles import reduction_loops
-from explorer.schedule.stages import Stage, as_update, extent_of, require_stage
+from explorer.schedule.requirements import require_stage
+from explorer.schedule.stages import Stage, as_update, extent_of
 from explorer.schedule.tree import Tree, nest, rewritten
 from explorer.symbolic import Symbol
 

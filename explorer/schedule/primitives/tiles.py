@@ -18,7 +18,8 @@ from explorer.ir.loops import Axis, For
 from explorer.ir.scalar import Buffer, Expr, Literal
 from explorer.schedule.accesses import digits_of, index_expr, normalised, written_dim
 from explorer.schedule.ranges import Ranges
-from explorer.schedule.stages import Stage, extent_of, require_reads_within, require_stage
+from explorer.schedule.requirements import require_reads_within, require_stage
+from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.tree import Tree, new_loop
 from explorer.symbolic import Dim, Symbol
 

@@ -10,10 +10,11 @@ from explorer.analysis.failures import may_fail
 from explorer.ir.loop_walk import expressions_in, loads_in, operands_of, subexpressions, symbols_of
 from explorer.ir.scalar import Binary, Cast, Expr, Literal, Load
 from explorer.rewrite.remarks import Reason, Why
+from explorer.schedule.requirements import consumers
 from explorer.schedule.rules.base import Decision, Target, is_untouched, refusal, size_of, stage_of
 from explorer.schedule.rules.contraction import Contraction
 from explorer.schedule.schedule import Schedule
-from explorer.schedule.stages import Stage, consumers
+from explorer.schedule.stages import Stage
 from explorer.schedule.tree import Tree
 from explorer.symbolic import Symbol
 

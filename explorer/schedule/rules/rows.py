@@ -12,12 +12,13 @@ from explorer.ir.loop_walk import loads_in, symbols_of
 from explorer.ir.loops import Statement
 from explorer.ir.scalar import Load
 from explorer.rewrite.remarks import Reason
+from explorer.schedule.requirements import consumers
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of, stage_of
 from explorer.schedule.rules.cases import add_case
 from explorer.schedule.rules.contraction import count, runs_along
 from explorer.schedule.rules.reductions import runs_along_rows, tile_reduction
 from explorer.schedule.schedule import Schedule
-from explorer.schedule.stages import Stage, consumers
+from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle
 from explorer.schedule.tree import Tree
 
