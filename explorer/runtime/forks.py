@@ -4,10 +4,11 @@ import os
 import sys
 import threading
 from functools import cached_property
+from queue import SimpleQueue
 
 from llvmlite.binding import ffi
 
-from explorer.codegen.toolchain import SEATS, free_seats
+from explorer.codegen import toolchain
 
 linking = threading.RLock()  # held while code is put into this process
 _in_llvm = ffi.lib._lock._lock
@@ -17,16 +18,21 @@ _taken: list[int] = []
 def _before() -> None:
     """Waits for LLVM too, so that the child finds none of its work half done."""
     linking.acquire()
-    for _ in range(SEATS):
-        _taken.append(free_seats.get())
+    for _ in range(toolchain.SEATS):
+        _taken.append(toolchain.free_seats.get())
     _in_llvm.acquire()  # last, since a thread needs it to finish and give up its seat
 
 
 def _after() -> None:
     while _taken:
-        free_seats.put(_taken.pop())
+        toolchain.free_seats.put(_taken.pop())
     _in_llvm.release()
     linking.release()
+
+
+def _after_in_child() -> None:
+    toolchain.free_seats = SimpleQueue()  # a thread that waited for a seat may hold the old one
+    _after()
 
 
 def _renew_cached_properties() -> None:
@@ -38,6 +44,6 @@ def _renew_cached_properties() -> None:
             vars(member)["lock"] = threading.RLock()
 
 
-os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)
+os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after_in_child)
 if sys.version_info < (3, 12):
     os.register_at_fork(after_in_child=_renew_cached_properties)

@@ -9,11 +9,14 @@ import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 
 import explorer as ex
+from explorer.codegen import toolchain
+from explorer.codegen.host import host
 from explorer.runtime import loader
 from explorer.runtime.library import KernelLibrary
 from tests.support.faults import check_all_works, failure, kernel_of
@@ -119,6 +122,18 @@ def test_a_fork_while_another_thread_compiles():
         for k in range(6):
             time.sleep(0.007 * k)
             in_a_fork(lambda: check_all_works(130))
+
+
+def test_a_fork_while_other_threads_wait_for_llvm():
+    def compile_several(number):
+        text = f"define i64 @f() {{\n  ret i64 {number}\n}}"
+        for code in [toolchain.object_code(text, host()) for _ in range(2 * toolchain.SEATS)]:
+            assert code.result()
+
+    compile_several(0)
+    with meanwhile(compile_several), meanwhile(compile_several), meanwhile(compile_several):
+        for number in range(20):
+            in_a_fork(partial(compile_several, number))
 
 
 def test_a_fork_between_starting_a_compile_and_using_it():
