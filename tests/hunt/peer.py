@@ -19,7 +19,8 @@ FLAVOURS = ("whole", "ordinary", "positive")  # TVM's code does not follow IEEE 
 
 # What docs/differences.md lists, what TVM leaves undefined, and what only we have registered.
 _DIFFERS = re.compile(
-    r"""call_tir_inplace | hunt\. | float16 | nan | inf\b | _shift | << | >>""",
+    r"""call_tir_inplace | hunt\. | float16 | nan | inf\b | _shift | << | >>
+    | \[ [^\]\n]* T\.Cast\( .u?int(8|16)  # a cast in an index, which may wrap""",
     re.VERBOSE,
 )
 

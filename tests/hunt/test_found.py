@@ -89,3 +89,37 @@ def main(a: R.Tensor((9, 9), "int32"), b: R.Tensor((2, 9, 9), "int32")):
     numbers = np.random.default_rng(0).integers(-(2**31), 2**31, (3, 9, 9), "int32")
     report = ex.explore(program, [ex.passes.LegalizeOps()]).verify(numbers[0], numbers[1:])
     assert report.ok, str(report)
+
+
+@pytest.mark.parametrize(
+    "choice", ["t = (x, y); z = t[1]", "z = R.match_cast((x, y)[1], V)", "z = cls.second(x, y)"]
+)
+def test_a_write_in_place_to_what_only_might_be_an_input(choice):
+    ex.register_func("found.double", lambda a: np.add(a, a, out=a), override=True)
+    module = ex.parse(f"""
+V = R.Tensor((2,), "float32")
+@I.ir_module
+class Module:
+    @R.function(private=True)
+    def second(a: V, b: V):
+        t = (a, b)
+        return t[1]
+
+    @R.function(pure=False)
+    def main(x: V):
+        cls = Module
+        y = x + x
+        {choice}
+        return R.call_inplace_packed("found.double", z, inplace_indices=[0], ty_args=V)
+""")
+    steps = ("RemovePurityChecking", "InlinePrivateFunctions", "CanonicalizeBindings")
+    for name in steps:
+        module = getattr(ex.passes, name)()(module)
+        assert ex.interpret(module, np.float32([1, 2])).tolist() == [4, 8]
+
+
+def test_a_narrowing_cast_in_an_index_wraps():
+    body = 'for i in range(n): B[i] = A[T.max(T.Cast("int8", n * 37), 0)]'
+    b = np.zeros(4, "int64")
+    ex.compile(ex.parse(kernel_text("A:int64[m] B:int64[n]", body)))(np.arange(1, 200), b)
+    assert b.tolist() == [1] * 4  # 148 is -108 in eight bits

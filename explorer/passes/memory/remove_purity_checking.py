@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from explorer.analysis.purity import allowing_effects, forbids_effects
 from explorer.ir.graph import Call, ExternFunc, Function, Value, Var
+from explorer.ops import Operator
 from explorer.ops.calls import CallInplacePacked, CallPurePacked, InvokeClosure, InvokePureClosure
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 
@@ -49,7 +50,17 @@ def may_write(call: Call, rw: Rewriter) -> bool:
     """Whether a plain packed call could still overwrite what this one does."""
     assert isinstance(call.callee, CallInplacePacked)
     is_marked = rw.enclosing_function.pure  # or it is about to be
-    return is_marked or all(map(rw.effects.may_write, call.callee.overwritten(call.args)))
+    return is_marked or all(stays_writable(x, rw) for x in call.callee.overwritten(call.args))
+
+
+def stays_writable(operand: Value, rw: Rewriter) -> bool:
+    """An input or an allocation. What only might be one, a later pass may show to be neither."""
+    made = rw.definition(operand)
+    if isinstance(made, Call):
+        return isinstance(made.callee, Operator) and made.callee.allocates
+    function = rw.enclosing_function
+    is_entry = function.is_public or (rw.function_name == function.name == "main")
+    return is_entry and (operand in function.params or made in function.params)
 
 
 def unwrapped(call: Call) -> Value | None:
