@@ -48,7 +48,8 @@ def bytes_of(buffer: Buffer, shape: Sequence[Dim | None]) -> int | None:
 def on_stack(e: Emitter, buffer: Buffer, shape: tuple[Dim, ...]) -> Memory | None:
     """Small scratch, which LLVM keeps in registers if its indices are constants."""
     code, function, size = e.code, e.code.function, bytes_of(buffer, shape)
-    if size is None or size > min(_LARGEST_ON_STACK, _FRAME_BYTES - function.stack_bytes):
+    room = _FRAME_BYTES - function.stack_bytes - function.stack_bytes_above
+    if size is None or size > min(_LARGEST_ON_STACK, room):
         return None
     function.stack_bytes += size
     type = f"[{size // size_of(buffer.dtype)} x {llvm_type(stored_as(buffer.dtype))}]"

@@ -101,8 +101,7 @@ def watch_passes(ir: LocatedIR, machine: Machine) -> list[LLVMPass]:
     _, log = emit_apart(ir.text, machine, _OPTIONS)
 
     # The first dump must differ from this in what the pass did, and not in how LLVM spells things.
-    parsed = toolchain.llvm().parse_assembly(ir.text, toolchain.llvm().create_context())
-    dumps = dict(_functions(_with_places(str(parsed))))
+    dumps = dict(_functions(_with_places(str(toolchain.parsed(ir.text)))))
     current = {name: _lines(dump, ir) for name, dump in dumps.items()}
     old, passes = [line for lines in current.values() for line in lines], []
     for run in _runs(log):

@@ -60,6 +60,7 @@ def in_own_function(e: Emitter, write: Callable[[], None]) -> None:
             if memory.private_to is parent:
                 e.buffers[buffer] = replace(memory, private_to=nest)
         write()
+    parent.stack_bytes_above = max(parent.stack_bytes_above, nest.stack_bytes - parent.stack_bytes)
     nest.params += (f"{code.types[value]} {value}" for value in code.free_names(nest))
     code.write(f"call void @{nest.name}({', '.join(nest.params)})")
     stop_if_failed(e)

@@ -33,7 +33,7 @@ class Changes:
 
 
 class Scoped(dict[Key, Item]):
-    """A dictionary whose entries last until the scope in which they were made ends."""
+    """A dictionary in which `d[key] = item`, and no other change, is undone with its scope."""
 
     def __init__(self, changes: Changes) -> None:
         self._undo = changes.undo

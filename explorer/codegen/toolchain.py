@@ -44,13 +44,24 @@ def target_machine(machine: Machine, seat: int | None = None) -> Any:
     )
 
 
+def parsed(text: str) -> Any:
+    """A module in a context of its own, which frees it.
+
+    Were both to free themselves, then in a cycle, such as a traceback makes, the collector might
+    take the context first, and the process would crash.
+    """
+    module = llvm().parse_assembly(text, llvm().create_context())
+    module._owned = True
+    return module
+
+
 class _Job:
     """A module, and three passes to run on it. The generator has done what else `-O3` would."""
 
     def __init__(self, text: str, machine: Machine, seat: int | None) -> None:
         binding = llvm()
         self.target = target = target_machine(machine, seat)
-        self.module = module = binding.parse_assembly(text, binding.create_context())
+        self.module = module = parsed(text)
         module.triple, module.data_layout = target.triple, str(target.target_data)
         module.verify()  # LLVM aborts the process on IR that is not valid
 
@@ -76,11 +87,14 @@ def optimised(text: str, machine: Machine) -> Any:
 
 def object_code(text: str, machine: Machine) -> Future[bytes]:
     """The slow steps need no GIL, so another thread does them while the caller goes on."""
-    with ExitStack() as held:
-        held.callback(free_seats.put, seat := free_seats.get())
+    held, helper = ExitStack(), ThreadPoolExecutor(1, "explorer-llvm")
+    held.callback(free_seats.put, seat := free_seats.get())
+    try:
         job = held.enter_context(closing(_Job(text, machine, seat)))
-        helper = ThreadPoolExecutor(1, "explorer-llvm")
-        code = helper.submit(_compiled, job, held.pop_all())
+        code = helper.submit(_compiled, job, held)
+    except BaseException:
+        held.close()
+        raise
     helper.shutdown(wait=False)
     return code
 

@@ -54,6 +54,7 @@ class Function:
     body: Lines = field(default_factory=list)
     epilogue: Lines = field(default_factory=list)
     stack_bytes: int = 0
+    stack_bytes_above: int = 0  # the most that one of the nests that it calls adds
     attributes: str = "nounwind"
 
     @property

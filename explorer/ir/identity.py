@@ -26,7 +26,8 @@ def edited(node: T, **changes: object) -> T:
     """`dataclasses.replace` in a third of the time, for a class with slots and no checks to run."""
     new = object.__new__(kind := type(node))
     for name, assign in _slots_of(kind):  # type: ignore[arg-type]
-        assign(new, changes[name] if name in changes else getattr(node, name))
+        assign(new, changes.pop(name) if name in changes else getattr(node, name))
+    assert not changes, f"{kind.__name__} has no such field"
     return new
 
 

@@ -38,6 +38,10 @@ class Place:
         self._inner: dict[Hashable, tuple[Statement, Place]] = {}
         self._dims: dict[int, tuple[Expr, Dim | None]] = {}
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # in a copy, those addresses mean nothing
+
     def accesses(self, statement: Statement) -> list[Access]:
         if statement not in self._accesses:
             self._accesses[statement] = list(accesses_of(statement, self))

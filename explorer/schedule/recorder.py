@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, ov
 
 from explorer.diagnostics import ScheduleError, did_you_mean
 from explorer.ir.identity import Names, NodeId
-from explorer.ir.loops import Block, For
+from explorer.ir.loops import Block, For, Kernel
 from explorer.ir.module import Module, Program, as_module
 from explorer.schedule.compact import compact
 from explorer.schedule.primitives.cases import Case, joined
@@ -76,7 +76,6 @@ class Recorder:
 
     def __init__(self, mod: Program, *, seed: int | None = None, debug_mask: object = None) -> None:
         self.initial = as_module(mod)
-        self._kernels = self.initial.kernels
         self._now = Snapshot(self.initial, {})
         self._history: tuple[tuple[Instruction, Snapshot], ...] = ()
         self._as_written: dict[str, Tree] = {}
@@ -84,6 +83,10 @@ class Recorder:
         self._handles: dict[tuple[str, NodeId], Handle] = {}
         self._names = Names(["sch", *keyword.kwlist], "_")
         self._random = random.Random(seed)
+
+    @functools.cached_property
+    def _kernels(self) -> Mapping[str, Kernel]:
+        return self.initial.kernels
 
     @property
     def mod(self) -> Module:

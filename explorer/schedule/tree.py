@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -68,6 +67,10 @@ class Tree:
         self._places: dict[NodeId, Place] = {}
         self.carried: dict[Hashable, tuple[For, ...]] = {}  # what `dependence.py` has found
         self._enter(self.kernel.body, None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({each.name: state[each.name] for each in fields(self)})
+        self.__post_init__()
 
     def _enter(self, body: Statements, parent: Statement | None) -> None:
         for node in body:
@@ -251,8 +254,8 @@ class Tree:
         """This tree, with these blocks among its stages and these allocations among its caches."""
         stages = {node.id for node in nodes if isinstance(node, Block)}
         caches = {node.id for node in nodes if isinstance(node, Alloc)}
-        new = copy.copy(self)  # it has the same statements, and so can share the index
-        new.stages, new.caches = self.stages | stages, self.caches | caches
+        new = object.__new__(Tree)  # it has the same statements, and so can share the index
+        vars(new).update(vars(self), stages=self.stages | stages, caches=self.caches | caches)
         return new
 
     def fresh_name(self, wanted: str) -> str:
@@ -270,9 +273,9 @@ def _names(node: Statement, buffer: Buffer) -> bool:
     )
 
 
-def rewritten(block: Block, **fields: object) -> Block:
+def rewritten(block: Block, **changes: object) -> Block:
     """`block` with new contents. Any regions that it declared no longer describe it."""
-    return edited(block, reads=None, writes=None, **fields)
+    return edited(block, reads=None, writes=None, **changes)
 
 
 def nest(loops: Iterable[For], *body: Statement) -> Statement:

@@ -3,6 +3,7 @@
 Division, large buffers and the life of code are with the other faults of kernels and threads.
 """
 
+import gc
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import explorer as ex
-from explorer.codegen import apart
+from explorer.codegen import apart, toolchain
 from explorer.codegen.host import AVX2, AVX512, NEON, host
 from explorer.runtime import library, loader
 from tests.support.faults import check_all_works
@@ -23,6 +24,22 @@ def test_an_unresolved_symbol():
     text = "declare void @absent()\ndefine void @f() {\n  call void @absent()\n  ret void\n}"
     with pytest.raises(ex.RunError, match="cannot be loaded"):
         loader.Code([text], ["f"], {})["f"]
+    check_all_works(1)
+
+
+def test_a_thread_that_cannot_be_started():
+    with patch("threading.Thread.start", side_effect=RuntimeError("can't start new thread")):
+        for _ in range(toolchain.SEATS):
+            with pytest.raises(RuntimeError, match="can't start"):
+                toolchain.object_code("", host())
+    assert toolchain.free_seats.qsize() == toolchain.SEATS
+
+
+def test_a_module_that_is_collected_in_a_cycle():
+    cycle = [toolchain.optimised("define void @f() {\n  ret void\n}", host())]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
     check_all_works(1)
 
 
