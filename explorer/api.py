@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from explorer.diagnostics import ExplorerError, ParseError
 from explorer.diagnostics.cells import ends_cell_by_assignment
 from explorer.importers import from_onnx, load
-from explorer.ir.allocation import building_nodes
 from explorer.ir.module import Module, as_module
 from explorer.passes.default import check_target, default_pipeline
 from explorer.pipeline.step import Step
@@ -51,13 +50,12 @@ def compile(
     The result serves all values of the symbolic sizes. `threads` defaults to one for each core.
     `passes=[]` compiles the program as it stands, as for timing a schedule of your own.
     """
-    from explorer.pipeline.build import build  # LLVM is loaded only when it is needed
+    from explorer.pipeline.build import compiled  # LLVM is loaded only when it is needed
 
     module, chosen = _read(mod), _chosen(passes, target)
     if passes is None:
-        with building_nodes():
-            return build(module, chosen, threads, target).compile_kernels()
-    return build(record(module, chosen).last.after, None, threads, target).compile_kernels()
+        return compiled(module, chosen, threads, target)
+    return compiled(record(module, chosen).last.after, None, threads, target)
 
 
 def watch_tvm() -> AbstractContextManager[Trace]:

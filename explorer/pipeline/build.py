@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from explorer.interpreter.machine import check_runnable
+from explorer.ir.allocation import building_nodes
 from explorer.ir.module import Module
 from explorer.passes.default import default_pipeline, required_passes
 from explorer.rewrite.passes import Pass, after_builtin
@@ -32,3 +33,14 @@ def build(
     return executable(
         after_builtin(required_passes(target) if passes is None else passes, module), compile_late
     )
+
+
+def compiled(
+    module: Module, passes: Iterable[Pass] | None, threads: int | None, target: str
+) -> Executable:
+    """Like `build`, with no kernel left until its first call."""
+    with building_nodes():  # so that garbage is collected only while we wait for LLVM
+        executable = build(module, passes, threads, target)
+        if target == "cpu":
+            executable.library.start_compiling()
+    return executable.compile_kernels()

@@ -1,6 +1,5 @@
 """A compiled module: native kernels, and the graph functions that call them."""
 
-import gc
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, Self
@@ -14,7 +13,6 @@ from explorer.interpreter.machine import Machine, refuse_keywords
 from explorer.interpreter.memory import allocate
 from explorer.interpreter.operators import as_operand, outline_of
 from explorer.interpreter.values import to_value
-from explorer.ir.allocation import building_nodes
 from explorer.ir.graph import Binding, BindingBlock, Body, Call, Function, Var
 from explorer.ir.inference import signature_of, type_of
 from explorer.ir.loops import Kernel
@@ -53,10 +51,7 @@ class Executable:
 
     def compile_kernels(self) -> Self:
         """Compile every kernel now. Otherwise each is compiled when it is first called."""
-        with building_nodes():
-            for name in self.library:  # LLVM works on one while we write the next
-                self.library.launcher(name)
-        gc.collect(0)  # it is due, and costs nothing while we wait for LLVM
+        self.library.start_compiling()
         for name in self.library:
             self.library[name]
         return self

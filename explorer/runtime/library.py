@@ -12,6 +12,7 @@ from explorer.codegen.unit import Unit, generate, reachable
 from explorer.diagnostics import RunError, did_you_mean
 from explorer.interpreter.arguments import refuse_overlaps
 from explorer.interpreter.kernels import run_kernel
+from explorer.ir.allocation import building_nodes
 from explorer.ir.loops import Kernel
 from explorer.ir.module import Module
 from explorer.ir.threads import has_launch, needs_threads
@@ -64,6 +65,11 @@ class KernelLibrary:
             unit = self._unit(name, host(), is_named=False)
             self._launchers[name] = Launcher(name, self.kernels[name], unit, self.threads)
         return self._launchers[name]
+
+    @building_nodes()
+    def start_compiling(self) -> None:
+        for name in self:  # LLVM works on one while we write the next
+            self.launcher(name)
 
     def written_by(self, name: str) -> frozenset[int]:
         """The positions of the parameters that a kernel stores into."""
