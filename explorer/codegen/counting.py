@@ -1,7 +1,8 @@
 """Counted loops that can be interrupted.
 
 Each thread has *fuel*, roughly in instructions. When that runs out it polls: for Ctrl-C, for a
-failure on another thread, and to call in workers. Innermost loops pay for many iterations at once.
+failure on another thread, and to call in workers. Innermost loops pay for many iterations at once,
+and short loops leave paying to the loop around them.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from explorer.symbolic import Dim, Symbol
 # The most work that goes unpaid for until the loop around it pays, and that is paid for at once.
 _SMALL = 2**17
 _STRIP = 2**22
+_FEW = (4, 32)  # numbers of iterations that are worth trying to prove
 # The most work in a loop that keeps up with memory: for one iteration, and for one element.
 _LIGHT, _LIGHT_PER_ELEMENT = 2**9, 2**4
 
@@ -110,14 +112,30 @@ def repeat(
     first, end = share or (constant(0), trips)
     work, is_innermost = work_of(loop.body)
 
+    # In a branch such as `if n <= 512`, a loop may be short though its extent does not say so.
+    most = None if share else next((n for n in _FEW if e.prover.proves(n - count)), None)
+
+    def is_left_unpaid(each: int) -> bool:
+        """Leaves paying to the loop around, if this one is short."""
+        if most is None or most * each > _SMALL:
+            return False
+        e.unpaid += most * each
+        return True
+
     def run(first: Value, end: Value) -> None:
         with around(), counting(e, name, first, end) as index:
-            if not is_innermost:
-                spend(e, constant(work))
+            payment, outer_debt, e.unpaid = code.gap(), e.unpaid, 0
+            if not is_innermost:  # paying may add blocks, so the body starts one of its own
+                code.jump(paid := code.fresh("paid"))
+                code.start(paid)
             counter = e.integers.counter(index, count)
             assert isinstance(counter.dim, Symbol)
             with e.scope(sweep=None if returns(loop) else Sweep(counter.dim, count, code.nesting)):
                 body(counter)
+            owed, e.unpaid = work + e.unpaid, outer_debt
+            if not is_innermost and not is_left_unpaid(owed):
+                with code.filling(payment):
+                    spend(e, constant(owed))
 
     def pay_and_run(first: Value, end: Value) -> None:
         spend(e, instruction(code, "mul", instruction(code, "sub", end, first), constant(work)))
@@ -131,7 +149,7 @@ def repeat(
             pay_and_run(start, stop)
 
     # A short loop leaves paying to the loop around it; but a share must pay, to call in workers.
-    if not is_innermost or (not share and work_of((loop,))[1]):
+    if not is_innermost or (not share and work_of((loop,))[1]) or is_left_unpaid(work):
         run(first, end)
     elif e.prover.bounds(count).high * work <= _STRIP:
         pay_and_run(first, end)

@@ -113,6 +113,7 @@ class Emitter:
         self.outputs: list[Buffer] = []  # the parameters that are written
         self.prefetch_rows = 0  # how far ahead of its vector loads the current block fetches
         self.contracts_updates = False  # whether `total = total + a * b` may
+        self.unpaid = 0  # the work of short loops, which the loop around them is to pay for
         self.copies = 1  # how often unrolling repeats the current statement
 
     def scope(self, **changes: Any) -> Changes:

@@ -274,15 +274,23 @@ class Writer:
         return len(self._known)
 
     @contextmanager
-    def before_loop(self) -> Iterator[None]:
-        """Go back and write ahead of the innermost loop, from directly within its body."""
-        function, innermost, known = self.function, self._preheaders.pop(), self._known.pop()
-        body, label = function.body, function.label
-        function.body = innermost[0]
+    def filling(self, gap: Lines) -> Iterator[None]:
+        """Go back and write into a gap."""
+        function = self.function
+        body, label, function.body = function.body, function.label, gap
         try:
             yield
         finally:
             function.body, function.label = body, label
+
+    @contextmanager
+    def before_loop(self) -> Iterator[None]:
+        """Go back and write ahead of the innermost loop, from directly within its body."""
+        innermost, known = self._preheaders.pop(), self._known.pop()
+        try:
+            with self.filling(innermost[0]):
+                yield
+        finally:
             self._preheaders.append(innermost)
             self._known.append(known)
 

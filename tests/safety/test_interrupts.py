@@ -89,6 +89,16 @@ def test_one_pass_that_does_much_for_each_element_of_an_axis():
     interrupt(lambda: function(np.ones(1, "float32"), np.zeros(100_000_000, "int8")))
 
 
+def test_loops_that_a_branch_makes_short_are_paid_for_by_the_loop_around():
+    body = f"""
+        if n <= 32:
+            for i in range(T.int64({2**50})):
+                for j, a, b in T.grid(n, n, n): A[j] = T.sin(A[a] + A[b])
+    """
+    function = kernel_of("compiled", "A:float64[n]", body)
+    interrupt(lambda: function(np.ones(32)))
+
+
 def test_one_light_pass_along_a_long_axis_stops_before_its_end():
     body = """
         S = T.alloc_buffer((8,), "float32")
