@@ -29,9 +29,9 @@ def applies(text):
     has_integers = re.search(r"int\d+['\"]", text)
     differs_on_integers = re.search(r"avg_pool|R\.mean|R\.variance|R\.logical_xor", text)
     may_negate_unsigned = "uint" in text and re.search(r"[ (]-|R\.negative|R\.subtract", text)
-    return not (
-        (has_integers and differs_on_integers) or may_negate_unsigned or _DIFFERS.search(text)
-    )
+    is_rounded_early = "rms_norm" in text and "float64" in text
+    differs = (has_integers and differs_on_integers) or may_negate_unsigned or is_rounded_early
+    return not (differs or _DIFFERS.search(text))
 
 
 @functools.cache
