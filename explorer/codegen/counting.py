@@ -24,7 +24,7 @@ _SMALL = 2**17
 _STRIP = 2**22
 _FEW = (4, 32)  # numbers of iterations that are worth trying to prove
 # The most work in a loop that keeps up with memory: for one iteration, and for one element.
-_LIGHT, _LIGHT_PER_ELEMENT = 2**9, 2**4
+_LIGHT, _LIGHT_PER_ELEMENT = 2**10, 2**4
 
 
 def most_trips(extent: Expr) -> int | None:

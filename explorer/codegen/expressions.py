@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from explorer.codegen import memory
 from explorer.codegen.arithmetic import binary, cast, logical
-from explorer.codegen.control import choose, negate
+from explorer.codegen.control import assuming, choose, negate
 from explorer.codegen.emitter import Emitter
 from explorer.codegen.integers import pick
 from explorer.codegen.intrinsics import intrinsic
@@ -12,7 +12,7 @@ from explorer.codegen.values import Value, constant
 from explorer.ir import dtypes
 from explorer.ir.loop_walk import subexpressions
 from explorer.ir.scalar import Binary, Cast, Expr, Intrinsic, Literal, Load, Not, Select
-from explorer.symbolic import Symbol
+from explorer.symbolic import Symbol, substitute
 
 
 def evaluate(e: Emitter, expr: Expr) -> Value:
@@ -93,10 +93,10 @@ def _can_fail(e: Emitter, expr: Expr) -> bool:
 
 
 def _is_nonzero(e: Emitter, divisor: Expr) -> bool:
-    """A GPU's guards divide a block's number by sizes, and a branch there would lose facts."""
+    """The guards under a fused loop divide by sizes, and a branch there would lose facts."""
     if isinstance(divisor, Literal):
         return bool(divisor.value)
-    if not e.code.is_gpu or divisor.dtype == "bool" or _can_fail(e, divisor):
+    if divisor.dtype == "bool" or _can_fail(e, divisor):
         return False
     return e.prover.proves(e.integers.exact(evaluate(e, divisor)) - 1)
 
@@ -115,14 +115,27 @@ def _select(e: Emitter, test: Value, expr: Select) -> Value:
         return pick(e.code, test, a, b)
 
     lanes = _lanes_of(e, test, *sides)
-    result = choose(
-        e,
-        test,
-        lambda: e.code.spread(evaluate(e, expr.then), lanes),
-        lambda: e.code.spread(evaluate_as(e, expr.otherwise, expr.dtype), lanes),
-    )
+
+    def side(expr: Expr) -> Value:
+        return e.code.spread(evaluate_as(e, expr, sides[0].dtype), lanes)
+
+    if _is_ragged(e, test) and not _can_fail(e, expr.otherwise):
+        with e.scope(mask=test), assuming(e, test.if_true):
+            first = side(expr.then)
+        return pick(e.code, test, first, side(expr.otherwise))
+    result = choose(e, test, lambda: side(expr.then), lambda: side(expr.otherwise))
     assert result
     return result
+
+
+def _is_ragged(e: Emitter, test: Value) -> bool:
+    """Whether it is sure to hold in the first lane and fail in the last, and so needs no branch."""
+    if not e.lanes or e.mask or test.lanes == 1 or not len(test.if_true) == len(test.if_false) == 1:
+        return False
+    (margin,), lane = test.if_true, e.lanes.symbol
+    first, last = (substitute(margin, {lane: at}) for at in (0, e.lanes.count - 1))
+    is_exact = test.if_false == (-1 - margin,)
+    return is_exact and e.prover.proves(-1 - last) and e.prover.proves(first)
 
 
 def _short_circuit(e: Emitter, op: str, left: Value, right: Expr) -> Value:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial, reduce
 
-from explorer.codegen.arithmetic import at_both_ends, cast
+from explorer.codegen.arithmetic import at_both_ends, binary, cast
 from explorer.codegen.bounds import checked_index
 from explorer.codegen.control import Arm, choose
 from explorer.codegen.emitter import Emitter, Memory
-from explorer.codegen.integers import pick, replaced
+from explorer.codegen.integers import instruction, pick, replaced
 from explorer.codegen.prover import atoms_in, nesting
 from explorer.codegen.values import Value, constant, llvm_type, overload, size_of, stored_as
 from explorer.diagnostics import RunError
@@ -104,8 +105,8 @@ class _Access:
                 return self._load_spaced(first, step)
             if not self._needs_mask(offset):
                 return self.code.pack([self._read(first + step * lane) for lane in range(lanes)])
-        elif clamped := self._load_clamped(offset):
-            return clamped
+        elif value := self._load_clamped(offset) or self._load_shuffled(offset):
+            return value
         return self._masked("gather", self._pointers(offset), None)
 
     def _prefetch(self, first: Dim, lanes: int) -> None:
@@ -145,6 +146,26 @@ class _Access:
             low, [at if at < half else at + shift for at in range(0, length, step)], high.ref
         )
 
+    def _load_shuffled(self, offset: Dim) -> Value | None:
+        """Under `j % 4` or `j // 4`, the lanes repeat or swap a few neighbours."""
+        e, code = self.e, self.code
+        assert e.lanes
+        first, order = substitute(offset, {e.lanes.symbol: 0}), []
+        for lane in range(e.lanes.count):
+            step = substitute(offset, {e.lanes.symbol: lane}) - first
+            if not isinstance(step, int) or not 0 <= step < e.lanes.count:
+                return None
+            order.append(step)
+        readers = [[x for x, step in enumerate(order) if step == at] for at in range(max(order) + 1)]
+        is_even = len(readers) > 1 and len({*map(len, readers)}) == 1
+        if code.is_gpu or not is_even or not e.as_ramp(first):
+            return None
+        if not (e.mask and self._needs_mask(offset)):
+            return code.shuffle(self._read(first, len(readers)), order)
+        masks = (code.shuffle(e.mask, lanes) for lanes in zip(*readers, strict=True))
+        is_wanted = reduce(partial(instruction, code, "or"), masks)
+        return code.shuffle(self._masked("load", self._at(first), None, is_wanted), order)
+
     def _load_clamped(self, offset: Dim) -> Value | None:
         """Under `min(j, n - 1)`, usually no lane is clamped, or with broadcasting all are."""
         e = self.e
@@ -163,8 +184,16 @@ class _Access:
             always = at_both_ends(e, wins, winner, loser)
             return choose(e, always, unclamped, otherwise) if always else otherwise()
 
-        def one_by_one() -> Value:
+        def partly_clamped() -> Value:
             assert e.lanes
+            first, step = e.as_ramp(replaced(offset, clamp, moving)) or (0, 0)
+            last = e.as_ramp(replaced(offset, clamp, bound))
+            is_plain = self.memory.private_to is None and not self.code.is_gpu
+            if is_plain and op == "min" and step == 1 and last and last[1] == 0:
+                before = binary(e, "<", e.integers.emit(moving), e.integers.emit(bound))
+                before = self.code.spread(before, lanes)
+                loaded = self._masked("load", self._at(first), None, before)
+                return pick(self.code, before, loaded, self._read(last[0]))
             return self.code.pack(
                 [self._read(substitute(offset, {e.lanes.symbol: at})) for at in range(lanes)]
             )
@@ -172,7 +201,7 @@ class _Access:
         if e.mask:
             return None
         moving, bound = (b, a) if (e.as_ramp(a) or (0, 0))[1] == 0 else (a, b)
-        return unless_always(moving, bound, lambda: unless_always(bound, moving, one_by_one))
+        return unless_always(moving, bound, lambda: unless_always(bound, moving, partly_clamped))
 
     def store(self, value: Value) -> None:
         e = self.e

@@ -18,7 +18,7 @@ from explorer.ir.identity import Names, NodeId
 from explorer.ir.loops import Block, For, Kernel
 from explorer.ir.module import Module, Program, as_module
 from explorer.schedule.compact import compact
-from explorer.schedule.primitives.cases import Case, joined
+from explorer.schedule.primitives.cases import Case
 from explorer.schedule.primitives.threads import require_still_launchable
 from explorer.schedule.stages import read_kernel
 from explorer.schedule.trace import BlockHandle, Handle, Instruction, LoopHandle, Trace
@@ -56,7 +56,7 @@ class Snapshot:
     def module(self) -> Module:
         kernels = {name: compact(tree) for name, tree in self.changed.items()}
         for name, case in reversed(list(self.cases.items())):
-            kernels[case.general] = joined(kernels[case.general], case, kernels.pop(name))
+            kernels[case.general] = case.joined(kernels[case.general], kernels.pop(name))
         return self.initial.with_functions({**self.initial.functions, **kernels})
 
 
@@ -105,7 +105,7 @@ class Recorder:
 
     @property
     def cases(self) -> list[str]:
-        """The kernel being worked on, and then the copies that `specialize` has made of it."""
+        """The kernel being worked on, and then the copies that have been made of it."""
         found = [self._function(None)]
         for name, case in self._now.cases.items():
             found += [name] * (case.general in found)
@@ -120,7 +120,7 @@ class Recorder:
         for case in self._now.cases.values():
             copied = {new: found.get(old, (old,)) for new, old in case.sources.items()}
             found = {id: copied.get(parent, (parent,)) for id, (parent,) in found.items()} | copied
-            found[case.test.id] = (case.start.kernel.id,)
+            found |= {own.id: (case.start.kernel.id,) for own in case.own_statements}
         return found
 
     def show(self) -> None:
@@ -224,10 +224,10 @@ class Recorder:
         require_still_launchable(self._tree(function), tree, self._as_written[function])
         self._now = Snapshot(self.initial, {**self._now.changed, function: tree}, self._now.cases)
 
-    def _add_case(self, case: Case) -> str:
-        name = Names([*self.initial, *self._now.cases], "_").fresh(f"{case.general}_case")
+    def _add_case(self, general: Tree, case: Case, suffix: str) -> str:
+        name = Names([*self.initial, *self._now.cases], "_").fresh(f"{case.general}_{suffix}")
         self._as_written[name] = case.start
-        self._update(case.general, self._tree(case.general))
+        self._update(case.general, general)
         self._update(name, case.start)
         self._now = replace(self._now, cases={**self._now.cases, name: case})
         return name

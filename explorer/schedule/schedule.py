@@ -19,6 +19,7 @@ from explorer.schedule.primitives import (
     peel,
     placement,
     reductions,
+    remainder,
 )
 from explorer.schedule.primitives.hints import prefetch, vectorize_reduction
 from explorer.schedule.recorder import recorded
@@ -319,7 +320,18 @@ class Schedule(GpuPrimitives):
         Returns the name of the copy, for `work_on`. In `mod` it is a branch of the kernel.
         """
         function, nodes = self._loops(counted)
-        return self._add_case(cases.specialize(self._tree(function), function, nodes, at_most))
+        tree = self._tree(function)
+        return self._add_case(tree, cases.specialize(tree, function, nodes, at_most), "case")
+
+    @recorded
+    def split_off(self, loop: LoopHandle, *, multiple_of: int, at_most: int) -> str:
+        """Leaves the iterations past the last multiple, if they are so few, to a copy of the kernel.
+
+        Returns the name of the copy, for `work_on`. In `mod` it follows the kernel's own loops.
+        """
+        function, node = self._loop(loop)
+        parts = remainder.split_off(self._tree(function), function, node, multiple_of, at_most)
+        return self._add_case(*parts, "last")
 
     def _annotate(self, loop: LoopHandle, kind: LoopKind) -> None:
         function, node = self._loop(loop)

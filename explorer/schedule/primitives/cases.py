@@ -18,7 +18,7 @@ from explorer.ir.arithmetic import binary
 from explorer.ir.identity import NodeId
 from explorer.ir.inline import can_inline, inlined_body
 from explorer.ir.loop_walk import all_statements, loads_in, symbols_of
-from explorer.ir.loops import Assert, For, IfElse, Kernel, Let
+from explorer.ir.loops import Assert, For, IfElse, Kernel, Let, Statement, Statements
 from explorer.schedule.accesses import divisions, index_expr, written_dim
 from explorer.schedule.tree import Tree
 
@@ -31,6 +31,17 @@ class Case:
     test: IfElse
     start: Tree
     sources: Mapping[NodeId, NodeId]
+
+    @property
+    def own_statements(self) -> list[Statement]:
+        """Those that joining adds."""
+        return [self.test]
+
+    def joined(self, general: Kernel, special: Kernel) -> Kernel:
+        """One kernel that chooses between the two. The checks that both begin with are made once."""
+        checks = leading_checks(general)
+        then, otherwise = (kernel.body[len(checks) :] for kernel in (special, general))
+        return replace(general, body=(*checks, replace(self.test, then=then, otherwise=otherwise)))
 
 
 def specialize(tree: Tree, function: str, loops: Sequence[For], at_most: int) -> Case:
@@ -51,22 +62,24 @@ def specialize(tree: Tree, function: str, loops: Sequence[For], at_most: int) ->
     if isinstance(count := math.prod(extents), int):
         raise ScheduleError(f"The loops always have {count} iterations.", loops[0].span)
 
-    body = inlined_body(tree.kernel, {}, {})
+    copy, sources = copied(tree, inlined_body(tree.kernel, {}, {}))
+    test = IfElse(binary("<=", index_expr(count, "int64"), at_most), (), span=loops[0].span)
+    return Case(function, test, replace(copy, entry=copy.entry.assuming(test.condition)), sources)
+
+
+def copied(tree: Tree, body: Statements) -> tuple[Tree, dict[NodeId, NodeId]]:
+    """The tree of `body`, which is a copy of the kernel's, and the original of each statement."""
     sources = {new.id: old for new, old in zip(all_statements(body), tree.nodes, strict=True)}
     copy = replace(
         tree.with_body(body),
         stages=frozenset(new for new, old in sources.items() if old in tree.stages),
         caches=frozenset(new for new, old in sources.items() if old in tree.caches),
     )
-    test = IfElse(binary("<=", index_expr(count, "int64"), at_most), (), span=loops[0].span)
-    return Case(function, test, replace(copy, entry=copy.entry.assuming(test.condition)), sources)
+    return copy, sources
 
 
-def joined(general: Kernel, case: Case, special: Kernel) -> Kernel:
-    """One kernel that chooses between the two. The checks that both begin with are made once."""
-    checks = tuple(takewhile(lambda statement: isinstance(statement, Assert), general.body))
-    then, otherwise = (kernel.body[len(checks) :] for kernel in (special, general))
-    return replace(general, body=(*checks, replace(case.test, then=then, otherwise=otherwise)))
+def leading_checks(kernel: Kernel) -> Statements:
+    return tuple(takewhile(lambda statement: isinstance(statement, Assert), kernel.body))
 
 
 def cases_of(kernel: Kernel) -> list[Kernel]:

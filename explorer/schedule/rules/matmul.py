@@ -51,6 +51,11 @@ IN_TURNS = Reason(
     "A tile of {rows} × {columns} sums would wait for each multiply-add, so {turns} such tiles "
     "take the steps in turn, and are added at the end.",
 )
+FOLDED = Reason(
+    "folded",
+    "Its {columns} columns would leave most lanes empty, so each of {rows} vectors holds {turns} "
+    "steps of the reduction for every column, which are added at the end.",
+)
 FLATTENED = Reason(
     "flattened", "Tiles run straight on across `{loops}`, so only the very last one is padded."
 )
@@ -168,7 +173,7 @@ class TiledProduct:
         self._packed_b = None
         if tile.by_dots:
             return
-        is_reused = count(shape.rows) > tile.height
+        is_reused = count(shape.rows) > tile.height or tile.folded
         if shape.b.buffer in constants or is_reused or not runs_along(shape.b, shape.columns[-1]):
             layout = [*self._outer, self._strip, *self._depth, self._column]
             self._packed_b = self._packed(shape.b, layout, tile.width)
@@ -209,7 +214,7 @@ class TiledProduct:
             why = DOT_TILE(**sizes, lanes=lanes)
         elif tile.turns > 1:
             self._sum_in_parts(tile.turns)
-            why = IN_TURNS(**sizes, turns=tile.turns)
+            why = (FOLDED if tile.folded else IN_TURNS)(**sizes, turns=tile.turns)
         else:
             sch.decompose_reduction(block, self._depth[0])
             used = tile.height * tile.width // lanes
@@ -229,7 +234,7 @@ class TiledProduct:
         work = count(shape.rows + shape.columns + shape.depth)
         if outer and 1 < length <= WINDOW:
             self.sch.unroll(step)
-        elif length >= LONG and work >= MUCH_WORK:
+        elif length >= LONG and work >= MUCH_WORK and self.target.vector_bits < 512:
             self.sch.unroll(self.sch.split(step, [None, 2])[1])
 
     def _copy_along_rows(self, copy: BlockHandle) -> None:
@@ -253,17 +258,24 @@ class TiledProduct:
         depth[-1], part = sch.split(depth[-1], [None, parts])
         if tile.by_dots:  # the rows stay in registers as columns pass
             sch.reorder(self._column, *self._row, part)
+        elif tile.folded:
+            sch.reorder(*self._row, self._column, part)
         else:
             sch.unroll(part)
-        partial = sch.rfactor(part, factor_axis=-1 if tile.by_dots else 0)
+        partial = sch.rfactor(part, factor_axis=-1 if tile.by_dots or tile.folded else 0)
+        if tile.folded:
+            sch.fuse(self._column, part)
         sch.decompose_reduction(partial, depth[0])
         if size_of(tile.shape.steps[-1]) % parts != 0:
             refusal(sch.peel, depth[-1])
         *_, column, across = sch.get_loops(block)
-        sch.unroll(across)
-        if not tile.by_dots:
+        if tile.by_dots:
+            sch.decompose_reduction(block, across)
+            sch.vectorize_reduction(across, parts)
+        else:
+            sch.unroll(across)
             sch.reorder(across, column)
-        sch.decompose_reduction(block, across)
+            sch.decompose_reduction(block, across)
 
 
 def in_groups(sch: Schedule, loop: LoopHandle, group: int | None) -> list[LoopHandle]:

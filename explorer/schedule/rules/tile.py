@@ -16,6 +16,7 @@ from explorer.schedule.rules.base import (
 from explorer.schedule.rules.chains import chain_from, tile_chain
 from explorer.schedule.rules.contraction import Contraction, runs_along
 from explorer.schedule.rules.few_rows import specialize_for_few_rows
+from explorer.schedule.rules.last_columns import split_off_last_columns
 from explorer.schedule.rules.matmul import tile_product
 from explorer.schedule.rules.rows import tile_rows
 from explorer.schedule.rules.streaming import is_better_streamed, stream_product
@@ -60,4 +61,7 @@ def _tile_contraction(
     elif shape.rows or shape.b.buffer in constants or not runs_along(shape.b, shape.columns[-1]):
         chosen = plan(shape, target, constants)
         yield from specialize_for_few_rows(sch, block, chosen, target)
+        if decisions := list(split_off_last_columns(sch, block, chosen, target)):
+            yield from decisions
+            chosen = plan(shape.reread(stage_of(sch, block)), target, constants)
         yield from tile_product(sch, block, chosen, target)

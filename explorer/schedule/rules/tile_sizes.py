@@ -17,10 +17,12 @@ COPY, GATHER = 4, 16
 # What a size that is not known is taken to be. Rows are often a batch or a sequence, and so few.
 LIKELY_ROWS, LIKELY_SIZE = 48, 1024
 OPEN_PANEL = 32  # columns, if their number is not known: even a narrow product then has several
+OPEN_HEIGHT = 6  # the most rows in a tile, if their number is not known either
 IN_FLIGHT = 8  # multiply-adds that a core can have under way
 PANELS = 16  # enough to share evenly among threads
 NEAR = 4  # times the cache; an operand of that size is still quick to read again
 HEIGHTS = range(1, 9)
+LEAST_FOLDED_DEPTH = 32
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Plan:
     """A tile of `height` rows and `width` columns of `shape`. `cost` is 1 at the peak rate.
 
     With `by_dots`, each element of the tile is a vector of partial sums. With several `turns`,
-    there are that many partial tiles, which take the steps of the reduction in turn.
+    there are that many partial tiles, which take the steps of the reduction in turn. If it is
+    `folded`, they share their vectors.
     """
 
     shape: Contraction
@@ -37,12 +40,15 @@ class Plan:
     cost: float
     by_dots: bool = False
     turns: int = 1
+    folded: bool = False
 
 
 def plan(shape: Contraction, target: Target, constants: Container[Buffer]) -> Plan:
     """The cheapest tile. `constants` cost nothing to pack, since that is done only once."""
     if shape.b.buffer not in constants and _prefers_dots(shape, target):
         return dot_tile(shape, target)
+    if shape.rows and can_fold(shape) and 2 * count(shape.columns) <= target.lanes(shape.c.dtype):
+        return folded_tile(shape, target)
     # A convolution has short rows of pixels but many filters, so its vectors may do better
     # across the filters. The price is that each tile is transposed on its way out.
     shapes = [shape, shape.transposed()] if shape.rows else [shape]
@@ -76,6 +82,25 @@ def dot_tile(shape: Contraction, target: Target) -> Plan:
     return Plan(shape, rows, max(int(columns), 1), cost=1, by_dots=True)
 
 
+def can_fold(shape: Contraction) -> bool:
+    """A few steps of `a` must lie side by side, and there must be many to repay the last sums."""
+    is_matrix = len(shape.depth) == len(shape.columns) == 1
+    return (
+        is_matrix
+        and count(shape.depth) >= LEAST_FOLDED_DEPTH
+        and runs_along(shape.a, shape.depth[0])
+        and runs_along(shape.c, shape.columns[0])
+        and not (is_sliding(shape.a) or is_sliding(shape.b))
+    )
+
+
+def folded_tile(shape: Contraction, target: Target) -> Plan:
+    """If 4 columns are all there is, a vector of 16 lanes holds 4 steps of each."""
+    width = 1 << (int(count(shape.columns)) - 1).bit_length()
+    rows, turns = int(min(count(shape.tiled_rows), IN_FLIGHT)), target.lanes(shape.c.dtype) // width
+    return Plan(shape, rows, width, cost=1, turns=turns, folded=True)
+
+
 def row_tile(shape: Contraction, width: int, target: Target) -> Plan:
     """One row of a strip has too few sums to hide the delay of a multiply-add, so it has turns."""
     vectors = max(width // target.lanes(shape.c.dtype), 1)
@@ -100,8 +125,11 @@ def register_tile(
     if is_transposed:
         moving += 0.02 + GATHER / _likely(shape.depth, LIKELY_SIZE)
 
-    heights, widths = list(heights), (1, 2, 3, 4, 5, 8)
+    heights, widths = list(heights), [1, 2, 3, 4, 5, 8]
     tiled_rows, tiled_columns = shape.tiled_rows, shape.tiled_columns
+    if count(tiled_columns) == math.inf:  # a modest tile is nearly as fast, and is padded less
+        widths = [vectors for vectors in widths if vectors * lanes <= OPEN_PANEL] or [1]
+        heights = [rows for rows in heights if rows <= OPEN_HEIGHT or count(tiled_rows) < math.inf]
     tall = {rows: _padding(tiled_rows, rows, m) for rows in heights}
     wide = {vectors: _padding(tiled_columns, vectors * lanes, n) for vectors in widths}
 
