@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean
 
+from threadpoolctl import threadpool_info
+
 from benchmarks.peers import floors
 from benchmarks.peers.frameworks import OURS, OURS_ALONE, OURS_SYMBOLIC, PEERS
 from benchmarks.peers.measures import Row
@@ -78,6 +80,8 @@ def _machine(times):
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = f"{model[1] if model else platform.machine()} (`{host().cpu}`, {host().name})"
     packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    (blas,) = (pool for pool in threadpool_info() if pool["internal_api"] == "openblas")
+    packages += f"; OpenBLAS {blas['version']} with its `{blas['architecture']}` kernels"
     limits = [
         (
             _on(threads),

@@ -110,6 +110,7 @@ class Emitter:
         self.contracts = False  # whether `a * b + c` may round just once
         self.in_place_of_store: Callable[[], None] | None = None  # for a reduction's one store
         self.apart: set[For] = set()  # loop nests that get a function each
+        self.parts: tuple[For, Value, Value] | None = None  # of a loop, from and to: `parts.py`
         self.outputs: list[Buffer] = []  # the parameters that are written
         self.prefetch_rows = 0  # how far ahead of its vector loads the current block fetches
         self.contracts_updates = False  # whether `total = total + a * b` may

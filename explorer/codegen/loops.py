@@ -7,6 +7,7 @@ from explorer.codegen.emitter import Emitter, NotVectorizable
 from explorer.codegen.expressions import evaluate_as
 from explorer.codegen.outlining import in_own_function
 from explorer.codegen.parallel import in_parallel
+from explorer.codegen.parts import can_share_parts, in_parts, run_own_parts, with_setup_guarded
 from explorer.codegen.registers import held_in_registers
 from explorer.codegen.tails import whole_pieces_then_tail
 from explorer.codegen.totals import try_totals
@@ -57,13 +58,19 @@ def trips_and_iteration(e: Emitter, loop: For) -> tuple[Value, Iteration]:
 
 def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
     count = e.integers.exact(trips)
-    if isinstance(count, int) and (
+    if e.parts and e.parts[0] is loop:
+        run_own_parts(e, loop, trips, iteration)
+    elif isinstance(count, int) and (
         count == 1 or (loop.kind == "unroll" and count * e.copies <= _MOST_COPIES)
     ):
         with e.scope(copies=e.copies * count):
             unroll(e, loop, count, iteration)
     elif loop.kind == "parallel" and _may_fork(e, loop):
-        in_parallel(e, loop, trips, iteration)
+        if can_share_parts(e, loop):
+            loop = with_setup_guarded(loop)
+            in_parts(e, loop, *trips_and_iteration(e, loop))
+        else:
+            in_parallel(e, trips, lambda *share: repeat(e, loop, trips, iteration, share))
     elif loop.kind == "vectorized":
         with e.scope(contracts_updates=True):
             if not try_vectors(e, loop, trips, iteration):

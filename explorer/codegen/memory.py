@@ -156,7 +156,9 @@ class _Access:
             if not isinstance(step, int) or not 0 <= step < e.lanes.count:
                 return None
             order.append(step)
-        readers = [[x for x, step in enumerate(order) if step == at] for at in range(max(order) + 1)]
+        readers = [
+            [x for x, step in enumerate(order) if step == at] for at in range(max(order) + 1)
+        ]
         is_even = len(readers) > 1 and len({*map(len, readers)}) == 1
         if code.is_gpu or not is_even or not e.as_ramp(first):
             return None

@@ -6,14 +6,13 @@ The values that it uses from outside travel in a *closure*, and keep their names
 from collections.abc import Callable
 
 from explorer.codegen.control import stop_if_failed
-from explorer.codegen.counting import repeat
 from explorer.codegen.emitter import Emitter
 from explorer.codegen.values import Value
 from explorer.codegen.writer import Lines
-from explorer.ir.loops import For
 
 
-def in_parallel(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value], None]) -> None:
+def in_parallel(e: Emitter, trips: Value, write_share: Callable[[Value, Value], None]) -> None:
+    """`write_share` is given the first iteration of a share, and its end."""
     code = e.code
     with code.elsewhere("task") as task, e.scope():
         job, closure = code.param("ptr", "job"), code.param("ptr", "closure")
@@ -32,7 +31,7 @@ def in_parallel(e: Emitter, loop: For, trips: Value, iteration: Callable[[Value]
         )
         code.branch(code.define("i1", f"icmp ult {first}, {end.ref}", "more"), work, task.done)
         code.start(work)
-        repeat(e, loop, trips, iteration, (first, end))
+        write_share(first, end)
         code.jump(claim)
         code.start(code.fresh("unreached"))
 

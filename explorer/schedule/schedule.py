@@ -325,7 +325,7 @@ class Schedule(GpuPrimitives):
 
     @recorded
     def split_off(self, loop: LoopHandle, *, multiple_of: int, at_most: int) -> str:
-        """Leaves the iterations past the last multiple, if they are so few, to a copy of the kernel.
+        """Leaves the iterations past the last multiple, if so few, to a copy of the kernel.
 
         Returns the name of the copy, for `work_on`. In `mod` it follows the kernel's own loops.
         """

@@ -38,7 +38,7 @@ class Case:
         return [self.test]
 
     def joined(self, general: Kernel, special: Kernel) -> Kernel:
-        """One kernel that chooses between the two. The checks that both begin with are made once."""
+        """One kernel that chooses between the two. The checks that both start with run once."""
         checks = leading_checks(general)
         then, otherwise = (kernel.body[len(checks) :] for kernel in (special, general))
         return replace(general, body=(*checks, replace(self.test, then=then, otherwise=otherwise)))

@@ -21,7 +21,7 @@ from explorer.ir.loops import (
     Statements,
     Store,
 )
-from explorer.ir.scalar import Expr
+from explorer.ir.scalar import Binary, Expr, Literal
 from explorer.schedule.accesses import Place, index_expr, normalised, written_dim
 from explorer.schedule.dependence import Dependence, dependences
 from explorer.schedule.primitives.padding import pad
@@ -246,7 +246,20 @@ def substituted(body: Statements, values: Mapping[Symbol, Expr], tidy: bool = Tr
         if isinstance(node, Alloc) and any(mentions(d, values) for d in node.buffer.shape):
             message = f"The shape of `{node.buffer.name}` depends on the loop."
             raise ScheduleError(message, node.span)
-    return _tidied(rebuild(body, values)) if tidy else rebuild(body, values)
+    if not tidy:
+        return rebuild(body, values)
+    has_number = any(isinstance(value, Literal) for value in values.values())
+    return _tidied(rebuild(body, values, change=_without_zeros if has_number else None))
+
+
+def _without_zeros(expr: Expr) -> Expr:
+    """A loop that runs once leaves `i + 0 * 64` behind."""
+    match expr:
+        case Binary("+", x, Literal(0, "int64")) | Binary("+", Literal(0, "int64"), x):
+            return x
+        case Binary("*", Literal(0, "int64") as zero, Literal()):
+            return zero
+    return expr
 
 
 def _tidied(body: Statements) -> Statements:

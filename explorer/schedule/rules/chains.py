@@ -9,7 +9,6 @@ same outer loops, and those are merged. The buffers between the products then sh
 rows to one block, which stays in cache: their size is linear in the length of the sequence.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -23,12 +22,10 @@ from explorer.schedule.rules.base import (
     Target,
     constants_of,
     is_untouched,
-    size_of,
     stage_of,
 )
-from explorer.schedule.rules.contraction import Contraction, count
-from explorer.schedule.rules.matmul import TiledProduct, in_groups
-from explorer.schedule.rules.parallelize import ENOUGH_PIECES
+from explorer.schedule.rules.contraction import Contraction
+from explorer.schedule.rules.matmul import TiledProduct
 from explorer.schedule.rules.reductions import tile_reduction
 from explorer.schedule.rules.tile_sizes import HEIGHTS, register_tile
 from explorer.schedule.schedule import Schedule
@@ -43,7 +40,6 @@ IN_BLOCKS = Reason(
 )
 
 ROWS = 24  # in a block; most heights of a tile divide it
-GROUP = 8  # blocks; enough to repay packing the keys and values again
 
 # For each stage, the axes that it has in common with the others: batches, and then the row.
 Chain = dict[BlockHandle, list[Axis]]
@@ -86,7 +82,6 @@ def _axes_at(
 def tile_chain(sch: Schedule, chain: Chain, target: Target) -> Iterator[Decision]:
     stages = {block: stage_of(sch, block) for block in chain}
     heights = [height for height in HEIGHTS if ROWS % height == 0]
-    group = _blocks_in_group(next(iter(chain.values())))
     outer: dict[BlockHandle, list[LoopHandle]] = {}
     row: dict[BlockHandle, LoopHandle] = {}
     for block in chain:
@@ -99,10 +94,10 @@ def tile_chain(sch: Schedule, chain: Chain, target: Target) -> Iterator[Decision
                 replace(shape, batch=axes[:-1]), target, constants_of(sch), heights
             )
             product = TiledProduct(sch, block, tile, target)
-            outer[block] = product.go_by_row_blocks(ROWS, group)
+            outer[block] = product.go_by_row_blocks(ROWS)
             yield from product.decisions
         elif is_untouched(sch.tree, sch.get(block)):  # and not an epilogue
-            *outer[block], row[block] = _in_row_blocks(sch, block, axes, group)
+            *outer[block], row[block] = _in_row_blocks(sch, block, axes)
 
     for loops in zip(*outer.values(), strict=True):
         sch.merge(*loops)
@@ -118,21 +113,11 @@ def tile_chain(sch: Schedule, chain: Chain, target: Target) -> Iterator[Decision
             yield from tile_reduction(sch, block, target)
 
 
-def _blocks_in_group(axes: list[Axis]) -> int | None:
-    """Threads share the batch. If that may turn out small, they share groups of blocks too."""
-    *batch, rows = axes
-    known = [axis for axis in batch if size_of(axis) < math.inf]
-    may_be_few = known != batch and count(known) < ENOUGH_PIECES
-    return GROUP if may_be_few and size_of(rows) > GROUP * ROWS else None
-
-
-def _in_row_blocks(
-    sch: Schedule, block: BlockHandle, axes: list[Axis], group: int | None
-) -> list[LoopHandle]:
+def _in_row_blocks(sch: Schedule, block: BlockHandle, axes: list[Axis]) -> list[LoopHandle]:
     """Brings the loops of `axes` to the outside, and splits the last of them into blocks."""
     stage = stage_of(sch, block)
     loop = dict(zip(stage.spatial + stage.reduced, sch.get_loops(block), strict=True))
     *batch, rows = (loop.pop(axis) for axis in axes)
     sch.reorder(*batch, rows, *loop.values())
     blocks, row = sch.split(rows, [None, ROWS], tail="shorten")
-    return [*batch, *in_groups(sch, blocks, group), row]
+    return [*batch, blocks, row]

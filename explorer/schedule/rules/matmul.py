@@ -122,15 +122,15 @@ class TiledProduct:
             sch.reorder(*self._rows, strip)
         self._finish(strip, home)
 
-    def go_by_row_blocks(self, rows: int, group: int | None) -> list[LoopHandle]:
+    def go_by_row_blocks(self, rows: int) -> list[LoopHandle]:
         """Finishes so many whole rows at a time. Returns the loops over batches and blocks.
 
-        B is packed once for each product of the batch, or else for each `group` of blocks.
+        B is packed once for each product of the batch.
         """
         sch, (tiles,) = self.sch, self._rows
         block, tiles = sch.split(tiles, [None, rows // self.tile.height], tail="shorten")
         sch.reorder(block, self._strip)
-        outer = [*self._outer, *in_groups(sch, block, group)]
+        outer = [*self._outer, block]
         self._finish(tiles, outer[-2:-1])
         return outer
 
@@ -276,10 +276,6 @@ class TiledProduct:
             sch.unroll(across)
             sch.reorder(across, column)
             sch.decompose_reduction(block, across)
-
-
-def in_groups(sch: Schedule, loop: LoopHandle, group: int | None) -> list[LoopHandle]:
-    return sch.split(loop, [None, group], tail="shorten") if group else [loop]
 
 
 def _prologues(sch: Schedule, copy: BlockHandle, operand: Load) -> Iterator[Decision]:

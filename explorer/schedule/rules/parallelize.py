@@ -4,18 +4,25 @@ import math
 from collections.abc import Container, Iterator
 from typing import TypeGuard
 
+from explorer.codegen.parts import has_repeatable_setup
 from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import all_statements, bodies_in, symbols_of
 from explorer.ir.loops import For, IfElse, Statement, Statements
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.dependence import dependences
 from explorer.schedule.rules.base import Decision, Target, refusal, size_of
+from explorer.schedule.rules.tile_sizes import LIKELY_SIZE
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
 from explorer.schedule.tree import Tree
 
 SHARED = Reason("independent", "Its iterations are independent, so threads share them.")
 FUSED = Reason("independent", "Fused with `{inner}`, it gives threads more pieces to share.")
+IN_PARTS = Reason(
+    "independent",
+    "`{outer}` may have too few iterations to share evenly, so threads share this loop too. Each "
+    "fills scratch of its own for it.",
+)
 SMALL = Reason("little work", "Its {work} steps take less time than waking a thread.")
 ONCE = Reason("one iteration", "It runs once, and no loop inside it can be shared.")
 DEPENDENT = Reason("dependence", "It stays serial: {words}.")
@@ -23,6 +30,7 @@ REFUSED = Reason("not legal", "{reason}")
 
 LEAST_WORK = 32768  # stores
 ENOUGH_PIECES = 8
+OVER_SETUP = 16  # times the work of its set-up, from which a loop repays repeating that
 WORTH_PASSING = 2**22  # stores in an iteration, from which threads may share its inner nests
 
 
@@ -38,7 +46,9 @@ def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
         pieces = math.prod(map(size_of, band)) if band else 0
         # What one inner nest writes for the next would have to pass from core to core.
         stays_whole = len(inner) > 1 and pieces > 1 and work / pieces < WORTH_PASSING
-        is_short = size_of(node) < ENOUGH_PIECES and not stays_whole
+        may_be_few = 1 < pieces < ENOUGH_PIECES**2 or pieces == math.inf
+        last = _after_setup(band[-1], handles) if may_be_few else None
+        is_short = size_of(node) < ENOUGH_PIECES and not stays_whole and not last
         if is_short and any(_pieces(sch.tree, x, handles) > size_of(node) for x in inner):
             for loop in inner:
                 yield from visit(sch.tree.loop(loop.id))
@@ -52,6 +62,8 @@ def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
         else:
             fused = "`, `".join(loop.var.name for loop in band[1:])
             yield Decision("parallelized", node, FUSED(inner=fused) if fused else SHARED())
+            if last and not refusal(sch.parallel, handles[last.id]):
+                yield Decision("parallelized", last, IN_PARTS(outer=band[-1].var.name))
 
     for statement in _outermost(sch.tree.kernel.body):
         kinds = {s.kind for s in all_statements((statement,)) if isinstance(s, For)}
@@ -95,6 +107,16 @@ def _band(tree: Tree, outer: For, handles: Container[NodeId]) -> list[For]:
     return band
 
 
+def _after_setup(outer: For, handles: Container[NodeId]) -> For | None:
+    """The last loop in `outer`, if the nests before it do little, and only prepare its scratch."""
+    *setup, last = outer.body
+    if not _is_candidate(last, handles) or size_of(last) < 2 or not has_repeatable_setup(outer):
+        return None
+    before = sum(_work(nest, LIKELY_SIZE) for nest in setup if isinstance(nest, For))
+    is_worthwhile = before and _work(last, LIKELY_SIZE) >= max(OVER_SETUP * before, LEAST_WORK)
+    return last if is_worthwhile else None
+
+
 def _pieces(tree: Tree, loop: For, handles: Container[NodeId]) -> float:
     """The most pieces that `loop`, or a few iterations of it, can be shared in."""
     band = _band(tree, loop, handles) if _work(loop) >= LEAST_WORK else []
@@ -103,7 +125,10 @@ def _pieces(tree: Tree, loop: For, handles: Container[NodeId]) -> float:
     return max([own, *(_pieces(tree, s, handles) for s in inner)])
 
 
-def _work(node: Statement) -> float:
-    """How many innermost statements run. Sizes that are not known count as large."""
-    inside = sum(_work(statement) for body in bodies_in(node) for statement in body) or 1
-    return max(size_of(node), 0) and size_of(node) * inside if isinstance(node, For) else inside
+def _work(node: Statement, guess: float = math.inf) -> float:
+    """How many innermost statements run, with `guess` for each size that is not known."""
+    inside = sum(_work(statement, guess) for body in bodies_in(node) for statement in body) or 1
+    if not isinstance(node, For):
+        return inside
+    size = size_of(node)
+    return max(size, 0) and (guess if size == math.inf else size) * inside
