@@ -41,6 +41,7 @@ DEPENDENT = Reason("dependence", "It stays serial: {words}.")
 REFUSED = Reason("not legal", "{reason}")
 
 WIDEST = 8  # registers; a longer loop is cut into pieces
+MOST_ACROSS = 48  # lanes in different rows; each needs an instruction of its own
 MOST_CHOICES = 16  # each needs masks, and code for both of its sides
 TOTALS = 4  # registers of partial totals; they hide the delay of each addition
 PIECE = 2  # registers in each piece
@@ -86,6 +87,9 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
         if 1 < size <= lanes and symbols_of(node.extent):
             reason = refusal(_in_pieces, sch, loops[-1], 1 << (int(size) - 1).bit_length())
             why = WHOLE(loop=node.var.name, size=size, lanes=lanes)
+        elif MOST_ACROSS < size <= WIDEST * lanes and _goes_across(sch.tree, node):
+            reason = refusal(_in_pieces, sch, loops[-1], lanes)
+            why = IN_PIECES(loop=node.var.name, size=lanes, lanes=lanes)
         elif size <= WIDEST * lanes and not symbols_of(node.extent):
             reason, why = (
                 refusal(_whole, sch, loops[-1], lanes),
@@ -155,6 +159,12 @@ def _is_worth_fusing(tree: Tree, outer: For, inner: For, lanes: int) -> bool:
         return False
     steps = [(_step(access, outer), _step(access, inner)) for access in _accesses(tree, inner)]
     return all(pair in ((0, 0), (length, 1)) for pair in steps)
+
+
+def _goes_across(tree: Tree, loop: For) -> bool:
+    """Whether neighbouring iterations touch different rows of some buffer."""
+    rows = (index for access in _accesses(tree, loop) for index in access.indices[:-1])
+    return any(index is not None and mentions(index, [loop.var]) for index in rows)
 
 
 def _accesses(tree: Tree, loop: For) -> Iterator[Access]:
