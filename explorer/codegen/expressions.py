@@ -116,8 +116,8 @@ def _select(e: Emitter, test: Value, expr: Select) -> Value:
 
     lanes = _lanes_of(e, test, *sides)
 
-    def side(expr: Expr) -> Value:
-        return e.code.spread(evaluate_as(e, expr, sides[0].dtype), lanes)
+    def side(chosen: Expr) -> Value:
+        return e.code.spread(evaluate_as(e, chosen, expr.dtype), lanes)
 
     if _is_ragged(e, test) and not _can_fail(e, expr.otherwise):
         with e.scope(mask=test), assuming(e, test.if_true):

@@ -27,8 +27,8 @@ def emit_loop(e: Emitter, loop: For) -> None:
 
 
 def _emit_loop(e: Emitter, loop: For) -> None:
-    if parts := whole_pieces_then_tail(e, loop):
-        return e.run(parts)
+    if not _is_cut(e, loop) and (pieces := whole_pieces_then_tail(e, loop)):
+        return e.run(pieces)
     trips, iteration = trips_and_iteration(e, loop)
     with e.scope():
         if e.prover.proves(e.integers.exact(trips) - 1):
@@ -58,7 +58,7 @@ def trips_and_iteration(e: Emitter, loop: For) -> tuple[Value, Iteration]:
 
 def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
     count = e.integers.exact(trips)
-    if e.parts and e.parts[0] is loop:
+    if _is_cut(e, loop):
         run_own_parts(e, loop, trips, iteration)
     elif isinstance(count, int) and (
         count == 1 or (loop.kind == "unroll" and count * e.copies <= _MOST_COPIES)
@@ -77,6 +77,10 @@ def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
                 repeat(e, loop, trips, iteration)
     elif not ("partial_totals" in loop.attrs and try_totals(e, loop, trips, iteration)):
         repeat(e, loop, trips, iteration, around=lambda: held_in_registers(e, loop))
+
+
+def _is_cut(e: Emitter, loop: For) -> bool:
+    return e.parts is not None and e.parts[0] is loop
 
 
 def _may_fork(e: Emitter, loop: For) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from explorer.codegen.arithmetic import at_both_ends, binary, cast
+from explorer.codegen.arithmetic import at_both_ends, cast
 from explorer.codegen.bounds import checked_index
 from explorer.codegen.control import Arm, choose
 from explorer.codegen.emitter import Emitter, Memory
@@ -188,14 +188,15 @@ class _Access:
 
         def partly_clamped() -> Value:
             assert e.lanes
-            first, step = e.as_ramp(replaced(offset, clamp, moving)) or (0, 0)
-            last = e.as_ramp(replaced(offset, clamp, bound))
-            is_plain = self.memory.private_to is None and not self.code.is_gpu
-            if is_plain and op == "min" and step == 1 and last and last[1] == 0:
-                before = binary(e, "<", e.integers.emit(moving), e.integers.emit(bound))
-                before = self.code.spread(before, lanes)
+            free, last = (replaced(offset, clamp, side) for side in (moving, bound))
+            steps = [(e.as_ramp(x) or (0, None))[1] for x in (free, moving, last, bound)]
+            is_plain = self.memory.private_to is None and not self.code.is_gpu and lanes <= 64
+            if is_plain and op == "min" and steps == [1, 1, 0, 0]:
+                first, start = (x - e.lanes.symbol for x in (free, moving))
+                before = self._lanes_before(start, bound)
                 loaded = self._masked("load", self._at(first), None, before)
-                return pick(self.code, before, loaded, self._read(last[0]))
+                # Some lane is clamped here, so the last element is one that may be read.
+                return pick(self.code, before, loaded, self._read(last))
             return self.code.pack(
                 [self._read(substitute(offset, {e.lanes.symbol: at})) for at in range(lanes)]
             )
@@ -204,6 +205,19 @@ class _Access:
             return None
         moving, bound = (b, a) if (e.as_ramp(a) or (0, 0))[1] == 0 else (a, b)
         return unless_always(moving, bound, lambda: unless_always(bound, moving, partly_clamped))
+
+    def _lanes_before(self, start: Dim, limit: Dim) -> Value:
+        """The mask of `start + lane < limit`, which fails in the last lane.
+
+        It is made from bits. Lane numbers would be kept in registers that a tile needs.
+        """
+        assert self.e.lanes
+        code, lanes = self.code, self.e.lanes.count
+        first, end = map(self.e.integers.emit, (start, limit))
+        count = instruction(code, "sub", code.intrinsic("smax", first, end), first)
+        bits = instruction(code, "xor", instruction(code, "shl", constant(-1), count), constant(-1))
+        mask = code.compute("bool", 64, f"bitcast {bits} to <64 x i1>", "mask")
+        return code.shuffle(mask, range(lanes))
 
     def store(self, value: Value) -> None:
         e = self.e

@@ -1,8 +1,8 @@
-"""A parallel loop that ends in another: threads share parts of its iterations.
+"""A parallel loop that ends in one marked `parallel_in_parts`: threads share parts of both.
 
     for panel in parallel(3):            Two threads take one and a half panels each.
         packed = ...                     Both pack the middle one, in scratch of their own.
-        for rows in parallel(m): ...
+        for rows in range(m): ...
 
 Each outer iteration is cut into 16 parts, which divide the inner loop evenly. What comes before the
 inner loop is its *set-up*. A thread runs that whenever it comes to a new outer iteration.
@@ -41,7 +41,7 @@ def has_repeatable_setup(loop: For, place: Callable[[Buffer], Hashable] = id) ->
         return False
     scratch = {place(s.buffer) for s in setup if isinstance(s, Alloc)}
     filled = {place(s.buffer) for s in setup if isinstance(s, Store)}
-    used = {place(buffer) for s in setup for buffer in buffers_read(s)}
+    used = {place(buffer) for s in (*setup, inner[0]) for buffer in buffers_read(s)}
     written = {place(s.buffer) for s in inner if isinstance(s, Store)}
     # A `Let` is evaluated in every part, and must not see what the later set-up has left.
     named = {place(x) for s in loop.body if isinstance(s, Alloc | Let) for x in buffers_read(s)}
@@ -52,8 +52,8 @@ def can_share_parts(e: Emitter, loop: For) -> bool:
     def place(buffer: Buffer) -> Hashable:
         return e.buffers[buffer].pointer if buffer in e.buffers else buffer
 
-    is_nested = any(isinstance(last, For) and last.kind == "parallel" for last in loop.body[-1:])
-    return is_nested and not e.program.may_alias and has_repeatable_setup(loop, place)
+    is_marked = any(isinstance(last, For) and last.is_in_parts for last in loop.body[-1:])
+    return is_marked and not e.program.may_alias and has_repeatable_setup(loop, place)
 
 
 def with_setup_guarded(loop: For) -> For:
@@ -70,10 +70,9 @@ def in_parts(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
     code, inner = e.code, loop.body[-1]
 
     def work(first: Value, end: Value) -> None:
-        latest = code.stack("i64", "latest")
-        code.write(f"store i64 -1, ptr {latest}", code.function.prologue)
-
         def outer(counter: Value) -> None:
+            latest = code.stack("i64", "latest")  # the iteration that this body's scratch is for
+            code.write(f"store i64 -1, ptr {latest}", code.function.prologue)
             before = Value(code.define("i64", f"load i64, ptr {latest}", "latest"), "int64")
             code.write(f"store {counter}, ptr {latest}")
             e.symbols[_IS_NEW] = instruction(code, "icmp ne", before, counter)

@@ -17,6 +17,7 @@ from explorer.ir.scriptable import Scriptable
 from explorer.symbolic import Symbol
 
 LoopKind: TypeAlias = typing.Literal["serial", "parallel", "vectorized", "unroll", "thread_binding"]
+IN_PARTS = "parallel_in_parts"  # an annotation
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,6 +31,11 @@ class For(Node):
     kind: LoopKind = "serial"
     thread: str | None = None
     attrs: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_in_parts(self) -> bool:
+        """Whether the threads of a parallel loop around it may share its iterations too."""
+        return IN_PARTS in self.attrs and self.kind == "serial"
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -126,7 +127,9 @@ class Ranges:
         if not mentions(dim, varying):
             return dim
         if (key := (dim, frozenset(varying), upper)) not in self._extremes:
-            self._extremes[key] = self._extreme(dim, varying, upper)
+            self._extremes[key] = None
+            with suppress(TooComplexError):
+                self._extremes[key] = self._extreme(dim, varying, upper)
         return self._extremes[key]
 
     def _extreme(self, dim: Dim, varying: Collection[Symbol], upper: bool) -> Dim | None:

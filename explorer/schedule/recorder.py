@@ -19,6 +19,7 @@ from explorer.ir.loops import Block, For, Kernel
 from explorer.ir.module import Module, Program, as_module
 from explorer.schedule.compact import compact
 from explorer.schedule.primitives.cases import Case
+from explorer.schedule.primitives.hints import require_still_independent
 from explorer.schedule.primitives.threads import require_still_launchable
 from explorer.schedule.stages import read_kernel
 from explorer.schedule.trace import BlockHandle, Handle, Instruction, LoopHandle, Trace
@@ -222,6 +223,7 @@ class Recorder:
 
     def _update(self, function: str, tree: Tree) -> None:
         require_still_launchable(self._tree(function), tree, self._as_written[function])
+        require_still_independent(self._tree(function), tree)
         self._now = Snapshot(self.initial, {**self._now.changed, function: tree}, self._now.cases)
 
     def _add_case(self, general: Tree, case: Case, suffix: str) -> str:

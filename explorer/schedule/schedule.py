@@ -21,7 +21,7 @@ from explorer.schedule.primitives import (
     reductions,
     remainder,
 )
-from explorer.schedule.primitives.hints import prefetch, vectorize_reduction
+from explorer.schedule.primitives.hints import parallel_in_parts, prefetch, vectorize_reduction
 from explorer.schedule.recorder import recorded
 from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import Tree
@@ -192,6 +192,12 @@ class Schedule(GpuPrimitives):
     def parallel(self, loop: LoopHandle) -> None:
         """Shares the loop's iterations among threads."""
         self._annotate(loop, "parallel")
+
+    @recorded
+    def parallel_in_parts(self, loop: LoopHandle) -> None:
+        """Lets the threads of the parallel loop around it share this loop's iterations too."""
+        function, node = self._loop(loop)
+        self._update(function, parallel_in_parts(self._tree(function), node))
 
     # Moving blocks
 

@@ -66,7 +66,7 @@ PROTOCOLS = {"__bool__", "__call__", "__contains__", "__getitem__", "__iter__", 
 # These lack an underscore only because other parts of explorer use them.
 INTERNAL = {
     *("finds_races", "interprets", "journal", "launcher", "origins", "private_storage"),
-    *("stated_summary", "tree", "ways", "written_by"),
+    *("start_compiling", "stated_summary", "tree", "ways", "written_by"),
 }
 WIDGET_MEMBERS = {"python", "source", "svg"}  # besides the traits
 

@@ -66,6 +66,9 @@ ENDLESS = {
     "only a worker": """
         for t in T.parallel(2):
             for i in range(T.Select(t == 0, T.int64(300000), k)): A[t] = T.sin(A[t])""",
+    "in parts": """
+        for t in T.parallel(2):
+            for u in T.serial(k, annotations={"parallel_in_parts": 1}): T.evaluate(A[0])""",
     "parallel inside": "for i in range(k):\n  for t in T.parallel(n): A[t] += 1.0",
 }
 

@@ -165,7 +165,7 @@ def test_attention_treats_odd_values_as_the_reference_does(attention, odd):
         np.testing.assert_allclose(run(*arrays), expected, rtol=1e-4, atol=1e-5)
 
 
-def test_groups_of_queries_end_where_the_sequence_does(attention):
+def test_blocks_of_queries_end_where_the_sequence_does(attention):
     module, scheduled = attention
     run, rng = build(scheduled, passes=[], threads=2)["main"], np.random.default_rng(0)
     for queries in (0, 1, 191, 192, 193, 389):

@@ -48,10 +48,11 @@ def test_a_trace_replays_as_objects_and_as_python(seed):
 
 def test_the_random_schedules_reach_every_primitive():
     rng = random.Random(0)
-    schedules = [random_schedule(make(), rng) for make in KERNELS * 8]
+    schedules = [random_schedule(make(), rng) for make in KERNELS * 16]
     used = {instruction.name for sch in schedules for instruction in sch.trace}
     assert used >= {
         *("split", "fuse", "reorder", "unroll", "vectorize", "parallel", "compute_inline"),
         *("compute_at", "reverse_compute_at", "cache_read", "cache_write", "set_scope"),
         *("decompose_reduction", "rfactor", "flatten", "merge", "peel", "specialize"),
+        "split_off",
     }

@@ -148,7 +148,7 @@ def test_every_case_at_every_size_on_every_target(name, target):
     [
         (AVX2, "float32", "6 × 16", "8 lanes"),
         (AVX2, "float64", "4 × 12", "4 lanes"),
-        (AVX512, "float32", "6 × 64", "16 lanes"),
+        (AVX512, "float32", "6 × 32", "16 lanes"),
         (NEON, "float32", "6 × 16", "4 lanes"),
     ],
 )

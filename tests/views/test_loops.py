@@ -12,8 +12,9 @@ from explorer.interpreter import kernels
 from explorer.pipeline.step import source_step
 from explorer.views.loops import loops_view
 from explorer.views.loops.recorder import MOST_MOMENTS, record
+from tests.schedule.test_products import lowered
 from tests.support.loop_programs import LAYERS, matmul, tiled
-from tests.support.schedules import KERNELS, arguments, random_schedule
+from tests.support.schedules import AVX2, KERNELS, arguments, random_schedule
 
 
 def view_of(program, **options):
@@ -159,7 +160,7 @@ def test_a_random_schedule_records_what_the_interpreter_touches(seed, monkeypatc
 
 @pytest.mark.parametrize("program", [matmul(1024, 1024, 1024), LAYERS], ids=["square", "layers"])
 def test_a_large_scheduled_kernel_is_abridged_but_reaches_every_buffer(program):
-    view = view_of(ex.explore(program).last.after)
+    view = view_of(lowered(ex.parse(program), AVX2)[0])
     assert "stop early" in view["notes"][0] and len(view["notes"]) == 1
     touched = {buffer for moment in view["moments"] for buffer, *_ in moment[2]}
     assert touched == set(range(len(view["buffers"])))

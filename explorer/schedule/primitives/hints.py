@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
 from explorer.ir.loop_walk import acting_statements
-from explorer.ir.loops import Block, For, Store
+from explorer.ir.loops import IN_PARTS, Block, For, Store
+from explorer.schedule.dependence import dependences
 from explorer.schedule.ranges import mentions
 from explorer.schedule.stages import as_update
 from explorer.schedule.tree import Tree
@@ -23,6 +24,26 @@ def vectorize_reduction(tree: Tree, loop: For, totals: int) -> Tree:
         hint = "Choose the innermost loop, with no guard, and call decompose_reduction first."
         raise ScheduleError(message, loop.span, hint=hint)
     return tree.edit({loop: [replace(loop, attrs={**loop.attrs, ANNOTATION: totals})]})
+
+
+def parallel_in_parts(tree: Tree, loop: For) -> Tree:
+    """The loop stays serial in the text, since TVM refuses one parallel loop inside another."""
+    outer = tree.parent(loop)
+    if not (isinstance(outer, For) and outer.kind == "parallel" and outer.body[-1] is loop):
+        message = f"The loop `{loop.var}` is not the last statement of a parallel loop."
+        raise ScheduleError(message, loop.span)
+    if loop.kind != "serial":
+        raise ScheduleError(f"The loop `{loop.var}` is already marked {loop.kind}.", loop.span)
+    return tree.edit({loop: [replace(loop, attrs={**loop.attrs, IN_PARTS: 1})]})
+
+
+def require_still_independent(before: Tree, after: Tree) -> None:
+    """A loop that is shared in parts looks serial to the other primitives."""
+    for loop in after.every(For):
+        is_changed = loop.is_in_parts and before.nodes.get(loop.id) is not loop
+        if is_changed and (dependence := next(dependences(after, [loop]), None)):
+            message = f"The iterations of `{loop.var}` cannot run at once: {dependence.words}."
+            raise ScheduleError(message, dependence.statement.span)
 
 
 def prefetch(tree: Tree, block: Block, rows: int) -> Tree:

@@ -111,7 +111,9 @@ def fuse(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
     for position, loop in enumerate(loops):
         _require_inside_of(loop, loops[:position], "fused with")
         extent = serial_extent(tree, loop)
-        sizes.append(extent if ranges.proves(extent) else maximum(extent, 0))
+        forms = (extent, tree.place(loop).dim(loop.extent))  # as written, and without `Let`s
+        is_natural = any(form is not None and ranges.proves(form) for form in forms)
+        sizes.append(extent if is_natural else maximum(extent, 0))
 
     _require_start_survives(tree, loops)
     total = math.prod(sizes)

@@ -35,14 +35,14 @@ class Remainder(Case):
 
     @property
     def own_statements(self) -> list[Statement]:
-        return [self.test, *self.sizes.values()]
+        return [self.test, *self.sizes.values()] if self.sizes else []
 
     def joined(self, general: Kernel, special: Kernel) -> Kernel:
-        checks = leading_checks(general)
-        first = self._without_windows(general, 0)[len(checks) :]
-        last = self._without_windows(special, self.offset)[len(checks) :]
-        last = (replace(self.test, then=last),) if self.sizes else last
-        body = (*checks, *self.sizes.values(), *first, *last)
+        checks = len(leading_checks(general))  # both parts begin with them
+        rest = special.body[checks:]
+        special = replace(special, body=(replace(self.test, then=rest),) if self.sizes else rest)
+        first, last = self._without_windows(general, 0), self._without_windows(special, self.offset)
+        body = (*first[:checks], *self.sizes.values(), *first[checks:], *last)
         return replace(general, params=self.params, body=body)
 
     def _without_windows(self, part: Kernel, offset: Dim) -> Statements:
@@ -79,34 +79,45 @@ def split_off(
 ) -> tuple[Tree, Remainder]:
     """The kernel without the iterations past the last multiple, if they are few, and their copy."""
     if not (type(multiple) is type(at_most) is int and 0 < at_most < multiple <= 2**16):
-        message = f"It needs 0 < at_most < multiple_of <= 65536, not {at_most!r} and {multiple!r}."
-        raise ScheduleError(message)
+        message = f"It cannot leave {at_most!r} iterations past a multiple of {multiple!r}."
+        hint = "Give whole numbers, with 0 < at_most < multiple_of <= 65536."
+        raise ScheduleError(message, hint=hint)
     d, length = _dimension_of(tree, loop), extent_of(loop)
     windows = _windows(tree, d, length)
 
-    first = minimum(length, (length + multiple - at_most - 1) // multiple * multiple)
-    last, sizes = length - first, {}
-    if not isinstance(length, int):
-        whole, left = (Symbol(name, signed=True) for name in ("whole", "left"))
-        values = ((whole, first), (left, length - whole))
-        lets = [Let(var, index_expr(value, "int64"), span=loop.span) for var, value in values]
-        sizes = {Symbol(let.var.name): let for let in lets}
-        first, last = sizes
-        last = minimum(last, at_most)  # which it never exceeds; rules can then see that it is small
-    elif not (first and last):
+    whole = minimum(length, (length + multiple - at_most - 1) // multiple * multiple)
+    if whole in (0, length):
         message = f"The loop `{loop.var}` has {length} iterations, so one part would be empty."
         raise ScheduleError(message, loop.span)
+    first, last, sizes = _named_sizes(length, whole, at_most, loop)
 
-    params = tree.kernel.params
     body = inlined_body(tree.kernel, {}, {}, lambda name: tree.fresh_name(f"{name}_last"))
     copy, sources = copied(tree, body)
     for block in copy.blocks:
         copy = copy.edit({block: [replace(block, name=tree.fresh_name(f"{block.name}_last"))]})
-    is_left = binary(">", left, 0) if sizes else binary(">", index_expr(last, "int64"), 0)
-    test = IfElse(is_left, (), span=loop.span)
-    start = _narrowed(copy, d, windows, first, last)
+    test = IfElse(binary(">", index_expr(last, "int64"), 0), (), span=loop.span)
+    start, params = _narrowed(copy, d, windows, first, last), tree.kernel.params
     remainder = Remainder(function, test, start, sources, params, windows, first, sizes)
     return _narrowed(tree, d, windows, 0, first), remainder
+
+
+def _named_sizes(
+    length: Dim, whole: Dim, at_most: int, loop: For
+) -> tuple[Dim, Dim, dict[Symbol, Let]]:
+    """The lengths of the two parts. Primitives take a symbolic one for a size like any other.
+
+    When the parts are joined, a `Let` gives each such size its value.
+    """
+    if isinstance(length, int):
+        return whole, length - whole, {}
+
+    def let(name: str, value: Dim) -> Let:
+        return Let(Symbol(name, signed=True), index_expr(value, "int64"), span=loop.span)
+
+    first, last = Symbol("whole"), Symbol("left")
+    sizes = {first: let("whole", whole)}
+    sizes[last] = let("left", length - sizes[first].var)
+    return first, minimum(last, at_most), sizes  # the minimum shows rules that it is small
 
 
 def _dimension_of(tree: Tree, loop: For) -> int:

@@ -62,7 +62,7 @@ def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
         else:
             fused = "`, `".join(loop.var.name for loop in band[1:])
             yield Decision("parallelized", node, FUSED(inner=fused) if fused else SHARED())
-            if last and not refusal(sch.parallel, handles[last.id]):
+            if last and not refusal(sch.parallel_in_parts, handles[last.id]):
                 yield Decision("parallelized", last, IN_PARTS(outer=band[-1].var.name))
 
     for statement in _outermost(sch.tree.kernel.body):

@@ -169,7 +169,7 @@ class _Shadows:
 
 
 def _is_parallel(statement: Statement) -> bool:
-    return isinstance(statement, For) and statement.kind == "parallel"
+    return isinstance(statement, For) and (statement.kind == "parallel" or statement.is_in_parts)
 
 
 def _shared_by(loop: Statement) -> set[Buffer]:

@@ -159,8 +159,8 @@ class _Watcher(MeteredFrame):
         return address
 
 
-def _is_concurrent(statement: loops.Statement) -> bool:
-    return isinstance(statement, loops.For) and statement.kind == "parallel"
+def _is_concurrent(node: loops.Statement) -> bool:
+    return isinstance(node, loops.For) and (node.kind == "parallel" or node.is_in_parts)
 
 
 def _among(array: Any, owners: Sequence[Any]) -> bool:
