@@ -128,7 +128,8 @@ def repeat(
             if not is_innermost:  # paying may add blocks, so the body starts one of its own
                 code.jump(paid := code.fresh("paid"))
                 code.start(paid)
-            counter = e.integers.counter(index, count)
+            is_seldom_stepped = share and not is_innermost and isinstance(count, int)
+            counter = e.integers.counter(_opaque(e, index) if is_seldom_stepped else index, count)
             assert isinstance(counter.dim, Symbol)
             with e.scope(sweep=None if returns(loop) else Sweep(counter.dim, count, code.nesting)):
                 body(counter)
@@ -158,6 +159,13 @@ def repeat(
         branch(e, is_short, lambda: pay_and_run(first, end), in_strips, likely=True)
     else:
         in_strips()
+
+
+def _opaque(e: Emitter, index: Value) -> Value:
+    """Hides that `index` steps evenly, or LLVM would spend long on saving a few multiplications."""
+    slot = f"ptr {e.code.stack('i64', 'counter')}"
+    e.code.write(f"store volatile {index}, {slot}")
+    return Value(e.code.define("i64", f"load volatile i64, {slot}", "counter"), "int64")
 
 
 def _is_one_pass(e: Emitter, loop: For, trips: Dim, work: int) -> bool:

@@ -6,8 +6,10 @@ machine can be compiled side by side, so the two slow steps go round its lock.
 
 import ctypes
 import os
+import sys
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
@@ -16,6 +18,7 @@ from explorer.codegen.host import Machine
 
 PASSES = ("sroa", "instruction_combine", "simplify_cfg")  # under llvmlite's names
 SEATS = min(os.cpu_count() or 1, 4)  # we cannot write IR fast enough to keep more threads busy
+_BRIEF_TURN = 4e-4  # seconds
 
 # A thread takes a seat for as long as it compiles. Each seat has target machines of its own.
 free_seats = SimpleQueue[int]()
@@ -97,6 +100,18 @@ def object_code(text: str, machine: Machine) -> Future[bytes]:
         raise
     helper.shutdown(wait=False)
     return code
+
+
+@contextmanager
+def sharing_the_gil() -> Iterator[None]:
+    """A helper needs the GIL between its two steps, and would wait 5 ms while we write IR."""
+    if (usual := sys.getswitchinterval()) > _BRIEF_TURN:  # or else another thread will restore it
+        sys.setswitchinterval(_BRIEF_TURN / 2)
+    try:
+        yield
+    finally:
+        if usual > _BRIEF_TURN:
+            sys.setswitchinterval(usual)
 
 
 def _compiled(job: _Job, held: ExitStack) -> bytes:

@@ -11,6 +11,7 @@ from explorer.analysis.kernel_access import written_params
 from explorer.codegen import buffers
 from explorer.codegen.calls import emit_arrival, revealed_sizes
 from explorer.codegen.control import require
+from explorer.codegen.counting import returns
 from explorer.codegen.emitter import Emitter, Fault, Program
 from explorer.codegen.host import Machine
 from explorer.codegen.integers import LARGEST_SIZE
@@ -24,15 +25,16 @@ from explorer.ir import dtypes
 from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.identity import Names
 from explorer.ir.loop_walk import all_statements
-from explorer.ir.loops import Alloc, CallKernel, Kernel, View
+from explorer.ir.loops import Alloc, CallKernel, For, Kernel, Statement, View
 from explorer.ir.module import Module
-from explorer.ir.scalar import Buffer
+from explorer.ir.scalar import Buffer, Literal
 from explorer.symbolic import Symbol, symbols_in
 from explorer.symbolic.dim import TooComplexError
 
 ENTRY = "kernel0.call"
 
 _WORTH_SHARING = 500  # lines
+_UNOPTIMISED = " noinline optnone"  # for a function with no loop, which is then compiled sooner
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,9 @@ def _generate(
             arrival = Emitter(program, f"{functions[own_name]}.call", emit_statements)
             arrival.span = kernel.span
             emit_arrival(arrival, own_name, kernel, assumptions)
-        arrival.code.function.attributes += " noinline optnone"  # it runs once, so compile it fast
+        arrival.code.function.attributes += _UNOPTIMISED
+        if _only_forks(kernel):
+            body.code.function.attributes += _UNOPTIMISED
         bodies += body.code.functions
         arrivals += arrival.code.functions
         if not machine.has_float16 and any("half" in t for t in body.code.types.values()):
@@ -153,6 +157,18 @@ def _emit_kernel(
         require(e, constant(False, "bool"), lambda: message)
     symbols = {value.ref: symbol for symbol, value in e.symbols.items()}
     return [(weight, [symbols[ref] for ref in refs]) for weight, refs in e.integers.assumptions()]
+
+
+def _only_forks(kernel: Kernel) -> bool:
+    """Whether all its work is in functions of their own."""
+
+    def forks(s: Statement) -> bool:
+        match s:
+            case For(kind="parallel", extent=Literal(trips)):
+                return trips > 1 and not returns(s)
+        return False
+
+    return all(map(forks, kernel.body))
 
 
 def _calls(kernel: Kernel) -> Iterator[CallKernel]:

@@ -39,8 +39,10 @@ def compiled(
     module: Module, passes: Iterable[Pass] | None, threads: int | None, target: str
 ) -> Executable:
     """Like `build`, with no kernel left until its first call."""
-    with building_nodes():  # so that garbage is collected only while we wait for LLVM
+    with building_nodes():  # so that garbage is collected while LLVM is on the last kernel
         executable = build(module, passes, threads, target)
         if target == "cpu":
             executable.library.start_compiling()
+            for name in [*executable.library][:-1]:
+                executable.library[name]
     return executable.compile_kernels()

@@ -8,6 +8,7 @@ from typing import Any
 from explorer.analysis.kernel_access import written_params
 from explorer.codegen.assembly import assembly
 from explorer.codegen.host import Machine, host
+from explorer.codegen.toolchain import sharing_the_gil
 from explorer.codegen.unit import Unit, generate, reachable
 from explorer.diagnostics import RunError, did_you_mean
 from explorer.interpreter.arguments import refuse_overlaps
@@ -67,6 +68,7 @@ class KernelLibrary:
         return self._launchers[name]
 
     @building_nodes()
+    @sharing_the_gil()
     def start_compiling(self) -> None:
         for name in self:  # LLVM works on one while we write the next
             self.launcher(name)
