@@ -78,6 +78,16 @@ class Sweep:
     nesting: int  # the writer's, for what happens in every iteration
 
 
+@dataclass(frozen=True)
+class Parts:
+    """The parts of a loop that this thread has claimed; see `parts.py`."""
+
+    loop: For
+    first: Value
+    end: Value
+    out_of: Value
+
+
 def stated_count(attrs: Mapping[str, Any], name: str) -> int:
     """An attribute that is a small count, written plainly or as `T.int32(4)`; otherwise 0."""
     count = getattr(attrs.get(name), "value", attrs.get(name))
@@ -110,7 +120,7 @@ class Emitter:
         self.contracts = False  # whether `a * b + c` may round just once
         self.in_place_of_store: Callable[[], None] | None = None  # for a reduction's one store
         self.apart: set[For] = set()  # loop nests that get a function each
-        self.parts: tuple[For, Value, Value] | None = None  # of a loop, from and to: `parts.py`
+        self.parts: Parts | None = None
         self.outputs: list[Buffer] = []  # the parameters that are written
         self.prefetch_rows = 0  # how far ahead of its vector loads the current block fetches
         self.contracts_updates = False  # whether `total = total + a * b` may

@@ -78,7 +78,7 @@ def _multiply_add(e: Emitter, expr: Binary) -> Value:
     return e.code.intrinsic("fmuladd", a, b, c)
 
 
-def _can_fail(e: Emitter, expr: Expr) -> bool:
+def can_fail(e: Emitter, expr: Expr) -> bool:
     """If not, then evaluating it needlessly is cheaper than a branch."""
     for part in subexpressions(expr):
         match part:
@@ -96,7 +96,7 @@ def _is_nonzero(e: Emitter, divisor: Expr) -> bool:
     """The guards under a fused loop divide by sizes, and a branch there would lose facts."""
     if isinstance(divisor, Literal):
         return bool(divisor.value)
-    if divisor.dtype == "bool" or _can_fail(e, divisor):
+    if divisor.dtype == "bool" or can_fail(e, divisor):
         return False
     return e.prover.proves(e.integers.exact(evaluate(e, divisor)) - 1)
 
@@ -108,7 +108,7 @@ def _lanes_of(e: Emitter, test: Value, *exprs: Expr) -> int:
 
 def _select(e: Emitter, test: Value, expr: Select) -> Value:
     sides = (expr.then, expr.otherwise)
-    if not (expr.lazy and any(_can_fail(e, side) for side in sides)):
+    if not (expr.lazy and any(can_fail(e, side) for side in sides)):
         a, b = (evaluate_as(e, side, expr.dtype) for side in sides)
         if test.ref in ("true", "false"):
             return a if test.ref == "true" else b
@@ -119,7 +119,7 @@ def _select(e: Emitter, test: Value, expr: Select) -> Value:
     def side(chosen: Expr) -> Value:
         return e.code.spread(evaluate_as(e, chosen, expr.dtype), lanes)
 
-    if _is_ragged(e, test) and not _can_fail(e, expr.otherwise):
+    if _is_ragged(e, test) and not can_fail(e, expr.otherwise):
         with e.scope(mask=test), assuming(e, test.if_true):
             first = side(expr.then)
         return pick(e.code, test, first, side(expr.otherwise))
@@ -139,7 +139,7 @@ def _is_ragged(e: Emitter, test: Value) -> bool:
 
 
 def _short_circuit(e: Emitter, op: str, left: Value, right: Expr) -> Value:
-    if not _can_fail(e, right):
+    if not can_fail(e, right):
         return logical(e, op, left, evaluate(e, right))
     lanes, second = _lanes_of(e, left, right), left
 

@@ -80,7 +80,7 @@ def _by_kind(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
 
 
 def _is_cut(e: Emitter, loop: For) -> bool:
-    return e.parts is not None and e.parts[0] is loop
+    return e.parts is not None and e.parts.loop is loop
 
 
 def _may_fork(e: Emitter, loop: For) -> bool:

@@ -4,26 +4,28 @@
         packed = ...                     Both pack the middle one, in scratch of their own.
         for rows in range(m): ...
 
-Each outer iteration is cut into 16 parts, which divide the inner loop evenly. What comes before the
-inner loop is its *set-up*. A thread runs that whenever it comes to a new outer iteration.
+Each outer iteration is cut into up to 16 parts, which divide the inner loop evenly. What precedes
+that loop is its *set-up*. A thread runs that whenever it comes to a new outer iteration.
 """
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 
+from explorer.codegen.arithmetic import binary
 from explorer.codegen.control import branch
 from explorer.codegen.counting import repeat
-from explorer.codegen.emitter import Emitter
+from explorer.codegen.emitter import Emitter, Parts
+from explorer.codegen.expressions import can_fail, evaluate_as
 from explorer.codegen.integers import instruction
 from explorer.codegen.parallel import in_parallel
 from explorer.codegen.values import Value, constant
 from explorer.codegen.vectors import Iteration
-from explorer.ir.loop_walk import all_statements, buffers_read
+from explorer.ir.loop_walk import all_statements, buffers_read, symbols_of
 from explorer.ir.loops import Alloc, Block, For, IfElse, Let, Store
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Symbol
 
-_PARTS = 16
+_MOST_PARTS = 16
 _MOST_TRIPS = 2**58  # no run gets further, and so the parts can be counted
 
 _IS_NEW = Symbol("is_new", "bool")
@@ -68,6 +70,8 @@ def with_setup_guarded(loop: For) -> For:
 def in_parts(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
     """`loop` has its set-up guarded."""
     code, inner = e.code, loop.body[-1]
+    assert isinstance(inner, For)
+    parts = _how_many(e, inner)
 
     def work(first: Value, end: Value) -> None:
         def outer(counter: Value) -> None:
@@ -76,36 +80,41 @@ def in_parts(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> None:
             before = Value(code.define("i64", f"load i64, ptr {latest}", "latest"), "int64")
             code.write(f"store {counter}, ptr {latest}")
             e.symbols[_IS_NEW] = instruction(code, "icmp ne", before, counter)
-            start = _op(e, "mul", counter, _PARTS)
-            low, high = (instruction(code, "sub", part, start) for part in (first, end))
-            low, high = (
-                code.intrinsic("smax", low, constant(0)),
-                code.intrinsic("smin", high, constant(_PARTS)),
-            )
-            with e.scope(parts=(inner, low, high)):
+
+            start = instruction(code, "mul", counter, parts)
+            low = code.intrinsic("smax", instruction(code, "sub", first, start), constant(0))
+            high = code.intrinsic("smin", instruction(code, "sub", end, start), parts)
+            with e.scope(parts=Parts(inner, low, high, parts)):
                 iteration(counter)
 
-        last = _op(e, "add", end, _PARTS - 1)
-        share = _op(e, "udiv", first, _PARTS), _op(e, "udiv", last, _PARTS)
+        last = instruction(code, "udiv", instruction(code, "sub", end, constant(1)), parts)
+        share = instruction(code, "udiv", first, parts), instruction(code, "add", last, constant(1))
         repeat(e, loop, trips, outer, share)
 
-    total = _op(e, "mul", code.intrinsic("umin", trips, constant(_MOST_TRIPS)), _PARTS)
-    in_parallel(e, total, work)
+    counted = code.intrinsic("umin", trips, constant(_MOST_TRIPS))
+    in_parallel(e, instruction(code, "mul", counted, parts), work)
+
+
+def _how_many(e: Emitter, inner: For) -> Value:
+    """No part should be empty, or a thread might run the set-up for nothing."""
+    parts = constant(_MOST_PARTS)
+    is_known = all(x in e.symbols for x in symbols_of(inner.extent))
+    if not is_known or can_fail(e, inner.extent):
+        return parts
+    trips = evaluate_as(e, inner.extent, "int64")
+    return binary(e, "max", binary(e, "min", trips, parts), constant(1))
 
 
 def run_own_parts(e: Emitter, inner: For, trips: Value, iteration: Iteration) -> None:
     """The iterations of the inner loop that fall in the parts that this thread has claimed."""
-    assert e.parts
-    each, extra = _op(e, "udiv", trips, _PARTS), _op(e, "urem", trips, _PARTS)
+    code, own = e.code, e.parts
+    assert own
+    each, extra = (instruction(code, name, trips, own.out_of) for name in ("udiv", "urem"))
 
     def start_of(part: Value) -> Value:
-        whole, left = (instruction(e.code, "mul", count, part) for count in (each, extra))
-        return instruction(e.code, "add", whole, _op(e, "udiv", left, _PARTS))
+        whole, left = (instruction(code, "mul", count, part) for count in (each, extra))
+        return instruction(code, "add", whole, instruction(code, "udiv", left, own.out_of))
 
-    first, end = map(start_of, e.parts[1:])
-    has_any = instruction(e.code, "icmp ult", first, end)
+    first, end = start_of(own.first), start_of(own.end)
+    has_any = instruction(code, "icmp ult", first, end)
     branch(e, has_any, lambda: repeat(e, inner, trips, iteration, (first, end)), None)
-
-
-def _op(e: Emitter, name: str, value: Value, number: int) -> Value:
-    return instruction(e.code, name, value, constant(number))

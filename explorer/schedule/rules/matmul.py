@@ -18,7 +18,7 @@ from dataclasses import replace
 from explorer.diagnostics import ScheduleError
 from explorer.ir.loop_walk import loads_in, symbols_of
 from explorer.ir.loops import Axis
-from explorer.ir.scalar import Load
+from explorer.ir.scalar import Literal, Load
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import (
     Decision,
@@ -108,6 +108,8 @@ class TiledProduct:
     def go_by_panels(self) -> None:
         """A panel of strips stays in cache while all the rows pass by."""
         sch, strip, home = self.sch, self._strip, self._outer[-1:]
+        if self.tile.folded and not isinstance(sch.get(strip).extent, Literal):
+            return self._finish(self._rows[-1], [strip])  # there is one strip at most
         strips = strips_in_panel(self.tile, self.target, is_packed_here=bool(self._packed_b))
         panels = size_of(sch.get(strip)) / strips
         if panels > 1 and self.tile.turns == 1:  # a single row reads no strip twice

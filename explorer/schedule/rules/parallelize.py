@@ -46,13 +46,14 @@ def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
         pieces = math.prod(map(size_of, band)) if band else 0
         # What one inner nest writes for the next would have to pass from core to core.
         stays_whole = len(inner) > 1 and pieces > 1 and work / pieces < WORTH_PASSING
-        may_be_few = 1 < pieces < ENOUGH_PIECES**2 or pieces == math.inf
+        is_open = any(symbols_of(loop.extent) for loop in band)
+        may_be_few = is_open or 1 < pieces < ENOUGH_PIECES**2
         last = _after_setup(band[-1], handles) if may_be_few else None
         is_short = size_of(node) < ENOUGH_PIECES and not stays_whole and not last
         if is_short and any(_pieces(sch.tree, x, handles) > size_of(node) for x in inner):
             for loop in inner:
                 yield from visit(sch.tree.loop(loop.id))
-        elif pieces == 1:
+        elif pieces == 1 and not last:
             yield Decision("kept", node, ONCE())
         elif not band:
             words = next(dependences(sch.tree, [node])).words
