@@ -8,13 +8,14 @@ from queue import SimpleQueue
 
 from llvmlite.binding import ffi
 
-from explorer.codegen import toolchain
+from explorer.codegen import apart, toolchain
 
 linking = threading.RLock()  # held while code is put into this process
 _in_llvm = ffi.lib._lock._lock
 _taken: list[int] = []
 
 
+@apart.uninterrupted()  # the fork would go on, and release locks that were never taken
 def _before() -> None:
     """Waits for LLVM too, so that the child finds none of its work half done."""
     linking.acquire()

@@ -13,11 +13,12 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 
 import explorer as ex
 from explorer.codegen import toolchain
 from explorer.codegen.host import host
-from explorer.runtime import loader
+from explorer.runtime import forks, loader
 from explorer.runtime.library import KernelLibrary
 from tests.support.faults import check_all_works, failure, kernel_of
 from tests.support.native import library_of
@@ -134,6 +135,26 @@ def test_a_fork_while_other_threads_wait_for_llvm():
     with meanwhile(compile_several), meanwhile(compile_several), meanwhile(compile_several):
         for number in range(20):
             in_a_fork(partial(compile_several, number))
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_interrupt_while_a_fork_waits_for_llvm_leaves_no_lock_held():
+    check_all_works(1)
+    seat, main = toolchain.free_seats.get(), threading.get_ident()
+
+    def interrupt_and_finish():
+        while not forks._taken and toolchain.SEATS > 1:
+            time.sleep(0.01)
+        time.sleep(0.05)
+        signal.pthread_kill(main, signal.SIGINT)
+        time.sleep(0.05)
+        toolchain.free_seats.put(seat)
+
+    with ThreadPoolExecutor(1) as other:
+        other.submit(interrupt_and_finish)
+        in_a_fork(lambda: None)
+        assert other.submit(forks.linking.acquire, blocking=False).result()
+        other.submit(forks.linking.release)
 
 
 def test_a_fork_between_starting_a_compile_and_using_it():

@@ -7,7 +7,7 @@ While they are being scheduled, both parts see *windows*: narrower buffers that 
 So their blocks are still stages, and every primitive works on them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from explorer.diagnostics import ScheduleError
@@ -47,9 +47,10 @@ class Remainder(Case):
 
     def _without_windows(self, part: Kernel, offset: Dim) -> Statements:
         """The part's body, in terms of the real parameters and the named sizes."""
-        cut = {part.params[at]: d for at, d in self.windows.items()}
+        seen, real = (_buffers_at(x, self.windows) for x in (part.params, self.params))
+        cut = {seen[at]: d for at, d in self.windows.items()}
         names = {size: let.var for size, let in self.sizes.items()}
-        buffers = {part.params[at]: self.params[at] for at in self.windows}
+        buffers = {seen[at]: real[at] for at in self.windows}
         for s in all_statements(part.body):
             if isinstance(s, Alloc):
                 shape = tuple(substitute(size, names) for size in s.buffer.shape)
@@ -71,7 +72,7 @@ class Remainder(Case):
             )
 
         body = with_stores_moved(rebuild(part.body, change=element))
-        return rebuild(body, names, buffers)  # type: ignore[arg-type]
+        return rebuild(body, names, buffers)
 
 
 def split_off(
@@ -168,7 +169,7 @@ def _column_loop(tree: Tree, stage: Stage, d: int) -> For | None:
 def _narrowed(tree: Tree, d: int, windows: Mapping[int, int], offset: Dim, size: Dim) -> Tree:
     """The part of the kernel that does `size` columns from `offset` on."""
     params = tree.kernel.params
-    cut = {x: windows[at] for at, x in enumerate(params) if at in windows and isinstance(x, Buffer)}
+    cut = {x: windows[at] for at, x in _buffers_at(params, windows).items()}
     cut |= {stage.buffer: d for stage in map(Stage.of, tree.blocks)}
     buffers = {x: replace(x, shape=(*x.shape[:e], size, *x.shape[e + 1 :])) for x, e in cut.items()}
 
@@ -195,6 +196,10 @@ def _narrowed(tree: Tree, d: int, windows: Mapping[int, int], offset: Dim, size:
     params = tuple(buffers.get(x, x) if isinstance(x, Buffer) else x for x in params)
     kernel = replace(tree.kernel, params=params, body=rebuild(tree.kernel.body, buffers=buffers))
     return replace(tree, kernel=kernel)
+
+
+def _buffers_at(params: Sequence[Buffer | Symbol], positions: Iterable[int]) -> dict[int, Buffer]:
+    return {at: param for at in positions if isinstance(param := params[at], Buffer)}
 
 
 def _plus(offset: Dim, index: Expr) -> Expr:

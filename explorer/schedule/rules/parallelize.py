@@ -46,9 +46,7 @@ def parallelize(sch: Schedule, target: Target) -> Iterator[Decision]:
         pieces = math.prod(map(size_of, band)) if band else 0
         # What one inner nest writes for the next would have to pass from core to core.
         stays_whole = len(inner) > 1 and pieces > 1 and work / pieces < WORTH_PASSING
-        is_open = any(symbols_of(loop.extent) for loop in band)
-        may_be_few = is_open or 1 < pieces < ENOUGH_PIECES**2
-        last = _after_setup(band[-1], handles) if may_be_few else None
+        last = _after_setup(band[-1], handles) if _may_be_few(band) else None
         is_short = size_of(node) < ENOUGH_PIECES and not stays_whole and not last
         if is_short and any(_pieces(sch.tree, x, handles) > size_of(node) for x in inner):
             for loop in inner:
@@ -106,6 +104,11 @@ def _band(tree: Tree, outer: For, handles: Container[NodeId]) -> list[For]:
     while band and any(dependences(tree, band)):
         band.pop()
     return band
+
+
+def _may_be_few(band: list[For]) -> bool:
+    is_open = any(symbols_of(loop.extent) for loop in band)
+    return is_open or 1 < math.prod(map(size_of, band)) < ENOUGH_PIECES**2
 
 
 def _after_setup(outer: For, handles: Container[NodeId]) -> For | None:
