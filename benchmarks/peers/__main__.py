@@ -34,7 +34,7 @@ def options():
     add("--peers", type=listed, default=PEERS, help=",".join(PEERS))
     add("--threads", type=listed, default=sorted({1, len(os.sched_getaffinity(0))}))
     add("--rounds", type=int, default=12, help="in each sweep")
-    add("--sweeps", type=int, default=3, help="how often to go through all the cases")
+    add("--sweeps", type=int, default=5, help="how often to go through all the cases")
     add("--write", action="store_true", help="run everything, and rewrite the page")
     chosen = parser.parse_args()
     if unknown := {*chosen.names} - {*WORKLOADS, *MEASURES} or {*chosen.peers} - {*PEERS}:
