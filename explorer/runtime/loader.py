@@ -65,7 +65,9 @@ class Code:
         for name, address in self._imports.items():
             builder.import_symbol(name, address)
         # A JIT of its own, because a shared one never gives all of a library's memory back.
-        jit = llvm.create_lljit_compiler(toolchain.target_machine(host()), suppress_errors=True)
+        # The default linker maps code and constants apart, and aborts if they land 2 GiB apart.
+        machine = toolchain.target_machine(host())
+        jit = llvm.create_lljit_compiler(machine, use_jit_link=True, suppress_errors=True)
         try:
             return builder.link(jit, "explorer")
         except RuntimeError as error:
