@@ -53,8 +53,8 @@ IN_TURNS = Reason(
 )
 FOLDED = Reason(
     "folded",
-    "Its {columns} columns would leave most lanes empty, so each of {rows} vectors holds {turns} "
-    "steps of the reduction for every column, which are added at the end.",
+    "A tile of {rows} × {columns} sums would leave lanes empty, so each row's vector holds {turns} "
+    "steps of the reduction, which are added at the end.",
 )
 FLATTENED = Reason(
     "flattened", "Tiles run straight on across `{loops}`, so only the very last one is padded."

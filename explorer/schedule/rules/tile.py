@@ -61,7 +61,7 @@ def _tile_contraction(
     elif shape.rows or shape.b.buffer in constants or not runs_along(shape.b, shape.columns[-1]):
         chosen = plan(shape, target, constants)
         yield from specialize_for_few_rows(sch, block, chosen, target)
-        if decisions := list(split_off_last_columns(sch, block, chosen, target)):
-            yield from decisions
+        if for_last_columns := list(split_off_last_columns(sch, block, chosen, target)):
             chosen = plan(shape.reread(stage_of(sch, block)), target, constants)
         yield from tile_product(sch, block, chosen, target)
+        yield from for_last_columns
