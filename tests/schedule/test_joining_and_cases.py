@@ -68,6 +68,19 @@ def test_refusals(make, code, words):
         scheduled(make(), code)
 
 
+def test_a_loop_that_never_runs_takes_no_index_when_it_is_fused():
+    module = shuffles(sizes={"m": 1, "n": 1, "p": 0})
+    sch, _ = scheduled(module, "i, k, l = L(D); sch.reorder(k, i); sch.fuse(k, i, l)")
+    assert_same_results(module, sch.mod, [{}])
+
+    code = "sch.reorder(*L(C)[::-1]); inner = sch.split(sch.fuse(*L(C)), [None, 2])[1]\n"
+    with pytest.raises(ex.ScheduleError, match="also moves with the loop"):
+        scheduled(
+            rows(sizes={"m": 0, "n": 1, "p": 1}),
+            code + "sch.cache_read(C, 1, 'local', pack=[inner])",
+        )
+
+
 def test_only_the_peeled_iteration_keeps_its_guard():
     sch, _ = scheduled(matmul_relu(), "sch.peel(sch.split(L(C)[1], [None, 4])[0])")
     blocks = [s for s in all_statements(sch.mod["main"].body) if isinstance(s, Block)]

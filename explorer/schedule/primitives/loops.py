@@ -126,7 +126,8 @@ def fuse(tree: Tree, loops: Sequence[For]) -> tuple[Tree, For]:
     rest: Dim = fused.var
     for loop, size in reversed(list(zip(loops, sizes, strict=True))):
         divisor = 1 if size == 0 else size  # the loop never runs, but must not divide by zero
-        digit = rest if loop is loops[0] else rest % divisor
+        # An empty loop's variable must not become 0, an index that it never takes.
+        digit = rest if loop is loops[0] or size == 0 else rest % divisor
         values[loop.var] = binary("+", index_expr(digit, loop.var.dtype), loop.start)
         rest //= divisor
     return tree.edit({loops[0]: [nest([fused], *substituted(loops[-1].body, values))]}), fused
