@@ -20,6 +20,7 @@ FLAVOURS = ("whole", "ordinary", "positive")  # TVM's code does not follow IEEE 
 # What docs/differences.md lists, what TVM leaves undefined, and what only we have registered.
 _DIFFERS = re.compile(
     r"""call_tir_inplace | hunt\. | float16 | nan | inf\b | _shift | << | >> | (center|scale)=False
+    | R\.median\( [^\n]* axis=\[ [^\]]* ,  # over several axes
     | \[ [^\]\n]* T\.Cast\( .u?int(8|16)  # a cast in an index, which may wrap""",
     re.VERBOSE,
 )
@@ -28,7 +29,7 @@ _DIFFERS = re.compile(
 def applies(text):
     has_integers = re.search(r"(int\d+|bool)['\"]", text)
     differs_on_integers = re.search(r"avg_pool|R\.mean|R\.variance|R\.logical_xor", text)
-    may_negate_unsigned = "uint" in text and re.search(r"[ (]-|R\.negative|R\.subtract", text)
+    may_negate_unsigned = "uint" in text and re.search(r"[ (]-|R\.(negative|subtract|astype)", text)
     is_rounded_early = "rms_norm" in text and "float64" in text
     differs = (has_integers and differs_on_integers) or may_negate_unsigned or is_rounded_early
     return not (differs or _DIFFERS.search(text))
