@@ -6,6 +6,7 @@ the value gets a symbol of its own, about which nothing is known but the range o
 """
 
 from collections.abc import Iterable
+from functools import cache
 
 from explorer.codegen.prover import Prover, atoms_in, nesting, split
 from explorer.codegen.values import Value, constant, llvm_type
@@ -42,9 +43,8 @@ class Integers:
     def lane(self, count: int) -> Value:
         """The vector 0, 1, 2 and so on. Unrolled copies of a loop mostly share its symbol."""
         if self._lane is None or self._lane != (self._prover.latest, count):
-            numbers = Value(f"<{', '.join(f'i64 {i}' for i in range(count))}>", "int64", count)
             symbol = self._prover.symbol(0, count - 1)
-            self._values[symbol], self._lane = numbers, (symbol, count)
+            self._values[symbol], self._lane = _lane_numbers(count), (symbol, count)
         return self._values[self._lane[0]].known_as(self._lane[0])
 
     def as_ramp(self, dim: Dim, lane: Symbol) -> tuple[Dim, Dim] | None:
@@ -213,6 +213,11 @@ class Integers:
 
     def _op(self, name: str, a: Value, b: Value) -> Value:
         return instruction(self._code, name, a, b)
+
+
+@cache
+def _lane_numbers(count: int) -> Value:
+    return Value(f"<{', '.join(f'i64 {i}' for i in range(count))}>", "int64", count)
 
 
 def is_small(dim: Dim) -> bool:

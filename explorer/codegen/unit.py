@@ -6,6 +6,7 @@ Start reading at `statements`, which walks a kernel and leads to everything else
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from explorer.analysis.kernel_access import written_params
 from explorer.codegen import buffers
@@ -22,6 +23,7 @@ from explorer.codegen.values import Value, constant, llvm_type, stored_as
 from explorer.codegen.writer import Function, flatten, identifier
 from explorer.diagnostics import RunError, did_you_mean, located
 from explorer.ir import dtypes
+from explorer.ir.allocation import with_room_to_recurse
 from explorer.ir.empty_reductions import with_empty_reductions
 from explorer.ir.identity import Names
 from explorer.ir.loop_walk import all_statements
@@ -73,10 +75,11 @@ def generate(
     kernels: Mapping[str, Kernel], name: str, machine: Machine, is_named: bool = True
 ) -> Unit:
     """Unless `is_named`, all is numbered, and kernels that differ only in names give one text."""
+    attempt = partial(_generate, kernels, name, machine, is_named)
     try:
         with suppress(TooComplexError):
-            return _generate(kernels, name, machine, is_named, reasons=True)
-        return _generate(kernels, name, machine, is_named, reasons=False)
+            return with_room_to_recurse(lambda: attempt(reasons=True))
+        return attempt(reasons=False)
     except RecursionError:
         message = f"`{name}` nests its loops and expressions too deeply to compile."
         raise RunError(message, kernels[name].span, hint="Name some of the parts.") from None

@@ -6,6 +6,7 @@ the code back.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeAlias
 
 from explorer.codegen.arithmetic import binary
@@ -28,10 +29,13 @@ Iteration: TypeAlias = Callable[[Value], None]  # writes the body, given the cou
 
 def try_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> bool:
     """Write `loop` with vectors; or, if that is not safe, write nothing and return False."""
+    return _only_computes(loop) and attempt(e, lambda: _in_vectors(e, loop, trips, iteration))
+
+
+@lru_cache(maxsize=256)  # each unrolled copy asks again
+def _only_computes(loop: For) -> bool:
     statements = all_statements(loop.body)
-    if any(isinstance(s, (Alloc, View, CallKernel, Return)) for s in statements):
-        return False
-    return attempt(e, lambda: _in_vectors(e, loop, trips, iteration))
+    return not any(isinstance(s, (Alloc, View, CallKernel, Return)) for s in statements)
 
 
 def attempt(e: Emitter, write: Callable[[], None]) -> bool:
@@ -133,8 +137,12 @@ def _guarded_block(loop: For) -> Block | None:
 
 def register_lanes(e: Emitter, loop: For) -> int:
     """How many of the widest elements that the loop touches fill a register."""
+    return e.program.machine.vector_bits // _widest_bits(loop)
+
+
+@lru_cache(maxsize=256)
+def _widest_bits(loop: For) -> int:
     statements = list(all_statements(loop.body))
     touched = [s.buffer for s in statements if isinstance(s, Store)]
     touched += [buffer for s in statements for buffer in buffers_read(s)]
-    widest = max([32, *(dtypes.bits(buffer.dtype) for buffer in touched)])
-    return e.program.machine.vector_bits // widest
+    return max([32, *(dtypes.bits(buffer.dtype) for buffer in touched)])

@@ -1,8 +1,11 @@
-"""Building many nodes at once, without Python's cycle collector looking at each again and again."""
+"""Keeping Python's memory management out of the way of long walks over the IR."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -18,3 +21,13 @@ def building_nodes() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def with_room_to_recurse(work: Callable[[], Result]) -> Result:
+    """CPython keeps frames in chunks of 16 KiB, and asks the system for one whenever a call crosses
+    into it. This frame is so large that it gets a large chunk, half of which is left for `work`.
+    """
+    return work()
+
+
+with_room_to_recurse.__code__ = with_room_to_recurse.__code__.replace(co_stacksize=2**14)

@@ -1,7 +1,7 @@
 """Looking inside scalar expressions and loop statements, and rebuilding them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from operator import attrgetter, is_
 from typing import Any, TypeVar
@@ -213,30 +213,38 @@ def rebuild(
     `change` then sees each expression node, innermost first. Buffers that are not replaced keep
     their shapes. Statements keep their ids, unless the result is a `copy`.
     """
-    new_values, new_buffers = values or {}, buffers or {}
+    result: T = _Rebuilder(values or {}, buffers or {}, change, copy).visit(node)
+    return result
 
-    def visit(part: Any) -> Any:
+
+@dataclass(slots=True)
+class _Rebuilder:
+    """A nested function would refer to itself, and leave all that it holds to the collector."""
+
+    values: Mapping[Symbol, Expr]
+    buffers: Mapping[Buffer, Buffer]
+    change: Callable[[Expr], Expr] | None
+    copy: bool
+
+    def visit(self, part: Any) -> Any:
         kind = type(part)
         if kind is tuple:
-            items = tuple(map(visit, part))
+            items = tuple(map(self.visit, part))
             return part if all(map(is_, part, items)) else items
         if kind in _OPERANDS_OF:
-            operands = tuple(map(visit, old := _OPERANDS_OF[kind](part)))
-            if kind is Load and part.buffer in new_buffers:
-                part = Load(new_buffers[part.buffer], operands)
+            operands = tuple(map(self.visit, old := _OPERANDS_OF[kind](part)))
+            if kind is Load and part.buffer in self.buffers:
+                part = Load(self.buffers[part.buffer], operands)
             elif not all(map(is_, old, operands)):
                 part = with_operands(part, operands)
         elif kind in _INNER_FIELDS:
-            edits = {"id": new_id()} if copy and isinstance(part, Node) else {}
+            edits = {"id": new_id()} if self.copy and isinstance(part, Node) else {}
             for name in _INNER_FIELDS[kind]:
-                if (old := getattr(part, name)) is not None and (new := visit(old)) is not old:
+                if (old := getattr(part, name)) is not None and (new := self.visit(old)) is not old:
                     edits[name] = new
             return edited(part, **edits) if edits else part
         elif isinstance(part, Symbol):
-            part = new_values.get(part, part)
+            part = self.values.get(part, part)
         elif kind is not Literal:
-            return new_buffers.get(part, part) if isinstance(part, Buffer) else part
-        return change(part) if change else part
-
-    result: T = visit(node)
-    return result
+            return self.buffers.get(part, part) if isinstance(part, Buffer) else part
+        return self.change(part) if self.change else part

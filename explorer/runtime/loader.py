@@ -49,25 +49,29 @@ class Code:
         if self._library is None:
             if self._process != os.getpid():  # the thread that compiled stayed in the parent
                 self._start()
+            jit = self._new_jit()  # while LLVM is still at work
             images = [code.result() for code in self._objects]
             with linking, apart.uninterrupted():  # a second library would unload the first
-                self._library = self._library or self._link(images)
+                self._library = self._library or self._link(jit, images)
         return int(self._library[name])
 
-    def _link(self, images: list[bytes]) -> Any:
-        self._retired.clear()
-        llvm = toolchain.llvm()
-        builder = llvm.JITLibraryBuilder().add_current_process()
+    def _new_jit(self) -> Any:
+        """Each library has its own, because a shared one never gives all the memory back."""
+        with linking, apart.uninterrupted():
+            self._retired.clear()
+            # The default linker maps code and constants apart, and aborts if that is over 2 GiB.
+            return toolchain.llvm().create_lljit_compiler(
+                toolchain.target_machine(host()), use_jit_link=True, suppress_errors=True
+            )
+
+    def _link(self, jit: Any, images: list[bytes]) -> Any:
+        builder = toolchain.llvm().JITLibraryBuilder().add_current_process()
         for image in images:
             builder.add_object_img(image)
         for name in self._exports:
             builder.export_symbol(name)
         for name, address in self._imports.items():
             builder.import_symbol(name, address)
-        # A JIT of its own, because a shared one never gives all of a library's memory back.
-        # The default linker maps code and constants apart, and aborts if they land 2 GiB apart.
-        machine = toolchain.target_machine(host())
-        jit = llvm.create_lljit_compiler(machine, use_jit_link=True, suppress_errors=True)
         try:
             return builder.link(jit, "explorer")
         except RuntimeError as error:

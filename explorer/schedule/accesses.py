@@ -32,7 +32,6 @@ class Place:
     ranges: Ranges = field(default_factory=Ranges)
 
     def __post_init__(self) -> None:
-        self._accesses: dict[Statement, list[Access]] = {}
         # By identity, since hashing a tree takes about as long as working it out. Each entry keeps
         # its tree alive, so that no other can take its address.
         self._inner: dict[Hashable, tuple[Statement, Place]] = {}
@@ -41,11 +40,6 @@ class Place:
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         self.__post_init__()  # in a copy, those addresses mean nothing
-
-    def accesses(self, statement: Statement) -> list[Access]:
-        if statement not in self._accesses:
-            self._accesses[statement] = list(accesses_of(statement, self))
-        return self._accesses[statement]
 
     def dim(self, expr: Expr) -> Dim | None:
         """`expr` in normal form; None if it reads memory or is not plain index arithmetic."""
@@ -155,20 +149,20 @@ class Access:
 
 def accesses_of(statement: Statement, place: Place) -> Iterator[Access]:
     """What `statement` itself reads and writes, leaving out the statements inside it."""
-
-    def reads(expr: Expr, place: Place) -> Iterator[Access]:
-        if isinstance(expr, Load):
-            yield Access(expr, False, statement, place)
-        for position, operand in enumerate(operands_of(expr)):
-            if isinstance(expr, Select) and expr.lazy and position == 1:
-                yield from reads(operand, place.assuming(expr.condition))
-            elif not isinstance(operand, (Symbol, Literal)):
-                yield from reads(operand, place)
-
     for expr in expressions_in(statement) if buffers_read(statement) else ():
-        yield from reads(expr, place)
+        yield from _reads(expr, statement, place)
     if isinstance(statement, Store):
         yield Access(Load(statement.buffer, statement.indices), True, statement, place)
+
+
+def _reads(expr: Expr, statement: Statement, place: Place) -> Iterator[Access]:
+    if isinstance(expr, Load):
+        yield Access(expr, False, statement, place)
+    for position, operand in enumerate(operands_of(expr)):
+        if isinstance(expr, Select) and expr.lazy and position == 1:
+            yield from _reads(operand, statement, place.assuming(expr.condition))
+        elif not isinstance(operand, (Symbol, Literal)):
+            yield from _reads(operand, statement, place)
 
 
 def hull(accesses: Iterable[Access], dimension: int, resting: Collection[Symbol]) -> Ends | None:

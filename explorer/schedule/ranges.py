@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -127,9 +126,10 @@ class Ranges:
         if not mentions(dim, varying):
             return dim
         if (key := (dim, frozenset(varying), upper)) not in self._extremes:
-            self._extremes[key] = None
-            with suppress(TooComplexError):
+            try:
                 self._extremes[key] = self._extreme(dim, varying, upper)
+            except TooComplexError:
+                self._extremes[key] = None
         return self._extremes[key]
 
     def _extreme(self, dim: Dim, varying: Collection[Symbol], upper: bool) -> Dim | None:

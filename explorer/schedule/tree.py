@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from explorer.diagnostics import ScheduleError
@@ -32,7 +33,7 @@ from explorer.ir.loops import (
     View,
 )
 from explorer.ir.scalar import Buffer, Expr, Literal, Load
-from explorer.schedule.accesses import Access, Place
+from explorer.schedule.accesses import Access, Place, accesses_of
 from explorer.symbolic import Symbol
 
 Indices: TypeAlias = tuple[Expr, ...]
@@ -65,6 +66,7 @@ class Tree:
         self._parents: dict[NodeId, Statement | None] = {}
         self._by_type: dict[type, list[Any]] = defaultdict(list)
         self._places: dict[NodeId, Place] = {}
+        self._accesses: dict[Statement, list[Access]] = {}
         self.carried: dict[Hashable, tuple[For, ...]] = {}  # what `dependence.py` has found
         self._enter(self.kernel.body, None)
 
@@ -164,7 +166,9 @@ class Tree:
     def accesses(self, statements: Iterable[Statement], buffer: Buffer) -> Iterator[Access]:
         """How each of these statements itself touches `buffer`."""
         for statement in statements:
-            for access in self.place(statement).accesses(statement):
+            if statement not in self._accesses:
+                self._accesses[statement] = [*accesses_of(statement, self.place(statement))]
+            for access in self._accesses[statement]:
                 if access.buffer is buffer:
                     yield access
 
@@ -201,21 +205,7 @@ class Tree:
             return self
         wanted = {node.id: tuple(new) for node, new in edits.items()}
         on_the_way = {holder.id for node in edits for holder in self.path(node)}
-
-        def visit(body: Statements) -> Statements:
-            result: list[Statement] = []
-            for node in body:
-                if node.id not in on_the_way or node.id in wanted:
-                    result += wanted.get(node.id, (node,))
-                elif isinstance(node, Block):
-                    result.append(rewritten(node, init=visit(node.init), body=visit(node.body)))
-                elif not isinstance(node, For):
-                    result.append(map_bodies(node, visit))
-                elif inner := visit(node.body):
-                    result.append(edited(node, body=inner))
-            return tuple(result)
-
-        return self.with_body(visit(self.kernel.body))
+        return self.with_body(_with_edits(wanted, on_the_way, self.kernel.body))
 
     def with_body(self, body: Statements) -> Tree:
         return Tree(replace(self.kernel, body=body), self.stages, self.caches, self.entry)
@@ -264,6 +254,22 @@ class Tree:
         return Names([x.name for x in (*self.blocks, *buffers)], "_").fresh(wanted)
 
 
+def _with_edits(
+    wanted: Mapping[NodeId, Statements], on_the_way: set[NodeId], body: Statements
+) -> Statements:
+    visit, result = partial(_with_edits, wanted, on_the_way), list[Statement]()
+    for node in body:
+        if node.id not in on_the_way or node.id in wanted:
+            result += wanted.get(node.id, (node,))
+        elif isinstance(node, Block):
+            result.append(rewritten(node, init=visit(node.init), body=visit(node.body)))
+        elif not isinstance(node, For):
+            result.append(map_bodies(node, visit))
+        elif inner := visit(node.body):
+            result.append(edited(node, body=inner))
+    return tuple(result)
+
+
 def _names(node: Statement, buffer: Buffer) -> bool:
     """Whether `node` may name `buffer` without reading or writing an element."""
     if isinstance(node, Block):
@@ -301,10 +307,12 @@ def origins(before: Tree, after: Tree) -> dict[NodeId, tuple[NodeId, ...]]:
             s for s in all_statements((holder,)) if isinstance(s, Block) and s.id in before.nodes
         ]
 
+    def nearby(node: Statement) -> Iterator[Block]:
+        return (x for holder in reversed(after.path(node)) for x in old_blocks_in(holder))
+
     found: dict[NodeId, tuple[NodeId, ...]] = {}
     for id, node in after.nodes.items():
         if id not in before.nodes:
-            nearby = [x for holder in reversed(after.path(node)) for x in old_blocks_in(holder)]
-            alike = (block for block in (*nearby, *before.blocks) if block.span == node.span)
-            found[id] = (next(alike, nearby[0] if nearby else before.kernel).id,)
+            alike = (x for x in chain(nearby(node), before.blocks) if x.span == node.span)
+            found[id] = (next(chain(alike, nearby(node)), before.kernel).id,)
     return found

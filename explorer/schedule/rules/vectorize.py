@@ -76,7 +76,7 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             yield Decision("kept", subject, STRIDED(loop=node.var.name))
             continue
         while len(loops) > 1 and _is_worth_fusing(
-            sch.tree, sch.get(loops[-2]), sch.get(loops[-1]), lanes
+            sch.tree, sch.get(loops[-2]), sch.get(loops[-1]), lanes, is_total
         ):
             loops[-2:] = [sch.fuse(*loops[-2:])]
         node = sch.get(loops[-1])
@@ -141,18 +141,17 @@ def _with_totals(sch: Schedule, loop: LoopHandle, block: Block, lanes: int) -> D
     )
 
 
-def _is_worth_fusing(tree: Tree, outer: For, inner: For, lanes: int) -> bool:
+def _is_worth_fusing(tree: Tree, outer: For, inner: For, lanes: int, is_total: bool) -> bool:
     """Whether the rows may end in part of a vector, and each follows the last in every buffer."""
     length = tree.place(inner).dim(inner.extent)
     if outer.body != (inner,) or outer.kind != "serial" or length is None:
         return False
-    is_total = bool(update_in(tree, inner))
-    if isinstance(length, int) and length % (PIECE * lanes) == 0 and not is_total:
-        return False
     if any(symbol.signed for symbol in symbols_of(outer.extent, inner.extent)):
         return False  # a tile, whose size depends on the loops around it
     if not is_total and (
-        tree.loops_around(inner) != tree.own_loops(inner) or any(dependences(tree, [outer, inner]))
+        (isinstance(length, int) and length % (PIECE * lanes) == 0)
+        or tree.loops_around(inner) != tree.own_loops(inner)
+        or any(dependences(tree, [outer, inner]))
     ):
         return False
     if any(isinstance(s, Block) and (s.where or s.init) for s in all_statements(inner.body)):
