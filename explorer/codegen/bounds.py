@@ -33,14 +33,20 @@ def checked_index(e: Emitter, buffer: Buffer, axis: int, index: Value) -> Dim:
     return dim
 
 
+def is_same_in_every_iteration(e: Emitter, *dims: Dim) -> bool:
+    """Whether each iteration of the innermost loop comes here, with these same values."""
+    if not (sweep := e.sweep) or sweep.nesting != e.code.nesting or e.lanes:
+        return False
+    return all(x.serial < sweep.counter.serial for dim in dims for x in symbols_in(dim))
+
+
 def _check_before_loop(e: Emitter, buffer: Buffer, axis: int, dim: Dim) -> bool:
     """An index that moves in even steps is in bounds if its first and last values are."""
     sweep, size = e.sweep, e.memory_of(buffer).shape[axis]
-    if not sweep or sweep.nesting != e.code.nesting or e.lanes:
+    if not sweep:
         return False
     step, first = split(dim, sweep.counter)
-    symbols = (*symbols_in(first), *symbols_in(size))
-    if not isinstance(step, int) or any(x.serial >= sweep.counter.serial for x in symbols):
+    if not isinstance(step, int) or not is_same_in_every_iteration(e, first, size):
         return False
     ends = (first, first + step * (sweep.trips - 1))
     if not all(e.integers.fits(end, "int64") for end in ends):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from explorer.codegen.arithmetic import binary, cast, logical
-from explorer.codegen.bounds import check_range
+from explorer.codegen.bounds import check_range, is_same_in_every_iteration
 from explorer.codegen.control import require
 from explorer.codegen.emitter import Emitter, Memory
 from explorer.codegen.expressions import evaluate_as
@@ -61,10 +61,19 @@ def on_stack(e: Emitter, buffer: Buffer, shape: tuple[Dim, ...]) -> Memory | Non
 
 
 def allocate(e: Emitter, buffer: Buffer) -> Memory:
-    code, sizes = e.code, sizes_of(e, buffer)
+    sizes = sizes_of(e, buffer)
     dims = tuple(map(e.integers.exact, sizes))
     if memory := on_stack(e, buffer, dims):
         return memory
+    if not is_same_in_every_iteration(e, *dims):
+        return dense(e, _on_heap(e, buffer, sizes), sizes)
+    with e.code.before_loop():
+        pointer = _on_heap(e, buffer, [*map(e.integers.emit, dims)])
+    return dense(e, pointer, sizes)
+
+
+def _on_heap(e: Emitter, buffer: Buffer, sizes: list[Value]) -> str:
+    code = e.code
 
     def impossible(*shape: int) -> str:
         shown = shape if len(shape) == len(sizes) else buffer.shape
@@ -72,7 +81,7 @@ def allocate(e: Emitter, buffer: Buffer) -> Memory:
         return f"Cannot allocate `{buffer.name}` with shape {shown}: {why}."
 
     # Floats cannot wrap around, and they count exactly as far as any memory goes.
-    fixed = bytes_of(buffer, dims) or 0
+    fixed = bytes_of(buffer, [*map(e.integers.exact, sizes)]) or 0
     is_fixed = 0 < fixed <= LARGEST_SIZE
     total = constant(fixed if is_fixed else size_of(buffer.dtype), "float64")
     is_possible = constant(True, "bool")
@@ -92,7 +101,7 @@ def allocate(e: Emitter, buffer: Buffer) -> Memory:
     pointer = code.define("ptr", reserve, buffer.name)
     succeeded = code.compute("bool", 1, f"icmp ne ptr {pointer}, null")
     require(e, logical(e, "and", is_possible, succeeded), impossible, sizes[:8])
-    return dense(e, pointer, sizes)
+    return pointer
 
 
 def view(e: Emitter, buffer: Buffer, region: Region) -> Memory:

@@ -13,7 +13,7 @@ from explorer.codegen.values import Value, constant, llvm_type
 from explorer.codegen.writer import Writer
 from explorer.ir import dtypes
 from explorer.symbolic import OPERATIONS, Apply, Dim, Symbol, symbols_in, terms_of
-from explorer.symbolic.dim import Atom, from_atom
+from explorer.symbolic.dim import Atom, Product, from_atom, from_terms
 
 LARGEST_SIZE = 2**48
 
@@ -184,21 +184,27 @@ class Integers:
 
     def emit(self, dim: Dim) -> Value:
         """Code that computes `dim` as an int64. Outer terms come first, to leave inner loops."""
-        total, *others = self.emit_terms(dim) or [constant(0)]
+        if isinstance(dim, int):
+            return constant(dim).known_as(dim)
+        total, *others = self.emit_terms(dim)
         for term in others:
             total = self._op("add", total, term)
         return total.known_as(dim)
 
     def emit_terms(self, dim: Dim) -> list[Value]:
-        """The terms of `dim` one by one, outermost first, and the constant last."""
+        """One term for each innermost atom, outermost first, and the constant last.
+
+        So `i * n + 2 * i` is `i * (n + 2)`, whose stride is computed before the loop over `i`.
+        """
         terms, values = terms_of(dim), []
         last = terms.pop((), 0)
-        for product in sorted(terms, key=lambda product: max(map(nesting, product))):
-            term = constant(terms[product])
-            for atom in sorted(product, key=nesting):
-                factor = self._emit_atom(atom)
-                term = factor if term.ref == "1" else self._op("mul", factor, term)
-            values.append(term)
+        strides: dict[Atom, dict[Product, int]] = {}
+        for product, weight in terms.items():
+            at = product.index(max(product, key=nesting)) if len(product) > 1 else 0
+            strides.setdefault(product[at], {})[product[:at] + product[at + 1 :]] = weight
+        for atom in sorted(strides, key=nesting):
+            stride, term = from_terms(strides[atom]), self._emit_atom(atom)
+            values.append(term if stride == 1 else self._op("mul", term, self.emit(stride)))
         return [*values, constant(last)] if last else values
 
     def _emit_atom(self, atom: Atom) -> Value:

@@ -14,7 +14,7 @@ from explorer.codegen.values import Value, constant, llvm_type, overload, size_o
 from explorer.diagnostics import RunError
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Apply, Dim, substitute, terms_of
-from explorer.symbolic.dim import from_atom
+from explorer.symbolic.dim import atoms_of, from_atom, from_terms
 
 _CACHE_LINE = 64
 _SHORT_STEPS = (2, 3, 4)
@@ -34,10 +34,22 @@ def store(e: Emitter, buffer: Buffer, indices: Sequence[Value], value: Value) ->
 def address(e: Emitter, buffer: Buffer, memory: Memory, offset: Dim) -> str:
     """Outer terms are added first, to leave inner loops. The processor adds the last for free."""
     pointer, type = memory.pointer, llvm_type(stored_as(buffer.dtype))
-    for term in e.integers.emit_terms(offset):
+    for term in _steps_to(e, offset):
         step = f"getelementptr {type}, ptr {pointer}, {term}"
         pointer = e.code.pure("ptr", step, f"{buffer.name}.at")
     return pointer
+
+
+def _steps_to(e: Emitter, offset: Dim) -> list[Value]:
+    """Where each row of a tile finds its own start, what the loops inside add to all is one sum."""
+    starts = [nesting(atom) for atom in atoms_of(offset) if isinstance(atom, Apply)]
+    if e.copies == 1 or not starts or e.code.is_gpu:
+        return e.integers.emit_terms(offset)
+    terms = terms_of(offset)
+    last = terms.pop((), 0)
+    inner = from_terms({p: w for p, w in terms.items() if max(map(nesting, p)) > max(starts)})
+    steps = e.integers.emit_terms(offset - inner - last)
+    return steps + [e.integers.emit(part) for part in (inner, last) if part != 0]
 
 
 class _Access:

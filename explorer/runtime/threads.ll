@@ -370,7 +370,11 @@ hopeful:
   %exists = icmp ne ptr %lock, null
   %is.awake = icmp eq i64 %asleep, 0
   %is.watching = and i1 %exists, %is.awake
-  %patience = select i1 %is.watching, i64 8000, i64 60000
+  ; Even so it needs work to come for, and of two light iterations only one would be left.
+  %pieces = call i64 @llvm.umax.i64(i64 %trips, i64 2)
+  %each = udiv i64 120000, %pieces
+  %brief = call i64 @llvm.umax.i64(i64 %each, i64 8000)
+  %patience = select i1 %is.watching, i64 %brief, i64 60000
   %little = call i64 @llvm.smin.i64(i64 %fuel, i64 %patience)
   store i64 %little, ptr %thread
   store ptr %seat, ptr %pending.at

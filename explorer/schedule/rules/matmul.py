@@ -75,7 +75,7 @@ NARROW_PANEL = 2  # strips; so few are packed faster one after the other
 FEW_PANELS, MANY_ROWS = 4, 128
 # Steps in the reduction, and multiply-adds in all. Less does not repay compiling two at a time.
 LONG, MUCH_WORK = 64, 2**25
-SHORT_STEP = 16  # multiply-adds; more hide a loop's counting, and would spill if unrolled
+SHORT_STEP = 16  # multiply-adds; more hide a long loop's counting, and spill on NEON if unrolled
 WINDOW = 7  # the longest side of a convolution's window that is unrolled
 
 
@@ -220,8 +220,7 @@ class TiledProduct:
         else:
             sch.decompose_reduction(block, self._depth[0])
             used = tile.height * tile.width // lanes
-            if used <= SHORT_STEP:
-                self._unroll_steps()
+            self._unroll_steps(used)
             why = REGISTER_TILE(**sizes, used=used, of=target.vector_registers, target=target.name)
         summary = f"{tile.height} × {tile.width}"
         self.decisions.append(Decision("tiled", self._stage.block, why, summary))
@@ -229,14 +228,15 @@ class TiledProduct:
             why = EPILOGUE(product=self._stage.name)
             self.decisions.append(Decision("moved", sch.get(self._epilogue), why))
 
-    def _unroll_steps(self) -> None:
+    def _unroll_steps(self, multiply_adds: int) -> None:
         """Counting costs less if a row of a window, or else a pair of steps, is written out."""
         *outer, step = self._depth
         shape, length = self.tile.shape, size_of(self.sch.get(step))
         work = count(shape.rows + shape.columns + shape.depth)
-        if outer and 1 < length <= WINDOW:
+        is_short, is_wide = multiply_adds <= SHORT_STEP, self.target.vector_bits >= 512
+        if outer and 1 < length <= WINDOW and (is_short or is_wide):
             self.sch.unroll(step)
-        elif length >= LONG and work >= MUCH_WORK and self.target.vector_bits < 512:
+        elif length >= LONG and work >= MUCH_WORK and is_short and not is_wide:
             self.sch.unroll(self.sch.split(step, [None, 2])[1])
 
     def _copy_along_rows(self, copy: BlockHandle) -> None:
