@@ -122,7 +122,7 @@ class _Access:
         return self._masked("gather", self._pointers(offset), None)
 
     def _prefetch(self, first: Dim, lanes: int) -> None:
-        """Ask for this place some rows further on, and for this place in outputs of our shape.
+        """Ask for this place some rows further on, and half as far on in outputs of our shape.
 
         Memory is then busy while a kernel computes on rows that it already has. A prefetch never
         fails, wherever it points.
@@ -132,8 +132,9 @@ class _Access:
             e.prefetch_rows and memory.is_constant and memory.shape[-2:-1] not in ((), (1,))
         ):
             return
-        places = [(self.buffer, first + e.prefetch_rows * memory.strides[-2], 0)]
-        places += ((x, first, 1) for x in e.outputs if e.buffers[x].shape == memory.shape)
+        far, near = (first + e.prefetch_rows // n * memory.strides[-2] for n in (1, 2))
+        places = [(self.buffer, far, 0)]
+        places += ((x, near, 1) for x in e.outputs if e.buffers[x].shape == memory.shape)
         for buffer, offset, is_write in places:
             for lane in range(0, lanes, _CACHE_LINE // size_of(buffer.dtype)):
                 at = address(e, buffer, e.buffers[buffer], offset + lane)

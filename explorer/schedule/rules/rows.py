@@ -35,6 +35,7 @@ STREAMS = Reason("streams", "It passes through memory once, in order, so tiles w
 
 SIDE = 32  # of the squares in which a transposition is done
 ROWS = 4  # that go through a stage together
+LEAST_AHEAD = 2  # rows that are prefetched; the very next one would arrive too late
 LONG_ROW = 512  # elements; longer rows go one by one, to stay in the nearest cache
 
 
@@ -71,7 +72,7 @@ def _by_rows(
         b for b, x in zip(blocks, stages, strict=True) if _reads_rows(sch.tree, x, stages[-1])
     ]
     if row and len(readers) > 1:  # the first has the rows in cache by then
-        sch.prefetch(readers[1], together)
+        sch.prefetch(readers[1], max(together, LEAST_AHEAD))
     for block in reversed(blocks):
         stage = stage_of(sch, block)
         if row and stage.block.id in depths and not refusal(sch.compute_at, block, row):
