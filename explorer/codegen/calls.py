@@ -7,13 +7,13 @@ from functools import partial
 
 from explorer.analysis.well_formed.kernel_rules import argument_kind
 from explorer.codegen import abi
+from explorer.codegen.addresses import address
 from explorer.codegen.arithmetic import binary, cast, convert
 from explorer.codegen.control import require, stop_if_failed, store_slot, thread_field
 from explorer.codegen.counting import spend
 from explorer.codegen.emitter import Emitter, Fault
 from explorer.codegen.expressions import evaluate_as
 from explorer.codegen.integers import LARGEST_SIZE, instruction
-from explorer.codegen.memory import address
 from explorer.codegen.values import Value, constant
 from explorer.diagnostics import RunError, Span
 from explorer.diagnostics.parameters import parameter_span

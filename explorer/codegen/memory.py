@@ -4,17 +4,18 @@ import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
+from explorer.codegen.addresses import address, offset_of
 from explorer.codegen.arithmetic import at_both_ends, cast
 from explorer.codegen.bounds import checked_index
 from explorer.codegen.control import Arm, choose
-from explorer.codegen.emitter import Emitter, Memory
+from explorer.codegen.emitter import Emitter
 from explorer.codegen.integers import instruction, pick, replaced
-from explorer.codegen.prover import atoms_in, nesting
+from explorer.codegen.prover import atoms_in
 from explorer.codegen.values import Value, constant, llvm_type, overload, size_of, stored_as
 from explorer.diagnostics import RunError
 from explorer.ir.scalar import Buffer
 from explorer.symbolic import Apply, Dim, substitute, terms_of
-from explorer.symbolic.dim import atoms_of, from_atom, from_terms
+from explorer.symbolic.dim import from_atom
 
 _CACHE_LINE = 64
 _SHORT_STEPS = (2, 3, 4)
@@ -31,27 +32,6 @@ def store(e: Emitter, buffer: Buffer, indices: Sequence[Value], value: Value) ->
     access.store(e.code.spread(value, e.lanes.count) if e.lanes else value)
 
 
-def address(e: Emitter, buffer: Buffer, memory: Memory, offset: Dim) -> str:
-    """Outer terms are added first, to leave inner loops. The processor adds the last for free."""
-    pointer, type = memory.pointer, llvm_type(stored_as(buffer.dtype))
-    for term in _steps_to(e, offset):
-        step = f"getelementptr {type}, ptr {pointer}, {term}"
-        pointer = e.code.pure("ptr", step, f"{buffer.name}.at")
-    return pointer
-
-
-def _steps_to(e: Emitter, offset: Dim) -> list[Value]:
-    """Where each row of a tile finds its own start, what the loops inside add to all is one sum."""
-    starts = [nesting(atom) for atom in atoms_of(offset) if isinstance(atom, Apply)]
-    if e.copies == 1 or not starts or e.code.is_gpu:
-        return e.integers.emit_terms(offset)
-    terms = terms_of(offset)
-    last = terms.pop((), 0)
-    inner = from_terms({p: w for p, w in terms.items() if max(map(nesting, p)) > max(starts)})
-    steps = e.integers.emit_terms(offset - inner - last)
-    return steps + [e.integers.emit(part) for part in (inner, last) if part != 0]
-
-
 class _Access:
     def __init__(self, e: Emitter, buffer: Buffer, indices: Sequence[Value], writes: bool) -> None:
         self.e, self.code, self.buffer, self.memory = e, e.code, buffer, e.memory_of(buffer)
@@ -62,7 +42,7 @@ class _Access:
             raise RunError(f"`{buffer.name}` has {counts}.", e.span)
 
         dims = tuple([checked_index(e, buffer, axis, index) for axis, index in enumerate(indices)])
-        self.offset = _offset_of(self.memory, dims)
+        self.offset = offset_of(self.memory, dims)
         if e.lanes and not self.memory.is_constant:
             own: set[tuple[object, Dim]] = {((self.memory, d), dim) for d, dim in enumerate(dims)}
             own.add(("offset", self.offset))
@@ -273,25 +253,3 @@ class _Access:
             return stored
         call = code.call(zero.type, callee, where, mask, zero)
         return Value(code.define(zero.type, call, f"{self.buffer.name}.value"), self.dtype, lanes)
-
-
-def _offset_of(memory: Memory, indices: tuple[Dim, ...]) -> Dim:
-    if indices not in memory.offsets:
-        steps = (index * stride for index, stride in zip(indices, memory.strides, strict=True))
-        memory.offsets[indices] = _unsplit(sum(steps, memory.offset))
-    return memory.offsets[indices]
-
-
-def _unsplit(offset: Dim) -> Dim:
-    """`f // n * n + f % n` is `f`: a fused loop walks straight through memory."""
-    while True:
-        remainders = [x for x in atoms_in(offset) if isinstance(x, Apply) and x.op == "%"]
-        for atom in sorted(remainders, key=nesting, reverse=True):
-            a, b = atom.operands
-            joined = replaced(offset, atom, a - b * (a // b))
-            known = atoms_in(offset) | atoms_in(a) | atoms_in(b)
-            if atoms_in(joined) <= known - {atom} - (atoms_in(a // b) - atoms_in(a)):
-                offset = joined
-                break
-        else:
-            return offset

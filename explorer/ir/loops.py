@@ -37,6 +37,11 @@ class For(Node):
         """Whether the threads of a parallel loop around it may share its iterations too."""
         return IN_PARTS in self.attrs and self.kind == "serial"
 
+    @property
+    def is_concurrent(self) -> bool:
+        """Whether a CPU's threads may run its iterations at the same time."""
+        return self.kind == "parallel" or self.is_in_parts
+
 
 @dataclass(frozen=True, slots=True)
 class Axis:

@@ -7,6 +7,7 @@ from explorer.ir.loop_walk import symbols_of
 from explorer.ir.loops import (
     Alloc,
     Block,
+    For,
     Statement,
 )
 from explorer.ir.scalar import Binary, Buffer, Expr
@@ -14,6 +15,12 @@ from explorer.schedule.accesses import Place
 from explorer.schedule.stages import Stage, extent_of, why_not_stage
 from explorer.schedule.tree import Tree
 from explorer.symbolic import Dim, Symbol
+
+
+def require_serial(loop: For, hint: str | None = None) -> None:
+    if loop.kind != "serial":
+        message = f"The loop `{loop.var}` is already marked {loop.kind}."
+        raise ScheduleError(message, loop.span, hint=hint)
 
 
 def require_stage(tree: Tree, block: Block) -> Stage:

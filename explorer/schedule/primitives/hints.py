@@ -7,6 +7,7 @@ from explorer.ir.loop_walk import acting_statements
 from explorer.ir.loops import IN_PARTS, Block, For, Store
 from explorer.schedule.dependence import dependences
 from explorer.schedule.ranges import mentions
+from explorer.schedule.requirements import require_serial
 from explorer.schedule.stages import as_update
 from explorer.schedule.tree import Tree
 
@@ -17,8 +18,7 @@ def vectorize_reduction(tree: Tree, loop: For, totals: int) -> Tree:
     """The loop stays serial, which is what it means. Its annotation permits another order."""
     if type(totals) is not int or not 2 <= totals <= 128 or totals.bit_count() != 1:
         raise ScheduleError(f"`totals` must be a power of two from 2 to 128, not {totals!r}.")
-    if loop.kind != "serial":
-        raise ScheduleError(f"The loop `{loop.var}` is already marked {loop.kind}.", loop.span)
+    require_serial(loop)
     if not update_in(tree, loop):
         message = f"The loop `{loop.var}` does not simply add to, multiply or bound one total."
         hint = "Choose the innermost loop, with no guard, and call decompose_reduction first."
@@ -32,8 +32,7 @@ def parallel_in_parts(tree: Tree, loop: For) -> Tree:
     if not (isinstance(outer, For) and outer.kind == "parallel" and outer.body[-1] is loop):
         message = f"The loop `{loop.var}` is not the last statement of a parallel loop."
         raise ScheduleError(message, loop.span)
-    if loop.kind != "serial":
-        raise ScheduleError(f"The loop `{loop.var}` is already marked {loop.kind}.", loop.span)
+    require_serial(loop)
     return tree.edit({loop: [replace(loop, attrs={**loop.attrs, IN_PARTS: 1})]})
 
 

@@ -26,6 +26,7 @@ from explorer.schedule.accesses import Place, index_expr, normalised, written_di
 from explorer.schedule.dependence import Dependence, dependences
 from explorer.schedule.primitives.padding import pad
 from explorer.schedule.ranges import mentions
+from explorer.schedule.requirements import require_serial
 from explorer.schedule.stages import Stage, as_update
 from explorer.schedule.tree import Tree, nest, new_loop
 from explorer.symbolic import Dim, Symbol, maximum, minimum
@@ -215,9 +216,7 @@ def annotate(tree: Tree, loop: For, kind: LoopKind) -> Tree:
 
 
 def serial_extent(tree: Tree, loop: For) -> Dim:
-    if loop.kind != "serial":
-        message = f"The loop `{loop.var}` is already marked {loop.kind}."
-        raise ScheduleError(message, loop.span, hint="Split and fuse loops before marking them.")
+    require_serial(loop, hint="Split and fuse loops before marking them.")
     place = tree.place(loop)
     extent = place.dim(loop.extent)
     if extent is None or place.dim(loop.start) is None or place.dim(loop.var) is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import TypeAlias
 
 from explorer.diagnostics import ScheduleError
 from explorer.ir.loops import Axis
@@ -10,6 +11,8 @@ from explorer.schedule.rules.base import Decision, stage_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import BlockHandle
 
+BlockRule: TypeAlias = Callable[[BlockHandle], Iterable[Decision]]
+
 
 def add_case(
     sch: Schedule,
@@ -17,7 +20,7 @@ def add_case(
     axes: list[Axis],
     at_most: int,
     why: Why,
-    rule: Callable[[BlockHandle], Iterable[Decision]],
+    rule: BlockRule,
 ) -> Iterator[Decision]:
     """Copies the kernel for when `axes` have so few points. `rule` is given the block's copy."""
     stage, position = stage_of(sch, block), sch.get_blocks().index(block)
@@ -27,8 +30,13 @@ def add_case(
     except ScheduleError:  # the general schedule serves every size
         return
     yield Decision("specialized", stage.block, why)
+    yield from schedule_copy(sch, case, position, rule)
 
-    sch.work_on(case)
-    decisions = list(rule(sch.get_blocks()[position]))
-    sch.work_on(block.function)
-    yield from (replace(decision, summary=None) for decision in decisions)
+
+def schedule_copy(sch: Schedule, name: str, position: int, rule: BlockRule) -> list[Decision]:
+    """Applies `rule` to a block in a copy of the kernel. The step's summary is not the copy's."""
+    kernel = sch.cases[0]
+    sch.work_on(name)
+    decisions = [replace(x, summary=None) for x in rule(sch.get_blocks()[position])]
+    sch.work_on(kernel)
+    return decisions

@@ -6,11 +6,11 @@ its vectors with several steps of the reduction.
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, constants_of, size_of, stage_of
+from explorer.schedule.rules.cases import schedule_copy
 from explorer.schedule.rules.contraction import Contraction, count
 from explorer.schedule.rules.matmul import tile_product
 from explorer.schedule.rules.tile_sizes import Plan, can_fold, plan
@@ -48,10 +48,9 @@ def split_off_last_columns(
         return
     yield Decision("split", stage.block, SPLIT_OFF(count=most, width=width))
 
-    sch.work_on(remainder)
-    copy = sch.get_blocks()[position]
-    narrow = Contraction.of(stage_of(sch, copy))
-    assert narrow is not None
-    decisions = list(tile_product(sch, copy, plan(narrow, target, ()), target))
-    sch.work_on(block.function)
-    yield from (replace(decision, summary=None) for decision in decisions)
+    def schedule(copy: BlockHandle) -> Iterator[Decision]:
+        narrow = Contraction.of(stage_of(sch, copy))
+        assert narrow is not None
+        return tile_product(sch, copy, plan(narrow, target, ()), target)
+
+    yield from schedule_copy(sch, remainder, position, schedule)

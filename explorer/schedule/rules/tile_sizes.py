@@ -133,21 +133,19 @@ def register_tile(
     tall = {rows: _padding(tiled_rows, rows, m) for rows in heights}
     wide = {vectors: _padding(tiled_columns, vectors * lanes, n) for vectors in widths}
 
-    def costed(rows: int, vectors: int) -> Plan:
+    def cost_of(rows: int, vectors: int) -> float:
         sums = rows * vectors
         # A step takes as long as its multiply-adds, and ten are needed to hide their delay.
         step = max(sums, 10) + vectors / 2 + rows / 8
-        return Plan(
-            shape, rows, vectors * lanes, (step / sums * tall[rows] + moving) * wide[vectors]
-        )
+        return (step / sums * tall[rows] + moving) * wide[vectors]
 
-    fitting = [
-        costed(rows, vectors)
+    cost, rows, vectors = min(
+        (cost_of(rows, vectors), rows, vectors)
         for rows in heights
         for vectors in widths
         if rows * vectors + (vectors if rows > 1 else 0) + 1 <= max(target.vector_registers, 2)
-    ]
-    return min(fitting, key=lambda tile: tile.cost)
+    )
+    return Plan(shape, rows, vectors * lanes, cost)
 
 
 def _is_dense(load: Load, axis: Axis) -> bool:

@@ -71,7 +71,8 @@ class _Shadows:
     def kernel(self, kernel: Kernel, unwritten: Collection[int]) -> Kernel:
         self._params = [param for param in kernel.params if isinstance(param, Buffer)]
         body = _without_blocks(with_empty_reductions(kernel).body)
-        self._shared = {s: _shared_by(s) for s in all_statements(body) if _is_parallel(s)}
+        loops = (s for s in all_statements(body) if isinstance(s, For))
+        self._shared = {loop: _shared_by(loop) for loop in loops if loop.is_concurrent}
         start = [*_filled(self._clock, _ZERO)]
         for at, param in enumerate(kernel.params):
             start += self._shadow(param, at in unwritten) if isinstance(param, Buffer) else ()
@@ -94,7 +95,7 @@ class _Shadows:
             if checks := tuple(self._races(load, writes=False)):
                 yield IfElse(condition, checks)
         match statement:
-            case For() if _is_parallel(statement):
+            case For(is_concurrent=True):
                 yield from self._parallel(statement)
             case Alloc(buffer):
                 yield from (statement, *self._shadow(buffer, is_blank=True))
@@ -166,10 +167,6 @@ class _Shadows:
     def _number(self, hazard: HazardError) -> Literal:
         self.hazards.append(hazard)
         return Literal(len(self.hazards) - 1, "int64")
-
-
-def _is_parallel(statement: Statement) -> bool:
-    return isinstance(statement, For) and (statement.kind == "parallel" or statement.is_in_parts)
 
 
 def _shared_by(loop: Statement) -> set[Buffer]:

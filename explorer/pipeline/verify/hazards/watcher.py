@@ -50,9 +50,11 @@ def is_exposed(kernel: loops.Kernel, unwritten: Collection[int]) -> bool:
     """Whether the kernel has a parallel loop, or might read memory that nothing wrote."""
     statements = list(all_statements(kernel.body))
     loaded = {part.buffer for part in parts_in(*statements) if isinstance(part, Load)}
-    return any(
-        isinstance(s, loops.Alloc | loops.View) or _is_concurrent(s) for s in statements
-    ) or any(param in loaded for i, param in enumerate(kernel.params) if i in unwritten)
+    return (
+        any(isinstance(s, loops.Alloc | loops.View) for s in statements)
+        or any(isinstance(s, loops.For) and s.is_concurrent for s in statements)
+        or any(param in loaded for i, param in enumerate(kernel.params) if i in unwritten)
+    )
 
 
 def _race_in(
@@ -111,7 +113,7 @@ class _Watcher(MeteredFrame):
 
     def execute(self, statement: loops.Statement) -> None:
         self._origin, self._span = None, statement.span
-        if isinstance(statement, loops.For) and _is_concurrent(statement):
+        if isinstance(statement, loops.For) and statement.is_concurrent:
             self._running.append(running := _Concurrent(statement))
             for index in self.iterations(statement):
                 self.values[statement.var], running.iteration = index, int(index)
@@ -157,10 +159,6 @@ class _Watcher(MeteredFrame):
                 raise HazardError(words, var.name, running.loop.span or self._span)
             (running.writers if writes else running.readers).setdefault(address, now)
         return address
-
-
-def _is_concurrent(node: loops.Statement) -> bool:
-    return isinstance(node, loops.For) and (node.kind == "parallel" or node.is_in_parts)
 
 
 def _among(array: Any, owners: Sequence[Any]) -> bool:
