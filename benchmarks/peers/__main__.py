@@ -33,8 +33,8 @@ def options():
     add("--sizes", type=listed, help="0, 1 or 2 for a workload's own, or lengths such as 64x384")
     add("--peers", type=listed, default=PEERS, help=",".join(PEERS))
     add("--threads", type=listed, default=sorted({1, len(os.sched_getaffinity(0))}))
-    add("--rounds", type=int, default=12, help="in each sweep")
-    add("--sweeps", type=int, default=5, help="how often to go through all the cases")
+    add("--rounds", type=int, default=4, help="in each sweep")
+    add("--sweeps", type=int, default=15, help="how often to go through all the cases")
     add("--write", action="store_true", help="run everything, and rewrite the page")
     chosen = parser.parse_args()
     if unknown := {*chosen.names} - {*WORKLOADS, *MEASURES} or {*chosen.peers} - {*PEERS}:
@@ -73,7 +73,7 @@ def time_workloads(names, threads, chosen):
         runners = [stack.enter_context(Runner(name, threads)) for name in frameworks]
         # The machine's speed drifts, so the gain from threads is measured within the same rounds.
         alone = [stack.enter_context(Runner(OURS_ALONE, threads))] if threads > 1 else []
-        # A shared machine can be slow for many seconds, so each case is visited at several times.
+        # A shared machine can be slow for many seconds, so each case is visited at many times.
         for case in [*cases(names, chosen.sizes)] * chosen.sweeps:
             # The page compares the further products with OpenBLAS alone.
             is_further = chosen.write and case.workload not in MAIN

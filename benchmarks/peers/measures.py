@@ -92,7 +92,7 @@ def call():
     return [Row("A call of a tiny function, over `np.add`", "10×", figure, ours <= 10 * theirs)]
 
 
-def latency(rounds=12):
+def latency(rounds=20):
     """Each process compiles the two in turn. The second shows the cost once all is loaded."""
     rows, times = [], {}
     for order in [("mlp", "attention"), ("attention", "mlp")] * rounds:
