@@ -208,7 +208,7 @@ class Tree:
         return self.with_body(_with_edits(wanted, on_the_way, self.kernel.body))
 
     def with_body(self, body: Statements) -> Tree:
-        return Tree(edited(self.kernel, body=body), self.stages, self.caches, self.entry)
+        return Tree(replace(self.kernel, body=body), self.stages, self.caches, self.entry)
 
     def with_buffer(self, old: Buffer, new: Buffer) -> Tree:
         others = (s for kind in (Alloc, Block, View, CallKernel) for s in self._by_type[kind])
