@@ -41,7 +41,10 @@ def address(e: Emitter, buffer: Buffer, memory: Memory, offset: Dim) -> str:
 
 
 def _steps_to(e: Emitter, offset: Dim) -> list[Value]:
-    """Where each row of a tile finds its own start, what the loops inside add to all is one sum."""
+    """Unrolled rows of a tile that have starts of their own share the sum of the inner terms.
+
+    `min(i + 1, n) * w + c * s + r` takes two steps, and the second, `c * s + r`, serves every row.
+    """
     starts = [nesting(atom) for atom in atoms_of(offset) if isinstance(atom, Apply)]
     if e.copies == 1 or not starts or e.code.is_gpu:
         return e.integers.emit_terms(offset)

@@ -7,7 +7,7 @@ from explorer.codegen.integers import instruction
 from explorer.codegen.prover import split
 from explorer.codegen.values import Value, constant
 from explorer.ir.scalar import Buffer
-from explorer.symbolic import Dim, symbols_in
+from explorer.symbolic import Dim
 from explorer.symbolic.dim import lone_apply
 
 
@@ -33,20 +33,13 @@ def checked_index(e: Emitter, buffer: Buffer, axis: int, index: Value) -> Dim:
     return dim
 
 
-def is_same_in_every_iteration(e: Emitter, *dims: Dim) -> bool:
-    """Whether each iteration of the innermost loop comes here, with these same values."""
-    if not (sweep := e.sweep) or sweep.nesting != e.code.nesting or e.lanes:
-        return False
-    return all(x.serial < sweep.counter.serial for dim in dims for x in symbols_in(dim))
-
-
 def _check_before_loop(e: Emitter, buffer: Buffer, axis: int, dim: Dim) -> bool:
     """An index that moves in even steps is in bounds if its first and last values are."""
     sweep, size = e.sweep, e.memory_of(buffer).shape[axis]
     if not sweep:
         return False
     step, first = split(dim, sweep.counter)
-    if not isinstance(step, int) or not is_same_in_every_iteration(e, first, size):
+    if not isinstance(step, int) or not e.is_steady(first, size):
         return False
     ends = (first, first + step * (sweep.trips - 1))
     if not all(e.integers.fits(end, "int64") for end in ends):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from explorer.codegen.arithmetic import binary, cast, logical
-from explorer.codegen.bounds import check_range, is_same_in_every_iteration
+from explorer.codegen.bounds import check_range
 from explorer.codegen.control import require
 from explorer.codegen.emitter import Emitter, Memory
 from explorer.codegen.expressions import evaluate_as
@@ -65,7 +65,8 @@ def allocate(e: Emitter, buffer: Buffer) -> Memory:
     dims = tuple(map(e.integers.exact, sizes))
     if memory := on_stack(e, buffer, dims):
         return memory
-    if not is_same_in_every_iteration(e, *dims):
+    # It may move ahead of its loop, but not ahead of a check, which may be there to guard it.
+    if not (e.sweep and e.sweep.label == e.code.function.label and e.is_steady(*dims)):
         return dense(e, _on_heap(e, buffer, sizes), sizes)
     with e.code.before_loop():
         pointer = _on_heap(e, buffer, [*map(e.integers.emit, dims)])

@@ -131,7 +131,8 @@ def repeat(
             is_seldom_stepped = share and not is_innermost and isinstance(count, int)
             counter = e.integers.counter(_opaque(e, index) if is_seldom_stepped else index, count)
             assert isinstance(counter.dim, Symbol)
-            with e.scope(sweep=None if returns(loop) else Sweep(counter.dim, count, code.nesting)):
+            sweep = Sweep(counter.dim, count, code.nesting, code.function.label)
+            with e.scope(sweep=None if returns(loop) else sweep):
                 body(counter)
             owed, e.unpaid = work + e.unpaid, outer_debt
             if not is_innermost and not is_left_unpaid(owed):

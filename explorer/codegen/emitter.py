@@ -15,7 +15,7 @@ from explorer.codegen.writer import Function, Writer
 from explorer.diagnostics import RunError, Span
 from explorer.ir.loops import Block, For, Kernel, Statements
 from explorer.ir.scalar import Buffer
-from explorer.symbolic import Dim, Symbol
+from explorer.symbolic import Dim, Symbol, symbols_in
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Sweep:
     counter: Symbol
     trips: Dim
     nesting: int  # the writer's, for what happens in every iteration
+    label: str  # the block in which an iteration starts; any check or branch ends that
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,12 @@ class Emitter:
         if buffer not in self.buffers:
             raise RunError(f"The buffer `{buffer.name}` is not defined here.", self.span)
         return self.buffers[buffer]
+
+    def is_steady(self, *dims: Dim) -> bool:
+        """Whether each iteration of the innermost loop comes here with these values, or fails."""
+        if not (sweep := self.sweep) or sweep.nesting != self.code.nesting or self.lanes:
+            return False
+        return all(x.serial < sweep.counter.serial for dim in dims for x in symbols_in(dim))
 
     def as_ramp(self, dim: Dim) -> tuple[Dim, Dim] | None:
         """`(first, step)`, the same in all lanes, such that `dim` is `first + step * lane`."""

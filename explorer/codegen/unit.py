@@ -79,7 +79,7 @@ def generate(
     try:
         with suppress(TooComplexError):
             return with_room_to_recurse(lambda: attempt(reasons=True))
-        return attempt(reasons=False)
+        return with_room_to_recurse(lambda: attempt(reasons=False))
     except RecursionError:
         message = f"`{name}` nests its loops and expressions too deeply to compile."
         raise RunError(message, kernels[name].span, hint="Name some of the parts.") from None

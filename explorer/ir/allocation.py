@@ -24,8 +24,10 @@ def building_nodes() -> Iterator[None]:
 
 
 def with_room_to_recurse(work: Callable[[], Result]) -> Result:
-    """CPython keeps frames in chunks of 16 KiB, and asks the system for one whenever a call crosses
-    into it. This frame is so large that it gets a large chunk, half of which is left for `work`.
+    """Makes deep recursion faster. The limit on its depth stays as it is.
+
+    CPython keeps frames in chunks of 16 KiB, and asks the system for one whenever a call crosses
+    into it. The line below makes this frame so large that its chunk has room for those of `work`.
     """
     return work()
 

@@ -370,7 +370,8 @@ hopeful:
   %exists = icmp ne ptr %lock, null
   %is.awake = icmp eq i64 %asleep, 0
   %is.watching = and i1 %exists, %is.awake
-  ; Even so it needs work to come for, and of two light iterations only one would be left.
+  ; Even so, it should come only to a job of about 120,000 in all. Of a few iterations, the first
+  ; must therefore use up its part of that.
   %pieces = call i64 @llvm.umax.i64(i64 %trips, i64 2)
   %each = udiv i64 120000, %pieces
   %brief = call i64 @llvm.umax.i64(i64 %each, i64 8000)

@@ -184,7 +184,7 @@ class Schedule(GpuPrimitives):
 
     @recorded
     def prefetch(self, block: BlockHandle | str, rows: int) -> None:
-        """Lets the block's vector loads fetch its inputs this many rows ahead, and outputs too."""
+        """Lets the block's vector loads fetch inputs `rows` rows ahead, and outputs `rows // 2`."""
         function, node = self._block(block)
         self._update(function, prefetch(self._tree(function), node, rows))
 

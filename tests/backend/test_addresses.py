@@ -67,7 +67,27 @@ def test_scratch_that_is_never_reached_may_have_an_impossible_size(n, test):
     np.testing.assert_array_equal(values, np.arange(n))
 
 
-def test_scratch_that_is_reached_may_not():
+@pytest.mark.parametrize(
+    ("guard", "size", "message"),
+    [
+        ('assert m > 0, "m must be positive"', "m // 2", "m must be positive"),
+        ("A[i] = m // k", "m", "division by zero"),
+        ("A[i] = 0", "m // k", "division by zero"),
+    ],
+)
+def test_scratch_stays_behind_the_checks_that_guard_it(guard, size, message):
+    body = f"""
+        for i in range(n):
+          {guard}
+          S = T.alloc_buffer(({size},), "int64")
+          S[0] = i
+          A[i] = S[0]
+    """
+    with pytest.raises(ex.RunError, match=message):
+        library_of("A:int64[n] m:int64 k:int64", body)["f"](np.arange(3), -4, 0)
+
+
+def test_scratch_of_an_impossible_size_is_an_error():
     run = library_of("A:int64[n] m:int64", with_scratch("m"))["f"]
     with pytest.raises(ex.RunError, match=r"`S` with shape \(-1,\): a size is negative"):
         run(np.arange(3), -1)

@@ -35,7 +35,7 @@ def add_case(
 
 def schedule_copy(sch: Schedule, name: str, position: int, rule: BlockRule) -> list[Decision]:
     """Applies `rule` to a block in a copy of the kernel. The step's summary is not the copy's."""
-    kernel = sch.cases[0]
+    kernel, *_copies = sch.cases
     sch.work_on(name)
     decisions = [replace(x, summary=None) for x in rule(sch.get_blocks()[position])]
     sch.work_on(kernel)

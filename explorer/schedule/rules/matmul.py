@@ -75,7 +75,9 @@ NARROW_PANEL = 2  # strips; so few are packed faster one after the other
 FEW_PANELS, MANY_ROWS = 4, 128
 # Steps in the reduction, and multiply-adds in all. Less does not repay compiling two at a time.
 LONG, MUCH_WORK = 64, 2**25
-SHORT_STEP = 16  # multiply-adds; more hide a long loop's counting, and spill on NEON if unrolled
+# Multiply-adds in a step. More hide a long loop's counting, and spill on NEON if they are unrolled.
+# With 512-bit vectors, a window's short row is unrolled whatever their number.
+SHORT_STEP = 16
 WINDOW = 7  # the longest side of a convolution's window that is unrolled
 
 
