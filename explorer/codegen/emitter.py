@@ -65,6 +65,7 @@ class Lanes:
     # By pointer: the indices that all its accesses have in common, each with where it stands.
     indices: dict[str, set[tuple[object, Dim]]] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)
+    prefetched: set[tuple[Buffer, Dim]] = field(default_factory=set)
     # A block that is the whole loop, and what to do instead where its guard fails in some lane.
     ragged: tuple[Block, Callable[[], None]] | None = None
 
@@ -123,7 +124,7 @@ class Emitter:
         self.apart: set[For] = set()  # loop nests that get a function each
         self.parts: Parts | None = None
         self.outputs: list[Buffer] = []  # the parameters that are written
-        self.prefetch_rows = 0  # how far ahead of its vector loads the current block fetches
+        self.prefetch = 0, 0  # how many rows, or cache lines, ahead the current block fetches
         self.contracts_updates = False  # whether `total = total + a * b` may
         self.unpaid = 0  # the work of short loops, which the loop around them is to pay for
         self.copies = 1  # how often unrolling repeats the current statement

@@ -10,6 +10,7 @@ from explorer.codegen.bounds import checked_index
 from explorer.codegen.control import Arm, choose
 from explorer.codegen.emitter import Emitter
 from explorer.codegen.integers import instruction, pick, replaced
+from explorer.codegen.prefetching import prefetch_beyond
 from explorer.codegen.prover import atoms_in
 from explorer.codegen.values import Value, constant, llvm_type, overload, size_of, stored_as
 from explorer.diagnostics import RunError
@@ -17,7 +18,6 @@ from explorer.ir.scalar import Buffer
 from explorer.symbolic import Apply, Dim, substitute, terms_of
 from explorer.symbolic.dim import from_atom
 
-_CACHE_LINE = 64
 _SHORT_STEPS = (2, 3, 4)
 
 
@@ -89,7 +89,7 @@ class _Access:
         if ramp:
             first, step = ramp
             if step == 1 and not self._needs_mask(offset):
-                self._prefetch(first, lanes)
+                prefetch_beyond(e, self.buffer, first)
                 return self._read(first, lanes)
             if step == 1:
                 return self._masked("load", self._at(first), None)
@@ -100,26 +100,6 @@ class _Access:
         elif value := self._load_clamped(offset) or self._load_shuffled(offset):
             return value
         return self._masked("gather", self._pointers(offset), None)
-
-    def _prefetch(self, first: Dim, lanes: int) -> None:
-        """Ask for this place some rows further on, and half as far on in outputs of our shape.
-
-        Memory is then busy while a kernel computes on rows that it already has. A prefetch never
-        fails, wherever it points.
-        """
-        e, memory = self.e, self.memory
-        if e.code.is_gpu or not (
-            e.prefetch_rows and memory.is_constant and memory.shape[-2:-1] not in ((), (1,))
-        ):
-            return
-        far, near = (first + e.prefetch_rows // n * memory.strides[-2] for n in (1, 2))
-        places = [(self.buffer, far, 0)]
-        places += ((x, near, 1) for x in e.outputs if e.buffers[x].shape == memory.shape)
-        for buffer, offset, is_write in places:
-            for lane in range(0, lanes, _CACHE_LINE // size_of(buffer.dtype)):
-                at = address(e, buffer, e.buffers[buffer], offset + lane)
-                args = (f"ptr {at}", f"i32 {is_write}", "i32 3", "i32 1")
-                self.code.write(self.code.call("void", "llvm.prefetch.p0", *args))
 
     def _load_spaced(self, first: Dim, step: int) -> Value:
         """Load the elements between as well, and drop them."""

@@ -94,7 +94,8 @@ def _emit(e: Emitter, statement: loops.Statement) -> None:
 def _block(e: Emitter, block: loops.Block) -> None:
     values = {axis.var: evaluate_as(e, axis.value, axis.var.dtype) for axis in block.axes}
     contracts = e.contracts or bool(block.attrs.get("contract"))
-    with e.scope(contracts=contracts, prefetch_rows=stated_count(block.attrs, "prefetch_rows")):
+    ahead = stated_count(block.attrs, "prefetch_rows"), stated_count(block.attrs, "prefetch_lines")
+    with e.scope(contracts=contracts, prefetch=ahead):
         for var, value in values.items():
             e.symbols[var] = value
         if block.init:

@@ -183,10 +183,13 @@ class Schedule(GpuPrimitives):
         self._update(function, vectorize_reduction(self._tree(function), node, totals))
 
     @recorded
-    def prefetch(self, block: BlockHandle | str, rows: int) -> None:
-        """Lets the block's vector loads fetch inputs `rows` rows ahead, and outputs `rows // 2`."""
+    def prefetch(self, block: BlockHandle | str, rows: int, *, unit: str = "row") -> None:
+        """Lets the block's vector loads fetch inputs `rows` rows ahead, and outputs `rows // 2`.
+
+        With `unit="line"`, it counts cache lines of 64 bytes, whatever the buffers' rows are.
+        """
         function, node = self._block(block)
-        self._update(function, prefetch(self._tree(function), node, rows))
+        self._update(function, prefetch(self._tree(function), node, rows, unit))
 
     @recorded
     def parallel(self, loop: LoopHandle) -> None:

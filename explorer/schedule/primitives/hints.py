@@ -45,10 +45,12 @@ def require_still_independent(before: Tree, after: Tree) -> None:
             raise ScheduleError(message, dependence.statement.span)
 
 
-def prefetch(tree: Tree, block: Block, rows: int) -> Tree:
+def prefetch(tree: Tree, block: Block, rows: int, unit: str) -> Tree:
     if type(rows) is not int or not 1 <= rows <= 128:
         raise ScheduleError(f"`rows` must be a whole number from 1 to 128, not {rows!r}.")
-    return tree.edit({block: [replace(block, attrs={**block.attrs, "prefetch_rows": rows})]})
+    if not isinstance(unit, str) or unit not in ("row", "line"):
+        raise ScheduleError(f'`unit` must be "row" or "line", not {unit!r}.')
+    return tree.edit({block: [replace(block, attrs={**block.attrs, f"prefetch_{unit}s": rows})]})
 
 
 def update_in(tree: Tree, loop: For) -> Store | None:

@@ -34,6 +34,11 @@ IN_LANES = Reason(
     "partial totals",
     "A total is one long chain, so `{loop}` keeps {count} partial totals, one in each lane.",
 )
+AHEAD = Reason(
+    "prefetch",
+    "Its formula is too long for the processor to read ahead by itself, so it prefetches {lines} "
+    "cache lines on.",
+)
 STRIDED = Reason("dependence", "`{loop}` adds to one total, from elements that are not neighbours.")
 SHORT = Reason("short", "Its total has only {size} elements, too few to share among lanes.")
 DIVERGES = Reason("branches", "The lanes of `{loop}` would part ways at up to {count} choices.")
@@ -46,6 +51,7 @@ MOST_CHOICES = 16  # each needs masks, and code for both of its sides
 TOTALS = 4  # registers of partial totals; they hide the delay of each addition
 PIECE = 2  # registers in each piece
 SLOW_PIECE = 4  # the same, for a function like exp, whose every step waits for the one before
+LONG_STREAM, LINES_AHEAD = 2**18, 128  # elements; fewer are likely to be in a near cache
 
 
 def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
@@ -99,6 +105,10 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             piece = lanes * (SLOW_PIECE if size > WIDEST * lanes and _calls(inside) else PIECE)
             reason = refusal(_in_pieces, sch, loops[-1], piece)
             why = IN_PIECES(loop=node.var.name, size=piece, lanes=lanes)
+            is_whole_kernel = len(loops) == len(sch.tree.blocks) == 1
+            if not reason and is_whole_kernel and size >= LONG_STREAM and _calls(inside):
+                sch.prefetch(block, LINES_AHEAD, unit="line")
+                yield Decision("added", subject, AHEAD(lines=LINES_AHEAD))
         if reason:
             yield Decision("kept", subject, REFUSED(reason=reason))
         else:
