@@ -44,8 +44,8 @@ def _compiled(threads):
     return ex.compile(ex.parse(KERNELS), threads=threads, passes=[]).library
 
 
-def _best(call, threads):
-    return min(seconds_per_call(call, threads) for _ in range(15))
+def _best(call, threads, rounds=15):
+    return min(seconds_per_call(call, threads) for _ in range(rounds))
 
 
 @cache
@@ -60,7 +60,7 @@ def copy_seconds(elements, threads):
 def peak_flops(threads):
     chains = np.ones((PIECES, CHAINS, LANES), "float32")
     call = partial(_compiled(threads)["multiply_add"], chains, 0.5)
-    return 2 * chains.size * STEPS / _best(call, threads)
+    return 2 * chains.size * STEPS / _best(call, threads, 1000)  # to outlast a busy host
 
 
 def floor_of(case, threads):

@@ -32,7 +32,7 @@ TITLES = {
 }
 PACKAGES = ("numpy", "jax", "onnxruntime", "torch", "apache-tvm", "llvmlite")
 _PICTURE = "![Speed over the best peer, for each workload and size](performance.svg)"
-LARGE = 1e-3  # seconds on one thread, from which work counts as large
+LARGE = 8e-4  # seconds on one thread, from which work counts as large
 
 
 def write(times, rows):
@@ -121,7 +121,7 @@ def _speed_rows(times):
     for threads in times.keys() - {1}:
         large = [case for case, best in _main(times[1]).items() if best[OURS] >= LARGE]
         ratios = {case: speed(times[threads][case], OURS, [OURS_ALONE]) for case in large}
-        measure = f"{_on(threads)} over one, on work of {LARGE * 1000:.0f} ms or more"
+        measure = f"{_on(threads)} over one, on work of {LARGE * 1000:g} ms or more"
         yield _summary(measure, ratios, least=round(0.85 * threads, 1))
 
 

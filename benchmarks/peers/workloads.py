@@ -29,6 +29,18 @@ class Workload:
     flops: Callable | None = None  # of its matrix products, given a size
 
 
+def _placed(array):
+    """A copy that starts 16 bytes into a cache line, as large NumPy arrays do.
+
+    Smaller ones land anywhere, and a process whose input happens to be aligned gains up to a fifth.
+    """
+    room = np.empty(array.nbytes + 64, "uint8")
+    start = (16 - room.ctypes.data) % 64
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 @dataclass(frozen=True)
 class Case:
     """A workload at one size. It holds only names and numbers, so that it can go to a process."""
@@ -56,7 +68,10 @@ class Case:
         numbers = np.random.default_rng(0)
         inputs, weights = self.shapes(self.workload.inputs), self.shapes(self.workload.weights)
         return (
-            {name: numbers.standard_normal(shape, "float32") for name, shape in inputs.items()},
+            {
+                name: _placed(numbers.standard_normal(shape, "float32"))
+                for name, shape in inputs.items()
+            },
             {
                 name: numbers.standard_normal(shape, "float32") / 8
                 for name, shape in weights.items()
