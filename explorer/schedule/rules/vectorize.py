@@ -35,9 +35,9 @@ IN_LANES = Reason(
     "A total is one long chain, so `{loop}` keeps {count} partial totals, one in each lane.",
 )
 AHEAD = Reason(
-    "prefetch",
-    "Its formula is too long for the processor to read ahead by itself, so it prefetches {lines} "
-    "cache lines on.",
+    "long formula",
+    "Its formula is too long for the processor to read ahead by itself, so its inputs are "
+    "fetched {lines} cache lines early.",
 )
 STRIDED = Reason("dependence", "`{loop}` adds to one total, from elements that are not neighbours.")
 SHORT = Reason("short", "Its total has only {size} elements, too few to share among lanes.")
@@ -105,14 +105,13 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             piece = lanes * (SLOW_PIECE if size > WIDEST * lanes and _calls(inside) else PIECE)
             reason = refusal(_in_pieces, sch, loops[-1], piece)
             why = IN_PIECES(loop=node.var.name, size=piece, lanes=lanes)
-            is_whole_kernel = len(loops) == len(sch.tree.blocks) == 1
-            if not reason and is_whole_kernel and size >= LONG_STREAM and _calls(inside):
-                sch.prefetch(block, LINES_AHEAD, unit="line")
-                yield Decision("added", subject, AHEAD(lines=LINES_AHEAD))
         if reason:
             yield Decision("kept", subject, REFUSED(reason=reason))
-        else:
-            yield Decision("vectorized", subject, why, f"{lanes} lanes")
+            continue
+        yield Decision("vectorized", subject, why, f"{lanes} lanes")
+        if len(loops) == len(sch.tree.blocks) == 1 and size >= LONG_STREAM and _calls(inside):
+            sch.prefetch(block, LINES_AHEAD, unit="line")
+            yield Decision("prefetched", subject, AHEAD(lines=LINES_AHEAD))
 
 
 def _is_vectorized(loop: For) -> bool:
