@@ -90,7 +90,7 @@ def _under_mask(e: Emitter, test: Value, arm: Arm) -> Value | None:
     def skip() -> Value | None:
         return result and Value("zeroinitializer", result.dtype, result.lanes)
 
-    return branch(e, _compare_bits(e, mask, "ne", 0), run, skip)
+    return branch(e, any_lane(e, mask), run, skip)
 
 
 @contextmanager
@@ -99,6 +99,10 @@ def assuming(e: Emitter, facts: Iterable[Dim]) -> Iterator[None]:
         for fact in facts:
             e.prover.learn(fact)
         yield
+
+
+def any_lane(e: Emitter, mask: Value) -> Value:
+    return _compare_bits(e, mask, "ne", 0)
 
 
 def _bits(e: Emitter, mask: Value) -> str:

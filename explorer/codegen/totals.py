@@ -13,11 +13,11 @@ from collections.abc import Callable
 
 from explorer.codegen import memory
 from explorer.codegen.arithmetic import binary
-from explorer.codegen.control import choose
+from explorer.codegen.control import any_lane, choose
 from explorer.codegen.counting import repeat
 from explorer.codegen.emitter import Emitter, NotVectorizable, stated_count
 from explorer.codegen.expressions import evaluate, evaluate_update
-from explorer.codegen.integers import pick
+from explorer.codegen.integers import instruction, pick
 from explorer.codegen.values import Value, constant, llvm_type
 from explorer.codegen.vectors import Iteration, attempt, in_lanes, register_lanes
 from explorer.ir import dtypes
@@ -38,7 +38,9 @@ def try_totals(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> boo
             and buffer.dtype != "bool"
             and Load(buffer, indices) in (left, right)
         ):
-            return attempt(e, lambda: _Totals(e, store, iteration).run(loop, trips, count))
+            is_extreme = op in ("min", "max") and buffer.dtype in ("float32", "float64")
+            totals = (_Extremes if is_extreme else _Totals)(e, store, iteration)
+            return attempt(e, lambda: totals.run(loop, trips, count))
     return False
 
 
@@ -64,16 +66,22 @@ class _Totals:
             for start in range(0, left.dim, lanes):
                 self._add(binary(e, "+", done, constant(start)), trips)
         else:
-            pieces = binary(e, "//", binary(e, "+", left, constant(lanes - 1)), constant(lanes))
-
-            def piece(i: Value) -> None:
-                self._add(binary(e, "+", done, binary(e, "*", i, constant(lanes))), trips)
-
-            self._each(loop, pieces, piece)
+            is_any = binary(e, ">", left, constant(0))
+            choose(e, is_any, lambda: self._add_any_number(loop, done, left, trips))
 
         total = self._folded(1)
         with e.scope(in_place_of_store=lambda: self._finish(total)):
             self.iteration(constant(0))
+
+    def _add_any_number(self, loop: For, first: Value, count: Value, end: Value) -> None:
+        """Only the last register has a mask, which is then the same for all rows of one length."""
+        e, width = self.e, constant(self.count)
+        whole, odd = binary(e, "//", count, width), binary(e, "%", end, width)
+        self._each(
+            loop, whole, lambda i: self._add(binary(e, "+", first, binary(e, "*", i, width)))
+        )
+        last = binary(e, "*", binary(e, "//", end, width), width)
+        choose(e, binary(e, ">", odd, constant(0)), lambda: self._add(last, end))
 
     def _each(self, loop: For, trips: Value, body: Callable[[Value], None]) -> None:
         e = self.e
@@ -93,25 +101,28 @@ class _Totals:
             raise NotVectorizable  # an element reads the total
 
     def _update(self) -> None:
-        e, total = self.e, Symbol("total", self.dtype, signed=True)
-        if any(evaluate(e, index).lanes > 1 for index in self.store.indices):
+        if any(evaluate(self.e, index).lanes > 1 for index in self.store.indices):
             raise NotVectorizable
-        before = e.symbols[total] = self._held()
+        self.e.code.write(f"store {self._updated(self._held())}, {self.at}")
+
+    def _updated(self, before: Value) -> Value:
+        e, total = self.e, Symbol("total", self.dtype, signed=True)
         if self.op == "+":  # as one expression, so that a product in it can be contracted
+            e.symbols[total] = before
             after = evaluate_update(e, Binary("+", total, self.element), total)
         else:
             after = self._combined(before, evaluate(e, self.element))
-        e.code.write(f"store {pick(e.code, e.mask, after, before) if e.mask else after}, {self.at}")
+        return pick(e.code, e.mask, after, before) if e.mask else after
 
     def _finish(self, total: Value) -> None:
         e, buffer = self.e, self.store.buffer
         indices = [evaluate(e, index) for index in self.store.indices]
-        memory.store(e, buffer, indices, self._combined(memory.load(e, buffer, indices), total))
+        memory.store(e, buffer, indices, self._result(memory.load(e, buffer, indices), total))
+
+    def _result(self, start: Value, total: Value) -> Value:
+        return self._combined(start, total)
 
     def _combined(self, a: Value, b: Value) -> Value:
-        if self.op in ("min", "max") and self.dtype in ("float32", "float64"):
-            # Which of two zeros wins depends on the order, and that is ours to choose.
-            return self.e.code.intrinsic(f"{self.op}imum", a, b, flags="nsz ")
         return binary(self.e, self.op, a, b)
 
     def _hold(self, totals: Value) -> None:
@@ -127,13 +138,50 @@ class _Totals:
         return Value(name, self.dtype, self.count)
 
     def _folded(self, lanes: int) -> Value:
-        code, totals = self.e.code, self._held()
-        while (count := totals.lanes) > lanes:
-            halves = (code.shuffle(totals, range(at, at + count // 2)) for at in (0, count // 2))
-            totals = self._combined(*halves)
+        totals = self._held()
+        while totals.lanes > lanes:
+            totals = self._combined(*self._halves(totals))
         return totals
+
+    def _halves(self, vector: Value) -> list[Value]:
+        half = vector.lanes // 2
+        return [self.e.code.shuffle(vector, range(at, at + half)) for at in (0, half)]
 
     def _neutral(self) -> Value:
         is_float = dtypes.is_float(self.dtype)
         low, high = (-math.inf, math.inf) if is_float else dtypes.integer_range(self.dtype)
         return constant({"+": -0.0, "*": 1, "max": low, "min": high}[self.op], self.dtype)
+
+
+class _Extremes(_Totals):
+    """The largest or smallest float. A step that kept NaN would take three instructions.
+
+    So the totals ignore NaN, and a flag says whether there was one. Which of two zeros wins depends
+    on the order, and that is ours to choose.
+    """
+
+    def run(self, loop: For, trips: Value, count: int) -> None:
+        self.flag = f"ptr {self.e.code.stack('i1', 'has_nan')}"
+        self.e.code.write(f"store i1 false, {self.flag}")
+        super().run(loop, trips, count)
+
+    def _updated(self, before: Value) -> Value:
+        e = self.e
+        element = e.code.spread(evaluate(e, self.element), before.lanes)
+        if e.mask:
+            element = pick(e.code, e.mask, element, self._neutral())
+        is_nan = any_lane(e, instruction(e.code, "fcmp uno", *self._halves(element)))
+        e.code.write(f"store {instruction(e.code, 'or', self._has_nan(), is_nan)}, {self.flag}")
+        return self._combined(element, before)
+
+    def _result(self, start: Value, total: Value) -> Value:
+        nan = constant(math.nan, self.dtype)
+        return pick(self.e.code, self._has_nan(), nan, self._combined(total, start))
+
+    def _combined(self, a: Value, b: Value) -> Value:
+        """If either is NaN, this is `b`."""
+        wins = instruction(self.e.code, "fcmp ogt" if self.op == "max" else "fcmp olt", a, b)
+        return pick(self.e.code, wins, a, b)
+
+    def _has_nan(self) -> Value:
+        return Value(self.e.code.define("i1", f"load i1, {self.flag}", "has_nan"), "bool")

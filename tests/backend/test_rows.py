@@ -165,3 +165,21 @@ def test_a_product_is_rounded_alike_for_its_peak_and_for_its_gap_to_the_peak(nam
     module = graph(f"a: {tensor(3, 40)}, b: {tensor(40)}", f"return R.nn.{name}(a * b)")
     args = floats(3, 40) * 1e6, floats(40, seed=1) * 1e6
     assert_close(ex.compile(module)(*args), ex.interpret(module, *args))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("op", ["max", "min"])
+@pytest.mark.parametrize("totals", [2, 16, 64])
+def test_an_extreme_keeps_a_nan_from_any_place_but_none_from_past_the_end(totals, op, dtype):
+    body = f"for i in range(n):\n for j in {TOTALS.format('m', totals)}:\n"
+    body += f"  Y[i] = T.{op}(Y[i], X[i, j])"
+    function = library_of(f"X:{dtype}[n,n] Y:{dtype}[n] m:int64", body)["f"]
+    x = floats(150, 150).astype(dtype)
+    x[::3, 5], x[::4, 6] = np.inf, -np.inf
+    np.fill_diagonal(x, np.nan)
+    start = floats(150, seed=1).astype(dtype)
+    start[-1] = np.nan
+    for length in (0, 1, 15, 16, 17, 64, 83, 128, 149):
+        function(x, got := start.copy(), length)
+        expected = getattr(np, op)(np.column_stack([start, x[:, :length]]), axis=1)
+        np.testing.assert_array_equal(got, expected)
