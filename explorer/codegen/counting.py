@@ -92,7 +92,9 @@ def counting(e: Emitter, name: str, first: Value, end: Value, step: int = 1) -> 
         following = code.define("i64", f"add nuw {index}, {step}", f"{name}.next")
         sources = f"[{first.ref}, {before}], [{following}, {code.function.label}]"
         code.write(f"{index.ref} = phi i64 {sources}", phi)
-        code.branch(code.define("i1", f"icmp ult i64 {following}, {end.ref}", "more"), top, after)
+        # Given a test for equality, LLVM can drop the counter, and test an address instead.
+        test = f"icmp {'ne' if step == 1 else 'ult'} i64 {following}, {end.ref}"
+        code.branch(code.define("i1", test, "more"), top, after)
     code.start(after)
 
 
