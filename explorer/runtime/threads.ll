@@ -370,12 +370,12 @@ hopeful:
   %exists = icmp ne ptr %lock, null
   %is.awake = icmp eq i64 %asleep, 0
   %is.watching = and i1 %exists, %is.awake
-  ; Even so, it should come only to a job of about 120,000 in all. Of a few iterations, the first
+  ; Even so, it should come only to a job of about 160,000 in all. Of a few iterations, the first
   ; must therefore use up its part of that.
   %pieces = call i64 @llvm.umax.i64(i64 %trips, i64 2)
-  %each = udiv i64 120000, %pieces
+  %each = udiv i64 160000, %pieces
   %brief = call i64 @llvm.umax.i64(i64 %each, i64 8000)
-  %patience = select i1 %is.watching, i64 %brief, i64 60000
+  %patience = select i1 %is.watching, i64 %brief, i64 80000
   %little = call i64 @llvm.smin.i64(i64 %fuel, i64 %patience)
   store i64 %little, ptr %thread
   store ptr %seat, ptr %pending.at
