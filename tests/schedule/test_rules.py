@@ -77,6 +77,11 @@ CASES = {
         "epilogue",
     ),
     "softmax": ("y = R.nn.softmax(a)", {"a": "mn"}, "at the row"),
+    "mean of each row": (
+        "y = a - R.mean(a, axis=1, keepdims=True)",
+        {"a": ("m", 40)},
+        "with its total",
+    ),
     "softmax of a middle axis": ("y = R.nn.softmax(a, axis=1)", {"a": "mkn"}, "columns innermost"),
     "centred squares": (
         "d = a - R.sum(a, axis=1, keepdims=True); y = d / R.sum(d * d + a * a, 1, keepdims=True)",
@@ -162,7 +167,7 @@ def test_no_full_size_intermediate_is_left():
     module, _ = schedule(fused(program(body, a=(600, 512), b=(512, 512), c=(512,))))
     assert scratch(module) == [(6, 16), (8, 512, 16)]
     module, _ = schedule(fused(program("y = R.nn.softmax(a)", a=("m", 100))))
-    assert scratch(module) == [(4, 100), (4,), (4,), (4,)]
+    assert scratch(module) == [(1,), (4, 100), (4,), (4,)]
 
 
 def test_inlining_weighs_recomputation():

@@ -6,6 +6,7 @@ stage together lets the processor start on one while it waits for the total of t
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import loads_in, symbols_of
@@ -19,13 +20,17 @@ from explorer.schedule.rules.contraction import count, runs_along
 from explorer.schedule.rules.reductions import runs_along_rows, tile_reduction
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
-from explorer.schedule.trace import BlockHandle
+from explorer.schedule.trace import BlockHandle, LoopHandle
 from explorer.schedule.tree import Tree
 
 AT_ROW = Reason("at the row", "It is computed for {rows} of `{last}` at a time, in cache.")
 SHORT_ROWS = Reason(
     "short rows",
     "Rows of up to {length} elements do better {rows} at a time, so that case gets its own loops.",
+)
+WITH_TOTAL = Reason(
+    "with its total",
+    "It has one number for each row, so it follows `{total}` at once, with no loop of its own.",
 )
 SQUARES = Reason(
     "squares",
@@ -81,6 +86,27 @@ def _by_rows(
             yield from tile_reduction(sch, block, target)
         elif not depths:
             yield _tile_pointwise(sch, block)
+    if row and together > 1:
+        yield from _finish_each_total(sch, blocks, row)
+
+
+def _finish_each_total(
+    sch: Schedule, blocks: list[BlockHandle], group: LoopHandle
+) -> Iterator[Decision]:
+    """A stage with one number for each row joins the loop over rows of the stage before it.
+
+    In a loop of its own it would read the totals as a vector, and wait until all were in memory.
+    """
+
+    def loops_in_group(block: BlockHandle) -> list[LoopHandle]:
+        loops = sch.get_loops(block)
+        return loops[loops.index(group) + 1 :] if group in loops else []
+
+    for before, block in pairwise(blocks):
+        theirs, own = loops_in_group(before), loops_in_group(block)
+        is_per_row = all(size_of(sch.get(loop)) == 1 for loop in own[1:])
+        if theirs and own and is_per_row and not refusal(sch.merge, theirs[0], own[0]):
+            yield Decision("moved", sch.get(block), WITH_TOTAL(total=sch.get(before).name))
 
 
 def _reads_rows(tree: Tree, stage: Stage, last: Stage) -> bool:
