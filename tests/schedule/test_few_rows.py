@@ -63,8 +63,8 @@ def test_bands_of_the_depth(seed):
 @pytest.mark.parametrize("seed", seeds(2, 24))
 def test_one_row_shares_the_packed_weight_with_many(seed):
     rng = random.Random(seed)
-    k, n = [(257, 97), (256, 128), (255, 81), (3, 5501)][seed % 4]
-    rows = [("m",), ("p", "m")][seed % 5 == 1]
+    k, n = [(257, 97), (700, 300), (256, 128), (255, 81), (3, 5501)][seed % 5]
+    rows = [("m",), ("p", "m")][seed % 4 == 1]
     w, c = whole_numbers(rng, (k, n)), whole_numbers(rng, (n,))
     module = program("y = R.nn.relu(R.matmul(a, w) + c)", a=(*rows, k), w=(k, n), c=(n,))
     scheduled, causes, run = compiled(BindParams("main", {"w": w})(module), TARGETS[seed % 3])

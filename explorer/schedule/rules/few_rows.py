@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, constants_of, stage_of
 from explorer.schedule.rules.cases import add_case
-from explorer.schedule.rules.contraction import Contraction, bytes_in_b, count, runs_along
+from explorer.schedule.rules.contraction import Contraction, count, runs_along
 from explorer.schedule.rules.matmul import tile_product
 from explorer.schedule.rules.streaming import (
     FEW,
@@ -49,7 +49,7 @@ def specialize_for_few_rows(
     if not is_open or not runs_along(shape.c, shape.columns[-1]):
         return
     by_dots = can_take_dots(shape, target) and is_large_variable(sch, shape)
-    is_packed = _is_constant_in_cache(sch, shape, target)
+    is_packed = shape.b.buffer in constants_of(sch) and count(shape.depth + shape.columns) > LARGE
     if by_dots or can_stream(sch, shape):
         most = most_dot_rows(shape, target) if by_dots else FEW
         why = SPECIALIZED(operand=shape.b.buffer.name, rows=most)
@@ -68,10 +68,3 @@ def specialize_for_few_rows(
         return stream_product(sch, copy, own, target)
 
     yield from add_case(sch, block, shape.rows, most, why, schedule)
-
-
-def _is_constant_in_cache(sch: Schedule, shape: Contraction, target: Target) -> bool:
-    """One that is larger arrives so slowly that there is time for a whole tile anyway."""
-    is_large = count(shape.depth + shape.columns) > LARGE
-    fits = bytes_in_b(shape) <= 2 * target.cache_bytes
-    return is_large and fits and shape.b.buffer in constants_of(sch)
