@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 OURS, OURS_SYMBOLIC = "explorer", "symbolic"
-OURS_ALONE = "one thread"
+OURS_ALONE, OURS_AGAIN = "one thread", "again"
 
 
 def with_explorer(case, threads, is_symbolic):
@@ -95,6 +95,7 @@ def with_tvm(case, threads):
 FRAMEWORKS = {
     OURS: partial(with_explorer, is_symbolic=False),
     OURS_SYMBOLIC: partial(with_explorer, is_symbolic=True),
+    OURS_AGAIN: partial(with_explorer, is_symbolic=False),
     OURS_ALONE: lambda case, _: with_explorer(case, 1, is_symbolic=False),
     "numpy": with_numpy,
     "jax": with_jax,
@@ -103,4 +104,4 @@ FRAMEWORKS = {
     "inductor": partial(with_torch, is_compiled=True),
     "tvm": with_tvm,
 }
-PEERS = [name for name in FRAMEWORKS if name not in (OURS, OURS_SYMBOLIC, OURS_ALONE)]
+PEERS = [name for name in FRAMEWORKS if name not in (OURS, OURS_SYMBOLIC, OURS_ALONE, OURS_AGAIN)]

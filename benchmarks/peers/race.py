@@ -43,8 +43,8 @@ class Runner:
         self._process.shutdown()
 
 
-def race(case, runners, rounds):
-    """The seconds that a call took in each round, by framework. A wrong result stops the run."""
+def prepare(case, runners):
+    """Has each runner compile the case, and run it once. A wrong result stops the benchmark."""
     exact = case.exact()
     for runner in runners:
         result = runner.ask(_prepare, runner.framework, case, runner.threads)
@@ -52,6 +52,9 @@ def race(case, runners, rounds):
         if result.shape != exact.shape or result.dtype != "float32" or not error <= TOLERANCE:
             raise SystemExit(f"{runner.framework} gets {case} wrong: the error is {error:.1e}.")
 
+
+def race(runners, rounds):
+    """The seconds that a call took in each round, by framework."""
     times = {runner.framework: [] for runner in runners}
     for _ in range(rounds):
         for runner in runners:

@@ -1,18 +1,20 @@
 """From times to the tables and the plot of docs/performance.md.
 
 `times[threads][case][framework]` is the best time of a call, in seconds. "floor" is among them.
+`own_times` is alike, but has a list of times: one for each round of explorer against itself.
 """
 
 import platform
 import re
 from importlib.metadata import version
+from operator import truediv
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from threadpoolctl import threadpool_info
 
 from benchmarks.peers import floors
-from benchmarks.peers.frameworks import OURS, OURS_ALONE, OURS_SYMBOLIC, PEERS
+from benchmarks.peers.frameworks import OURS, OURS_AGAIN, OURS_ALONE, OURS_SYMBOLIC, PEERS
 from benchmarks.peers.measures import Row
 from benchmarks.peers.workloads import MAIN
 from explorer.codegen.host import host
@@ -35,10 +37,11 @@ _PICTURE = "![Speed over the best peer, for each workload and size](performance.
 LARGE = 8e-4  # seconds on one thread, from which work counts as large
 
 
-def write(times, rows):
+def write(times, own_times, rows):
     sections = {
         "machine": _machine(times),
-        "targets": targets([*_speed_rows(times), *rows]),
+        "targets": targets([*_speed_rows(times), *_own_rows(own_times), *rows]),
+        "noise": _noise(own_times),
         "workloads": "\n\n".join([_PICTURE, *(_workloads(*item) for item in times.items())]),
         "products": _products(times),
     }
@@ -115,14 +118,51 @@ def _speed_rows(times):
         for ours, kind in KINDS.items():
             ratios = {case: speed(best, ours, ["numpy"]) for case, best in _matmuls(cases).items()}
             yield _summary(f"Matmul over OpenBLAS, {kind}, {_on(threads)}", ratios, least=0.9)
-    for threads, cases in times.items():
-        ratios = {case: speed(best, OURS_SYMBOLIC, [OURS]) for case, best in _main(cases).items()}
-        yield _summary(f"Symbolic sizes over fixed ones, {_on(threads)}", ratios, least=0.9)
-    for threads in times.keys() - {1}:
-        large = [case for case, best in _main(times[1]).items() if best[OURS] >= LARGE]
-        ratios = {case: speed(times[threads][case], OURS, [OURS_ALONE]) for case in large}
+
+
+def _own_comparisons(own_times):
+    """Each has a name, a target unless it is a control, and two lists of times for each case."""
+
+    def pairs(threads, slower, faster):
+        return {case: (x[slower], x[faster]) for case, x in _main(own_times[threads]).items()}
+
+    for threads in own_times:
+        measure = f"Symbolic sizes over fixed ones, {_on(threads)}"
+        yield measure, 0.9, pairs(threads, OURS, OURS_SYMBOLIC)
+    large = [case for case, own in _main(own_times[1]).items() if min(own[OURS]) >= LARGE]
+    for threads in own_times.keys() - {1}:
         measure = f"{_on(threads)} over one, on work of {LARGE * 1000:g} ms or more"
-        yield _summary(measure, ratios, least=round(0.85 * threads, 1))
+        gains = pairs(threads, OURS_ALONE, OURS)
+        yield measure, round(0.85 * threads, 1), {case: gains[case] for case in large}
+    for threads in own_times:
+        measure = f"Control: the same code in two processes, {_on(threads)}"
+        yield measure, None, pairs(threads, OURS, OURS_AGAIN)
+
+
+def _by_best(pairs):
+    return {case: min(slower) / min(faster) for case, (slower, faster) in pairs.items()}
+
+
+def _by_median(pairs):
+    return {case: median(map(truediv, *pair)) for case, pair in pairs.items()}
+
+
+def _own_rows(own_times):
+    for measure, least, pairs in _own_comparisons(own_times):
+        if least:
+            yield _summary(measure, _by_best(pairs), least=least)
+
+
+def _noise(own_times):
+    def spread(ratios):
+        worst = min(ratios, key=ratios.get)
+        return f"{ratios[worst]:.2f}× ({worst}) to {max(ratios.values()):.2f}×"
+
+    rows = [
+        (measure, spread(_by_best(pairs)), spread(_by_median(pairs)))
+        for measure, _, pairs in _own_comparisons(own_times)
+    ]
+    return _table(("Over all cases", "Ratio of best times", "Median of the rounds' ratios"), rows)
 
 
 def _workloads(threads, cases):
