@@ -19,7 +19,12 @@ from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import hull, index_expr
 from explorer.schedule.dependence import carried
 from explorer.schedule.launches import launches, reduction_threads
-from explorer.schedule.ownership import sharing_threads, with_loop_axes, with_owner
+from explorer.schedule.ownership import (
+    sharing_threads,
+    with_loop_axes,
+    with_owner,
+    with_padded_rows,
+)
 from explorer.schedule.ranges import mentions
 from explorer.schedule.tree import Indices, Layout, Tree, rewritten
 from explorer.symbolic import Dim, maximum, substitute
@@ -86,7 +91,10 @@ def _shrunk(tree: Tree, alloc: Alloc, sharing: list[For]) -> Layout | None:
                 del kept[d]
             elif size is not None and not (low == 0 and ranges.proves(size - whole)):
                 kept[d] = low, maximum(size, 0)
-    new = replace(old, shape=tuple(size for _, size in kept.values()) or (1,))
+    shape = tuple(size for _, size in kept.values()) or (1,)
+    if len(shape) > 1 and not launches(tree):  # on a GPU, only shared memory is padded
+        shape = with_padded_rows(tree, old, shape)
+    new = replace(old, shape=shape)
 
     def within_tile(user: Statement, indices: Indices) -> Indices:
         def shifted(index: Expr, offset: Dim) -> Expr:

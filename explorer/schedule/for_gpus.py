@@ -56,7 +56,7 @@ class GpuPrimitives(Recorder):
     def storage_align(
         self, block: BlockHandle | str, buffer_index: int, axis: int, factor: int, offset: int
     ) -> None:
-        """Pads the rows of a shared cache, to `offset` elements past a multiple of `factor`."""
+        """Pads the rows of a cache, to `offset` elements past a multiple of `factor`."""
         function, node = self._block(block)
         are_numbers = type(factor) is int and type(offset) is int and 0 <= offset < factor <= 1024
         if (buffer_index, axis) != (0, -2) or not are_numbers:

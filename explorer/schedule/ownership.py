@@ -14,7 +14,7 @@ from explorer.ir.arithmetic import binary
 from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
-from explorer.ir.scalar import Expr, Load
+from explorer.ir.scalar import Buffer, Expr, Load
 from explorer.ir.threads import THREAD_TAGS
 from explorer.schedule.accesses import Access, index_expr, written_dim
 from explorer.schedule.launches import bound_loops, is_common, thread_loops
@@ -117,11 +117,7 @@ def _with_indices(tree: Tree, alloc: Alloc, d: int, found: dict[Access, Dim], wh
 def _shared(tree: Tree, alloc: Alloc, apart: list[For]) -> Tree:
     """The buffer in shared memory, with a copy for each iteration of the loops `apart`."""
     old = alloc.buffer
-    shape = (*map(extent_of, apart), *old.shape)
-    for block in filter(None, map(tree.block_of, tree.writers[old])):
-        if ALIGNMENT in block.attrs and shape:
-            factor, offset = block.attrs[ALIGNMENT]
-            shape = (*shape[:-1], shape[-1] + (offset - shape[-1]) % factor)
+    shape = with_padded_rows(tree, old, (*map(extent_of, apart), *old.shape))
     if (shape, "shared") == (old.shape, old.scope):
         return tree
     new = replace(old, shape=shape, scope="shared")
@@ -137,6 +133,15 @@ def _shared(tree: Tree, alloc: Alloc, apart: list[For]) -> Tree:
             user = replace(user, buffer=new, indices=(*copy, *user.indices))
         tree = tree.edit({user: [user]})
     return tree.edit({alloc: [replace(alloc, buffer=new)]})
+
+
+def with_padded_rows(tree: Tree, buffer: Buffer, shape: tuple[Dim, ...]) -> tuple[Dim, ...]:
+    """`shape`, with rows as long as `storage_align` has asked for in the buffer's writers."""
+    for block in filter(None, map(tree.block_of, tree.writers[buffer])):
+        if ALIGNMENT in block.attrs and shape:
+            factor, offset = block.attrs[ALIGNMENT]
+            shape = (*shape[:-1], (shape[-1] - offset + factor - 1) // factor * factor + offset)
+    return shape
 
 
 def with_loop_axes(tree: Tree, block: Block) -> Block:

@@ -28,6 +28,10 @@ SHORT_ROWS = Reason(
     "short rows",
     "Rows of up to {length} elements do better {rows} at a time, so that case gets its own loops.",
 )
+PADDED_ROWS = Reason(
+    "padded rows",
+    "Its rows are padded to a multiple of {lanes} elements, so no vector spans two cache lines.",
+)
 WITH_TOTAL = Reason(
     "with its total",
     "It has one number for each row, so it follows `{total}` at once, with no loop of its own.",
@@ -82,12 +86,22 @@ def _by_rows(
         stage = stage_of(sch, block)
         if row and stage.block.id in depths and not refusal(sch.compute_at, block, row):
             yield Decision("moved", stage.block, AT_ROW(rows=rows, last=stages[-1].name), rows)
+            if together > 1 and len(stage.buffer.shape) == depths[stage.block.id] + 1:
+                yield from _pad_rows(sch, block, target)
         if stage.reduced:
             yield from tile_reduction(sch, block, target)
         elif not depths:
             yield _tile_pointwise(sch, block)
     if row and together > 1:
         yield from _finish_each_total(sch, blocks, row)
+
+
+def _pad_rows(sch: Schedule, block: BlockHandle, target: Target) -> Iterator[Decision]:
+    stage = stage_of(sch, block)
+    length, lanes = stage.buffer.shape[-1], target.lanes(stage.buffer.dtype)
+    if not isinstance(length, int) or (length > lanes and length % lanes):
+        sch.storage_align(block, 0, axis=-2, factor=lanes, offset=0)
+        yield Decision("padded", stage.block, PADDED_ROWS(lanes=lanes))
 
 
 def _finish_each_total(
