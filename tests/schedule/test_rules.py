@@ -167,7 +167,7 @@ def test_no_full_size_intermediate_is_left():
     module, _ = schedule(fused(program(body, a=(600, 512), b=(512, 512), c=(512,))))
     assert scratch(module) == [(6, 16), (8, 512, 16)]
     module, _ = schedule(fused(program("y = R.nn.softmax(a)", a=("m", 100))))
-    assert scratch(module) == [(1,), (4, 100), (4,), (4,)]
+    assert scratch(module) == [(1,), (4, 104), (4,), (4,)]
 
 
 def test_inlining_weighs_recomputation():

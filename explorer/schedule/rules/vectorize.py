@@ -49,6 +49,7 @@ WIDEST = 8  # registers; a longer loop is cut into pieces
 MOST_ACROSS = 48  # lanes in different rows; each needs an instruction of its own
 MOST_CHOICES = 16  # each needs masks, and code for both of its sides
 TOTALS = 4  # registers of partial totals; they hide the delay of each addition
+FEWEST_IN_LANES = 4  # elements in a total; fewer are added sooner than lanes are folded
 PIECE = 2  # registers in each piece
 SLOW_PIECE = 4  # the same, for a function like exp, whose every step waits for the one before
 LONG_STREAM, LINES_AHEAD = 2**18, 128  # elements; fewer are likely to be in a near cache
@@ -91,7 +92,7 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             yield _with_totals(sch, loops[-1], subject, lanes)
             continue
         if 1 < size <= lanes and symbols_of(node.extent):
-            reason = refusal(_in_pieces, sch, loops[-1], 1 << (int(size) - 1).bit_length())
+            reason = refusal(_in_pieces, sch, loops[-1], _power_of_two_from(size))
             why = WHOLE(loop=node.var.name, size=size, lanes=lanes)
         elif MOST_ACROSS < size <= WIDEST * lanes and _goes_across(sch.tree, node):
             reason = refusal(_in_pieces, sch, loops[-1], lanes)
@@ -112,6 +113,10 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
         if len(loops) == len(sch.tree.blocks) == 1 and size >= LONG_STREAM and _calls(inside):
             sch.prefetch(block, LINES_AHEAD, unit="line")
             yield Decision("prefetched", subject, AHEAD(lines=LINES_AHEAD))
+
+
+def _power_of_two_from(size: float) -> int:
+    return 1 << (int(size) - 1).bit_length()
 
 
 def _is_vectorized(loop: For) -> bool:
@@ -140,9 +145,11 @@ def _calls(statements: list[Statement]) -> bool:
 
 def _with_totals(sch: Schedule, loop: LoopHandle, block: Block, lanes: int) -> Decision:
     node = sch.get(loop)
-    if (size := size_of(node)) < lanes:
+    if (size := size_of(node)) < min(lanes, FEWEST_IN_LANES):
         return Decision("kept", block, SHORT(size=size))
     count = TOTALS * lanes if size >= 2 * TOTALS * lanes else lanes
+    if size < lanes:
+        count = _power_of_two_from(size)
     if reason := refusal(sch.vectorize_reduction, loop, count):
         return Decision("kept", block, REFUSED(reason=reason))
     return Decision(
