@@ -207,3 +207,32 @@ def test_a_weight_is_packed_from_behind_a_transposition():
 def test_a_kernel_that_is_also_given_a_variable_keeps_its_layout():
     scheduled, outcome = layers("y = R.matmul(R.matmul(x, w), z)", w=(48, 48))
     assert outcome.after is outcome.before and len(scheduled.kernels) == 1
+
+
+@pytest.mark.parametrize("read", ["B[vk, vj]", "B[vk, T.min(vj, q - 1)]", "B[vk, 64 // q]"])
+def test_packing_reads_nothing_for_a_product_with_no_rows(read):
+    module = ex.parse(f"""
+@T.prim_func
+def main(
+    A: T.Buffer(("m", 8), "float32"), B: T.Buffer((8, "q"), "float32"),
+    C: T.Buffer(("m", 64), "float32"),
+):
+    for i, j, k in T.grid(m, 64, 8):
+        with T.sblock("C"):
+            vi, vj, vk = T.axis.remap("SSR", [i, j, k])
+            with T.init():
+                C[vi, vj] = T.float32(0)
+            C[vi, vj] = C[vi, vj] + A[vi, vk] * {read}
+""")
+    sch = ex.Schedule(module)
+    _, j, k = sch.get_loops("C")
+    sch.cache_read("C", "B", "local", pack=[j, k])
+    rng = random.Random(0)
+    for run in (ex.compile(module)["main"], ex.compile(sch.mod, passes=[])["main"]):
+        too_narrow = whole_numbers(rng, (8, 0))
+        run(whole_numbers(rng, (0, 8)), too_narrow, whole_numbers(rng, (0, 64)))
+        a, b, c = (whole_numbers(rng, shape) for shape in ((3, 8), (8, 64), (3, 64)))
+        with pytest.raises(ex.RunError):
+            run(a, too_narrow, c)
+        run(a, b, c)
+        np.testing.assert_array_equal(c, a @ (b[:, [1] * 64] if "//" in read else b))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
-from explorer.ir.arithmetic import as_expr, literal
+from explorer.ir.arithmetic import as_expr, binary, literal
 from explorer.ir.empty_reductions import conjunction, conjuncts
 from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import (
@@ -19,6 +19,7 @@ from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
 from explorer.ir.scalar import LOGICAL, Binary, Buffer, Expr, Literal, Load, Select
 from explorer.schedule.accesses import written_dim
 from explorer.schedule.primitives.placement import hoist_alloc
+from explorer.schedule.ranges import Ranges
 from explorer.schedule.requirements import (
     consumers,
     require_reads_within,
@@ -29,7 +30,7 @@ from explorer.schedule.requirements import (
 )
 from explorer.schedule.stages import Stage, extent_of
 from explorer.schedule.tree import Layout, Tree, nest, new_loop, rewritten
-from explorer.symbolic import Symbol
+from explorer.symbolic import Dim, Symbol
 
 SCOPES = ("global", "shared", "local")
 
@@ -124,8 +125,31 @@ def _in_terms_of(tree: Tree, block: Block, read: Expr, pack: Sequence[For]) -> E
         if loop.var in symbols_of(value, *guards) - listed:
             message = f"The read also moves with the loop `{loop.var}`."
             raise ScheduleError(message, block.span, hint="List that loop in `pack` too.")
+    # The copy is made even if a loop that it leaves out is empty, and nothing would have been read.
+    idle = [x for x in around if x.var not in listed and not symbols_of(x.extent) & loops]
+    doubtful = [x for x in idle if not (isinstance(x.extent, Literal) and x.extent.value > 0)]
+    if doubtful and not _is_in_bounds(tree, block, read, pack):
+        guards += (binary(">", loop.extent, 0) for loop in doubtful)
     inside = conjunction(guards)
     return value if inside is None else Select(inside, value, literal(0, value.dtype))
+
+
+def _is_in_bounds(tree: Tree, block: Block, read: Expr, pack: Sequence[For]) -> bool:
+    """Whether `read` is, wherever the packed loops run."""
+
+    def is_within(index: Dim | None, size: Dim, ranges: Ranges) -> bool:
+        # A padded tile is clamped to `size - 1`, but its loop is empty if that is negative.
+        if any(extent is not None and ranges.proves(size - extent) for extent in extents):
+            ranges = ranges.with_facts([size - 1])
+        return index is not None and ranges.proves(index) and ranges.proves(size - 1 - index)
+
+    extents = [written_dim(loop.extent) for loop in pack]
+    (load,) = loads_in(read)
+    return all(
+        is_within(index, size, access.place.ranges)
+        for access in tree.accesses([Stage.of(block).store], load.buffer)
+        for index, size in zip(access.indices, load.buffer.shape, strict=True)
+    )
 
 
 def cache_write(tree: Tree, block: Block, which: int | str, scope: str) -> tuple[Tree, Block]:
