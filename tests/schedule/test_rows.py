@@ -9,7 +9,7 @@ import explorer as ex
 from explorer.passes import Tile, Vectorize
 from explorer.schedule import Target
 from tests.support.compare import assert_close
-from tests.support.programs import graph, tensor
+from tests.support.programs import floats, graph, tensor
 from tests.support.sweeps import seeds
 
 TARGETS = [Target("AVX2", 256, 16), Target("AVX-512", 512, 32), Target("NEON", 128, 32)]
@@ -66,3 +66,27 @@ def test_random_row_programs(seed):
         shapes = ([sizes.get(dim, dim) for dim in shape] for shape in (dims, other))
         args = [numbers.integers(-3, 4, shape).astype(dtype) for shape in shapes]
         assert_close(trace[-1].run(*args), ex.interpret(module, *args))
+
+
+@pytest.mark.parametrize(("length", "padded"), [(5, 5), (16, 16), (19, 24), (333, 336)])
+def test_rows_of_scratch_are_padded_to_whole_vectors(length, padded):
+    module = graph(f"a: {tensor('n', length)}", "return R.nn.softmax(a)")
+    tiled = Tile(TARGETS[0]).run(ex.passes.LegalizeOps()(module))
+    assert f"exp = T.alloc_buffer((4, {padded})" in tiled.after.script()
+    assert any(remark.cause == "padded rows" for remark in tiled.remarks) == (padded > length)
+    a = floats(9, length)
+    assert_close(ex.compile(tiled.after)(a), ex.interpret(module, a))
+
+
+def test_a_schedule_can_pad_the_rows_of_a_cache_whose_length_is_not_known():
+    module = graph(f"a: {tensor('n', 'd')}", "return R.exp(a)")
+    sch = ex.Schedule(ex.passes.LegalizeOps()(module))
+    (block,) = sch.get_blocks()
+    rows, _ = sch.split(sch.get_loops(block)[0], [None, 3], tail="shorten")
+    copy = sch.cache_read(block, 0, "local")
+    sch.compute_at(copy, rows)
+    sch.storage_align(copy, 0, -2, 8, 1)
+    assert "(3, (d + 6) // 8 * 8 + 1)" in sch.mod.script()
+    for length in (0, 1, 2, 9, 10):
+        a = floats(7, length)
+        assert_close(ex.compile(sch.mod, passes=[])(a), np.exp(a))
