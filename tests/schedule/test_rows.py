@@ -73,7 +73,7 @@ def test_rows_of_scratch_are_padded_to_whole_vectors(length, padded):
     module = graph(f"a: {tensor('n', length)}", "return R.nn.softmax(a)")
     tiled = Tile(TARGETS[0]).run(ex.passes.LegalizeOps()(module))
     assert f"exp = T.alloc_buffer((4, {padded})" in tiled.after.script()
-    assert any(remark.cause == "padded rows" for remark in tiled.remarks) == (padded > length)
+    assert any(remark.cause == "whole vectors" for remark in tiled.remarks) == (padded > length)
     a = floats(9, length)
     assert_close(ex.compile(tiled.after)(a), ex.interpret(module, a))
 

@@ -29,8 +29,8 @@ SHORT_ROWS = Reason(
     "Rows of up to {length} elements do better {rows} at a time, so that case gets its own loops.",
 )
 PADDED_ROWS = Reason(
-    "padded rows",
-    "Its rows are padded to a multiple of {lanes} elements, so no vector spans two cache lines.",
+    "whole vectors",
+    "Its rows are padded to a multiple of {lanes} elements, so that all are aligned alike.",
 )
 WITH_TOTAL = Reason(
     "with its total",
@@ -93,7 +93,7 @@ def _by_rows(
         elif not depths:
             yield _tile_pointwise(sch, block)
     if row and together > 1:
-        yield from _finish_each_total(sch, blocks, row)
+        yield from _finish_each_total(sch, dict(zip(blocks, stages, strict=True)), row)
 
 
 def _pad_rows(sch: Schedule, block: BlockHandle, target: Target) -> Iterator[Decision]:
@@ -105,7 +105,7 @@ def _pad_rows(sch: Schedule, block: BlockHandle, target: Target) -> Iterator[Dec
 
 
 def _finish_each_total(
-    sch: Schedule, blocks: list[BlockHandle], group: LoopHandle
+    sch: Schedule, stages: dict[BlockHandle, Stage], group: LoopHandle
 ) -> Iterator[Decision]:
     """A stage with one number for each row joins the loop over rows of the stage before it.
 
@@ -116,11 +116,11 @@ def _finish_each_total(
         loops = sch.get_loops(block)
         return loops[loops.index(group) + 1 :] if group in loops else []
 
-    for before, block in pairwise(blocks):
+    for before, block in pairwise(stages):
         theirs, own = loops_in_group(before), loops_in_group(block)
         is_per_row = all(size_of(sch.get(loop)) == 1 for loop in own[1:])
         if theirs and own and is_per_row and not refusal(sch.merge, theirs[0], own[0]):
-            yield Decision("moved", sch.get(block), WITH_TOTAL(total=sch.get(before).name))
+            yield Decision("moved", stages[block].block, WITH_TOTAL(total=stages[before].name))
 
 
 def _reads_rows(tree: Tree, stage: Stage, last: Stage) -> bool:
