@@ -95,8 +95,10 @@ def time_workloads(names, threads, chosen):
             for framework, samples in race(ours + rivals, chosen.rounds).items():
                 best[framework] = min(best.get(framework, math.inf), *samples)
             if own_rivals:
-                for framework, samples in race(ours + own_rivals, chosen.own_rounds).items():
-                    own.setdefault(framework, []).extend(samples)
+                times = race(ours + own_rivals, chosen.own_rounds)
+                shared = min(map(len, times.values()))  # a slow one sits out the last rounds
+                for framework, samples in times.items():
+                    own.setdefault(framework, []).extend(samples[:shared])
             show(case, threads, best, own)
     return bests, owns
 
