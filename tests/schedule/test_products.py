@@ -209,7 +209,15 @@ def test_a_kernel_that_is_also_given_a_variable_keeps_its_layout():
     assert outcome.after is outcome.before and len(scheduled.kernels) == 1
 
 
-@pytest.mark.parametrize("read", ["B[vk, vj]", "B[vk, T.min(vj, q - 1)]", "B[vk, 64 // q]"])
+@pytest.mark.parametrize(
+    "read",
+    [
+        "B[vk, vj]",
+        "B[vk, T.min(vj, q - 1)]",
+        "B[vk, vj % q]",
+        "T.if_then_else(vj < 4096 // q, B[vk, vj], T.float32(0))",
+    ],
+)
 def test_packing_reads_nothing_for_a_product_with_no_rows(read):
     module = ex.parse(f"""
 @T.prim_func
@@ -235,4 +243,4 @@ def main(
         with pytest.raises(ex.RunError):
             run(a, too_narrow, c)
         run(a, b, c)
-        np.testing.assert_array_equal(c, a @ (b[:, [1] * 64] if "//" in read else b))
+        np.testing.assert_array_equal(c, a @ b)

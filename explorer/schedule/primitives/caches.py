@@ -12,6 +12,7 @@ from explorer.ir.loop_walk import (
     loads_in,
     operands_of,
     rebuild,
+    subexpressions,
     substitute_expr,
     symbols_of,
 )
@@ -128,14 +129,21 @@ def _in_terms_of(tree: Tree, block: Block, read: Expr, pack: Sequence[For]) -> E
     # The copy is made even if a loop that it leaves out is empty, and nothing would have been read.
     idle = [x for x in around if x.var not in listed and not symbols_of(x.extent) & loops]
     doubtful = [x for x in idle if not (isinstance(x.extent, Literal) and x.extent.value > 0)]
-    if doubtful and not _is_in_bounds(tree, block, read, pack):
+    if doubtful and (_may_divide_by_zero(value) or not _is_in_bounds(tree, block, read, pack)):
         guards += (binary(">", loop.extent, 0) for loop in doubtful)
     inside = conjunction(guards)
     return value if inside is None else Select(inside, value, literal(0, value.dtype))
 
 
+def _may_divide_by_zero(read: Expr) -> bool:
+    parts = (part for part in subexpressions(read) if isinstance(part, Binary))
+    divisors = (part.right for part in parts if part.op in ("/", "//", "%", "truncmod"))
+    return not all(isinstance(divisor, Literal) and divisor.value for divisor in divisors)
+
+
 def _is_in_bounds(tree: Tree, block: Block, read: Expr, pack: Sequence[For]) -> bool:
-    """Whether `read` is, wherever the packed loops run."""
+    """Whether `read` stays inside its buffer in every iteration of the packed loops."""
+    extents = [written_dim(loop.extent) for loop in pack]
 
     def is_within(index: Dim | None, size: Dim, ranges: Ranges) -> bool:
         # A padded tile is clamped to `size - 1`, but its loop is empty if that is negative.
@@ -143,7 +151,6 @@ def _is_in_bounds(tree: Tree, block: Block, read: Expr, pack: Sequence[For]) -> 
             ranges = ranges.with_facts([size - 1])
         return index is not None and ranges.proves(index) and ranges.proves(size - 1 - index)
 
-    extents = [written_dim(loop.extent) for loop in pack]
     (load,) = loads_in(read)
     return all(
         is_within(index, size, access.place.ranges)
