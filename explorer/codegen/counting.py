@@ -77,7 +77,7 @@ def spend(e: Emitter, fuel: Value) -> None:
 
 @contextmanager
 def counting(e: Emitter, name: str, first: Value, end: Value, step: int = 1) -> Iterator[Value]:
-    """A bare loop from `first`, which is below `end`."""
+    """A bare loop. `first` must be below `end`, or it would never stop."""
     code = e.code
     before, top, after = (code.fresh(f"{part}.{name}") for part in ("before", "for", "end"))
     preheader = code.gap()

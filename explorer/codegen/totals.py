@@ -74,7 +74,7 @@ class _Totals:
             self.iteration(constant(0))
 
     def _add_any_number(self, loop: For, first: Value, count: Value, end: Value) -> None:
-        """Only the last register has a mask, which is then the same for all rows of one length."""
+        """`first` starts a register. Only the last has a mask, the same for rows of one length."""
         e, width = self.e, constant(self.count)
         whole, odd = binary(e, "//", count, width), binary(e, "%", end, width)
         self._each(
@@ -170,13 +170,15 @@ class _Extremes(_Totals):
         element = e.code.spread(evaluate(e, self.element), before.lanes)
         if e.mask:
             element = pick(e.code, e.mask, element, self._neutral())
+        # One comparison tests both its operands for NaN.
         is_nan = any_lane(e, instruction(e.code, "fcmp uno", *self._halves(element)))
         e.code.write(f"store {instruction(e.code, 'or', self._has_nan(), is_nan)}, {self.flag}")
-        return self._combined(element, before)
+        return self._combined(element, before)  # drops an element that is NaN
 
     def _result(self, start: Value, total: Value) -> Value:
         nan = constant(math.nan, self.dtype)
-        return pick(self.e.code, self._has_nan(), nan, self._combined(total, start))
+        extreme = self._combined(total, start)  # keeps a start that is NaN
+        return pick(self.e.code, self._has_nan(), nan, extreme)
 
     def _combined(self, a: Value, b: Value) -> Value:
         """If either is NaN, this is `b`."""

@@ -23,8 +23,8 @@ from explorer.schedule.ownership import (
     sharing_threads,
     with_loop_axes,
     with_owner,
-    with_padded_rows,
 )
+from explorer.schedule.primitives.alignment import with_padded_rows
 from explorer.schedule.ranges import mentions
 from explorer.schedule.tree import Indices, Layout, Tree, rewritten
 from explorer.symbolic import Dim, maximum, substitute

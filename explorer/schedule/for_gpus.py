@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from explorer.diagnostics import ScheduleError
 from explorer.ir.loops import For
-from explorer.schedule.ownership import ALIGNMENT
 from explorer.schedule.primitives import einsum, scratch, threads
 from explorer.schedule.recorder import Recorder, recorded
 from explorer.schedule.trace import BlockHandle, LoopHandle
@@ -51,19 +50,6 @@ class GpuPrimitives(Recorder):
         tree, loop = einsum.flatten_reduction(self._tree(function), node)
         self._update(function, tree)
         return self._loop_handles(function, [loop])[0]
-
-    @recorded
-    def storage_align(
-        self, block: BlockHandle | str, buffer_index: int, axis: int, factor: int, offset: int
-    ) -> None:
-        """Pads the rows of a cache, to `offset` elements past a multiple of `factor`."""
-        function, node = self._block(block)
-        are_numbers = type(factor) is int and type(offset) is int and 0 <= offset < factor <= 1024
-        if (buffer_index, axis) != (0, -2) or not are_numbers:
-            message = "It takes buffer_index=0, axis=-2, and 0 <= offset < factor <= 1024."
-            raise ScheduleError(message, node.span)
-        marked = replace(node, attrs={**node.attrs, ALIGNMENT: (factor, offset)})
-        self._update(function, self._tree(function).edit({node: [marked]}))
 
     @recorded
     def contract(self, block: BlockHandle | str) -> None:

@@ -14,17 +14,16 @@ from explorer.ir.arithmetic import binary
 from explorer.ir.identity import NodeId
 from explorer.ir.loop_walk import all_statements, expressions_in, rebuild, symbols_of
 from explorer.ir.loops import Alloc, Axis, Block, For, Statement, Store
-from explorer.ir.scalar import Buffer, Expr, Load
+from explorer.ir.scalar import Expr, Load
 from explorer.ir.threads import THREAD_TAGS
 from explorer.schedule.accesses import Access, index_expr, written_dim
 from explorer.schedule.launches import bound_loops, is_common, thread_loops
+from explorer.schedule.primitives.alignment import with_padded_rows
 from explorer.schedule.ranges import mentions
 from explorer.schedule.stages import extent_of
 from explorer.schedule.tree import Indices, Layout, Tree, rewritten
 from explorer.symbolic import Dim, Symbol, terms_of
 from explorer.symbolic.dim import from_terms
-
-ALIGNMENT = "storage_align"
 
 
 def sharing_threads(tree: Tree, alloc: Alloc) -> list[For]:
@@ -133,15 +132,6 @@ def _shared(tree: Tree, alloc: Alloc, apart: list[For]) -> Tree:
             user = replace(user, buffer=new, indices=(*copy, *user.indices))
         tree = tree.edit({user: [user]})
     return tree.edit({alloc: [replace(alloc, buffer=new)]})
-
-
-def with_padded_rows(tree: Tree, buffer: Buffer, shape: tuple[Dim, ...]) -> tuple[Dim, ...]:
-    """`shape`, with rows as long as `storage_align` has asked for in the buffer's writers."""
-    for block in filter(None, map(tree.block_of, tree.writers[buffer])):
-        if ALIGNMENT in block.attrs and shape:
-            factor, offset = block.attrs[ALIGNMENT]
-            shape = (*shape[:-1], (shape[-1] - offset + factor - 1) // factor * factor + offset)
-    return shape
 
 
 def with_loop_axes(tree: Tree, block: Block) -> Block:

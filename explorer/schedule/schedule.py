@@ -10,6 +10,7 @@ from explorer.ir.loop_walk import all_statements, buffers_read
 from explorer.ir.loops import Block, LoopKind, Statement, Store
 from explorer.schedule.for_gpus import GpuPrimitives
 from explorer.schedule.primitives import (
+    alignment,
     caches,
     cases,
     flatten,
@@ -294,6 +295,15 @@ class Schedule(GpuPrimitives):
         function, node = self._block(block)
         tree = caches.set_scope(self._tree(function), node, buffer_index, storage_scope)
         self._update(function, tree)
+
+    @recorded
+    def storage_align(
+        self, block: BlockHandle | str, buffer_index: int, axis: int, factor: int, offset: int
+    ) -> None:
+        """Pads the rows of a cache, to `offset` elements past a multiple of `factor`."""
+        function, node = self._block(block)
+        asked = buffer_index, axis, factor, offset
+        self._update(function, alignment.storage_align(self._tree(function), node, *asked))
 
     @recorded
     def permute_buffer(self, block: BlockHandle | str, order: Sequence[int]) -> None:

@@ -1,6 +1,7 @@
 """The rules for everything but products, on random programs at random sizes."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -90,3 +91,18 @@ def test_a_schedule_can_pad_the_rows_of_a_cache_whose_length_is_not_known():
     for length in (0, 1, 2, 9, 10):
         a = floats(7, length)
         assert_close(ex.compile(sch.mod, passes=[])(a), np.exp(a))
+
+
+@pytest.mark.parametrize("mark", ["4", '"x"', "[0, 0]", "[-8, 0]", "[[0, 0, 8, 1]]", "[8, 0]"])
+def test_an_alignment_typed_by_hand_counts_only_if_it_makes_sense(mark):
+    text = ex.passes.LegalizeOps()(graph(f"a: {tensor(8, 19)}", "return R.nn.softmax(a)")).script()
+    marked = re.sub(
+        r"( +)exp\[", rf'\1T.sblock_attr({{"storage_align": {mark}}})\n\g<0>', text, count=1
+    )
+    sch = ex.Schedule(ex.parse(marked))
+    rows, _ = sch.split(sch.get_loops("softmax")[0], [None, 4])
+    for name in ("share", "total", "exp"):
+        sch.compute_at(name, rows)
+    assert f"exp = T.alloc_buffer((4, {24 if mark == '[8, 0]' else 19})" in sch.mod.script()
+    a = floats(8, 19)
+    assert_close(ex.compile(sch.mod, passes=[])(a), ex.interpret(ex.parse(text), a))

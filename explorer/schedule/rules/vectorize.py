@@ -32,7 +32,7 @@ IN_PIECES = Reason(
 )
 IN_LANES = Reason(
     "partial totals",
-    "A total is one long chain, so `{loop}` keeps {count} partial totals, one in each lane.",
+    "Each step of a total waits for the last, so `{loop}` keeps {count} partial totals, one in each lane.",
 )
 AHEAD = Reason(
     "long formula",
@@ -49,7 +49,7 @@ WIDEST = 8  # registers; a longer loop is cut into pieces
 MOST_ACROSS = 48  # lanes in different rows; each needs an instruction of its own
 MOST_CHOICES = 16  # each needs masks, and code for both of its sides
 TOTALS = 4  # registers of partial totals; they hide the delay of each addition
-FEWEST_IN_LANES = 4  # elements in a total; fewer are added sooner than lanes are folded
+FEWEST_IN_LANES = 8  # elements in a total; fewer gain little, and keep their written order
 PIECE = 2  # registers in each piece
 SLOW_PIECE = 4  # the same, for a function like exp, whose every step waits for the one before
 LONG_STREAM, LINES_AHEAD = 2**18, 128  # elements; fewer are likely to be in a near cache
