@@ -32,7 +32,7 @@ IN_PIECES = Reason(
 )
 IN_LANES = Reason(
     "partial totals",
-    "Each step of a total waits for the last, so `{loop}` keeps {count} partial totals, one in each lane.",
+    "Each step waits for the last, so `{loop}` keeps {count} partial totals, one in each lane.",
 )
 AHEAD = Reason(
     "long formula",
