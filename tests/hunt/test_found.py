@@ -123,3 +123,22 @@ def test_a_narrowing_cast_in_an_index_wraps():
     b = np.zeros(4, "int64")
     ex.compile(ex.parse(kernel_text("A:int64[m] B:int64[n]", body)))(np.arange(1, 200), b)
     assert b.tolist() == [1] * 4  # 148 is -108 in eight bits
+
+
+@pytest.mark.parametrize("name", ["HoistInnerFunctions", "LambdaLift"])
+@pytest.mark.parametrize("ending", ["return f", "g = f\n    return g(x)", "return (f, x)"])
+def test_a_hoisted_function_has_sizes_of_its_own(name, ending):
+    module = ex.parse(f"""
+@R.function
+def main(x: R.Tensor(("n", 2), "float32")):
+    @R.function
+    def f(a: R.Tensor((n, 2), "float32")):
+        return R.reshape(a, (2, n))
+    {ending}
+""")
+    after = getattr(ex.passes, name)()(module)
+    ex.assert_structural_equal(ex.parse(after.script()), after)
+    x = np.arange(6, dtype="float32").reshape(3, 2)
+    result = ex.interpret(after, x)
+    f = result[0] if isinstance(result, tuple) else result
+    np.testing.assert_array_equal(f(x) if callable(f) else f, x.reshape(2, 3))

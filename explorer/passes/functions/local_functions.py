@@ -8,7 +8,8 @@ from explorer.analysis.captures import undefined_names
 from explorer.ir.graph import Binding, Body, Function, Var
 from explorer.ir.identity import NodeId
 from explorer.ir.module import Module
-from explorer.ir.walk import Name, bodies_of
+from explorer.ir.walk import Name, Substitution, bodies_of, definable_symbols
+from explorer.symbolic import Symbol
 
 
 def local_functions(
@@ -41,6 +42,13 @@ def closed_functions(function: Function) -> dict[Var, Binding]:
         if all(name in closed for name in captures_of(binding)):
             closed[binding.var] = binding
     return closed
+
+
+def own_sizes(local: Function) -> Substitution:
+    """New symbols for those of its parameters, since no two global functions share one."""
+    shared = definable_symbols(param.type for param in local.params)
+    sizes = (size for size in shared if not isinstance(size, Var))
+    return Substitution(symbols={x: Symbol(x.name, x.dtype, signed=x.signed) for x in sizes})
 
 
 def global_names(module: Module) -> dict[NodeId, str]:
