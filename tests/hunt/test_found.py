@@ -142,3 +142,25 @@ def main(x: R.Tensor(("n", 2), "float32")):
     result = ex.interpret(after, x)
     f = result[0] if isinstance(result, tuple) else result
     np.testing.assert_array_equal(f(x) if callable(f) else f, x.reshape(2, 3))
+
+
+def test_verify_lets_integers_cancel_in_a_transposed_convolution():
+    program = """
+@R.function
+def main(a: R.Tensor((4, 24, 40), "int64"), w: R.Tensor((24, 8, 5), "int64")):
+    return R.nn.conv1d_transpose(a, w, out_dtype="float64")
+"""
+    numbers = np.random.default_rng(0)
+    a, w = (numbers.integers(-(2**63), 2**63, shape) for shape in ((4, 24, 40), (24, 8, 5)))
+    report = ex.explore(program, [ex.passes.LegalizeOps()]).verify(a, w)
+    assert report.ok, str(report)
+
+
+@pytest.mark.parametrize(
+    "call", ["R.tril(x)", "R.triu(x)", 'R.gather_nd(x, R.const([[2], [0]], "int64"))']
+)
+def test_verify_holds_every_operator_that_moves_data_to_the_last_bit(call):
+    program = '@R.function\ndef main(x: R.Tensor((3, 3), "float32")):\n    return {}'
+    right = ex.parse(program.format(call))
+    slightly_off = ex.parse(program.format(f'{call} * R.const(1.0000001, "float32")'))
+    assert not ex.explore(right, [lambda _: slightly_off]).verify().ok

@@ -8,10 +8,18 @@ import numpy as np
 
 from explorer.ops import TensorOperator
 
+_KIN = {
+    "convolution_transposed": "convolution",
+    "diagonals": "create",
+    "gather_nd": "gather",
+    "pooling_adaptive": "pooling",
+}
+
 
 def family_of(op: TensorOperator) -> str:
-    """The file of `ops/` that defines it, such as "convolution"."""
-    return type(op).__module__.rpartition(".")[2]
+    """The file of `ops/` that defines it or its kin, such as "convolution"."""
+    file = type(op).__module__.rpartition(".")[2]
+    return _KIN.get(file, file)
 
 
 def terms_of(op: TensorOperator, args: Sequence[Any], size: int, passes_once: bool = False) -> int:
