@@ -20,7 +20,7 @@ FLAVOURS = ("whole", "ordinary", "positive")  # TVM's code does not follow IEEE 
 # What docs/differences.md lists, what TVM leaves undefined, and what only we have registered.
 _DIFFERS = re.compile(
     r"""call_tir_inplace | hunt\. | float16 | nan | inf\b | _shift | << | >> | (center|scale)=False
-    | R\.median\( [^\n]* axis=\[ [^\]]* ,  # over several axes
+    | R\.median\( [^\n]* axis=(\[ [^\]]* , | None,\ keepdims=True)  # over several axes
     | layer_norm\( [^\n]* axes=\[ [^\]]* ,  # they may be out of order
     | \[ [^\]\n]* T\.Cast\( .u?int(8|16)  # a cast in an index, which may wrap""",
     re.VERBOSE,
