@@ -19,11 +19,7 @@ from explorer.ir.scalar import Expr
 from explorer.schedule.accesses import hull, index_expr
 from explorer.schedule.dependence import carried
 from explorer.schedule.launches import launches, reduction_threads
-from explorer.schedule.ownership import (
-    sharing_threads,
-    with_loop_axes,
-    with_owner,
-)
+from explorer.schedule.ownership import sharing_threads, with_loop_axes, with_owner
 from explorer.schedule.primitives.alignment import with_padded_rows
 from explorer.schedule.ranges import mentions
 from explorer.schedule.tree import Indices, Layout, Tree, rewritten

@@ -65,6 +65,11 @@ def constants_of(sch: Schedule) -> list[Buffer]:
     return [x for at, x in enumerate(kernel.params) if at in positions and isinstance(x, Buffer)]
 
 
+def power_of_two_from(size: float) -> int:
+    """The smallest one that is not below `size`."""
+    return 1 << (int(size) - 1).bit_length()
+
+
 def stage_of(sch: Schedule, block: BlockHandle) -> Stage:
     return Stage.of(sch.get(block))
 

@@ -8,7 +8,7 @@ from explorer.ir.dtypes import bits
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Buffer, Load
 from explorer.schedule.accesses import written_dim
-from explorer.schedule.rules.base import Target, size_of
+from explorer.schedule.rules.base import Target, power_of_two_from, size_of
 from explorer.schedule.rules.contraction import Contraction, count, is_sliding, runs_along
 from explorer.symbolic import terms_of
 
@@ -96,7 +96,7 @@ def can_fold(shape: Contraction) -> bool:
 
 def folded_tile(shape: Contraction, target: Target) -> Plan:
     """If 4 columns are all there is, a vector of 16 lanes holds 4 steps of each."""
-    width = 1 << (int(count(shape.columns)) - 1).bit_length()
+    width = power_of_two_from(count(shape.columns))
     rows, turns = int(min(count(shape.tiled_rows), IN_FLIGHT)), target.lanes(shape.c.dtype) // width
     return Plan(shape, rows, width, cost=1, turns=turns, folded=True)
 

@@ -16,7 +16,7 @@ from explorer.schedule.accesses import Access, accesses_of
 from explorer.schedule.dependence import dependences
 from explorer.schedule.primitives.hints import ANNOTATION, update_in
 from explorer.schedule.ranges import mentions
-from explorer.schedule.rules.base import Decision, Target, refusal, size_of
+from explorer.schedule.rules.base import Decision, Target, power_of_two_from, refusal, size_of
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import LoopHandle
 from explorer.schedule.tree import Tree
@@ -92,7 +92,7 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
             yield _with_totals(sch, loops[-1], subject, lanes)
             continue
         if 1 < size <= lanes and symbols_of(node.extent):
-            reason = refusal(_in_pieces, sch, loops[-1], _power_of_two_from(size))
+            reason = refusal(_in_pieces, sch, loops[-1], power_of_two_from(size))
             why = WHOLE(loop=node.var.name, size=size, lanes=lanes)
         elif MOST_ACROSS < size <= WIDEST * lanes and _goes_across(sch.tree, node):
             reason = refusal(_in_pieces, sch, loops[-1], lanes)
@@ -113,10 +113,6 @@ def vectorize(sch: Schedule, target: Target) -> Iterator[Decision]:
         if len(loops) == len(sch.tree.blocks) == 1 and size >= LONG_STREAM and _calls(inside):
             sch.prefetch(block, LINES_AHEAD, unit="line")
             yield Decision("prefetched", subject, AHEAD(lines=LINES_AHEAD))
-
-
-def _power_of_two_from(size: float) -> int:
-    return 1 << (int(size) - 1).bit_length()
 
 
 def _is_vectorized(loop: For) -> bool:
@@ -149,7 +145,7 @@ def _with_totals(sch: Schedule, loop: LoopHandle, block: Block, lanes: int) -> D
         return Decision("kept", block, SHORT(size=size))
     count = TOTALS * lanes if size >= 2 * TOTALS * lanes else lanes
     if size < lanes:
-        count = _power_of_two_from(size)
+        count = power_of_two_from(size)
     if reason := refusal(sch.vectorize_reduction, loop, count):
         return Decision("kept", block, REFUSED(reason=reason))
     return Decision(
