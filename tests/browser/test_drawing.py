@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.lab import PATIENCE, REPOSITORY, go_to
+from tests.support.lab import PATIENCE, REPOSITORY, face, go_to
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=PATIENCE / 2)
@@ -94,6 +94,7 @@ def test_a_selection_far_down_is_brought_into_view(widget):
     go_to(widget, "Tile")
     go_to(widget, "Hoist")
     widget.locator(".xp-remark .xp-badge").last.click()
+    face(widget)
     expect(widget.locator(".xp-line.is-selected").last).to_be_in_viewport()
 
 

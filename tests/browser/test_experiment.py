@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.lab import PATIENCE, go_to
+from tests.support.lab import PATIENCE, face, go_to
 from tests.support.widget_programs import chain
 
 pytestmark = pytest.mark.browser
@@ -206,6 +206,7 @@ def test_two_hundred_steps_make_one_row_that_follows_the_keys(lab, notebook):
     widget.locator(".xp-pip").nth(70).click()
     press(lab, "ArrowRight")
     expect(widget).to_have_attribute("data-step", "71")
+    face(widget)
     expect(widget.locator(".xp-stop").nth(71)).to_be_in_viewport(ratio=0.9)
 
 

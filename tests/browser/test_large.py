@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.lab import REPOSITORY, SLOW_LOAD, go_to
+from tests.support.lab import REPOSITORY, SLOW_LOAD, face, go_to
 
 pytestmark = pytest.mark.browser
 
@@ -66,6 +66,7 @@ def test_a_fold_opens_in_place_and_a_selection_is_found_anywhere(lab, widgets):
     widget = widgets["long"]
     go_to(widget, "CSE")
     widget.get_by_role("button", name="more lines").nth(1).click()
+    face(widget)
     expect(widget.locator('.xp-line[data-key="main.v105"]').first).to_be_in_viewport(**SOON)
 
     lab.evaluate("long.selection = 'main.v7777'")

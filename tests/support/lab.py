@@ -172,6 +172,14 @@ def go_to(widget, label, tab=None):
     widget.locator(".xp-body[aria-busy=false]").wait_for()
 
 
+def face(widget):
+    """Scroll the notebook, and nothing within the widget, so that the widget is in the window.
+
+    When Playwright has to try a click again, it scrolls its target to an edge of the window.
+    """
+    widget.evaluate("root => root.scrollIntoView({block: 'center'})")
+
+
 def start_server(home, notebooks):
     for name, settings in SETTINGS.items():
         path = home / "config/lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
