@@ -211,6 +211,11 @@ def test_two_reductions_in_one_kernel_keep_their_own_lines():
     check_provenance(graph(f"x: {tensor(64, 256)}", *lines, "return y"))
 
 
+def test_a_stage_that_can_fail_gives_its_line_to_the_store_that_it_joins():
+    lines = "t = R.take(x, at, axis=1)", "r = R.reshape(t, (2, 12))", "y = R.negative(r)"
+    check_provenance(graph(f'x: {tensor(8, 5)}, at: R.Tensor((3,), "int64")', *lines, "return y"))
+
+
 def test_following_takes_linear_work():
     passes = [
         p for p in ex.passes.default_pipeline() if p.name.startswith(("El", "Ca", "Le", "Fu"))

@@ -69,6 +69,15 @@ class Links:
         """The positions of the remarks about each node."""
         return _inverted((i, r.node) for i, r in enumerate(self.remarks) if r.node is not None)
 
+    def sources(self, ref: Ref) -> list[Ref]:
+        """What a node was before the step, and what it was made from. The main one is first."""
+        olds, was = self.parents.get(ref, []), self.before.items.get(ref)
+        if was is None:
+            return olds
+        if olds and (span := self.after.items[ref].span) != was.span:  # it took a parent's line
+            return sorted([ref, *olds], key=lambda old: self.before.items[old].span != span)
+        return [ref, *olds]
+
     def _add(self, new: Ref, olds: Iterable[Ref]) -> None:
         kind = self.after.items[new].kind
         if olds := [old for old in olds if old != new and self.before.items[old].kind == kind]:

@@ -88,9 +88,7 @@ class Lineage:
         for stop in range(len(found) - 1, 0, -1):
             links, olds = self.links[stop], found[stop - 1]
             for ref in found[stop]:
-                if ref in links.before.items:
-                    olds[ref] = None
-                olds |= dict.fromkeys(links.parents.get(ref, ()))
+                olds |= dict.fromkeys(links.sources(ref))
             for ref in found[stop] if duplicates else ():
                 olds |= dict.fromkeys(links.absorbed.get(ref, ()))
         return found
@@ -149,7 +147,7 @@ class Lineage:
         self._work.append(new_work := dict(work))
 
         for ref, olds in links.parents.items():
-            if inherited := [part for old in (ref, *olds) for part in parts.get(old, ())]:
+            if inherited := [part for old in links.sources(ref) for part in parts.get(old, ())]:
                 new_parts[ref] = tuple(dict.fromkeys(inherited))
             elif ref not in links.before.items and olds[0] in work:
                 new_work[ref] = work[olds[0]]
