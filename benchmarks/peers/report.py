@@ -34,7 +34,7 @@ TITLES = {
 }
 PACKAGES = ("numpy", "jax", "onnxruntime", "torch", "apache-tvm", "llvmlite")
 _PICTURE = "![Speed over the best peer, for each workload and size](performance.svg)"
-LARGE = 8e-4  # seconds on one thread, from which work counts as large
+LARGE = 7e-4  # seconds on one thread, from which work counts as large; no case is near it
 
 
 def write(times, own_times, rows):
