@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 
 from explorer.codegen import abi
+from explorer.codegen.arithmetic import binary
 from explorer.codegen.control import branch, thread_field
 from explorer.codegen.emitter import Emitter, Sweep
 from explorer.codegen.integers import instruction
@@ -73,6 +74,14 @@ def spend(e: Emitter, fuel: Value) -> None:
     stops = code.define("i1", code.call("i1", "explorer.poll", "ptr %thread"), "stop")
     code.branch(stops, code.function.done, going)
     code.start(going)
+
+
+def if_any(e: Emitter, count: Value, then: Callable[[], None]) -> None:
+    """Runs `then` if `count` is positive. That is tested only if it cannot be proved."""
+    if e.prover.proves(e.integers.exact(count) - 1):
+        then()
+    else:
+        branch(e, binary(e, ">", count, constant(0)), then, None)
 
 
 @contextmanager

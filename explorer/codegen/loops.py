@@ -1,8 +1,7 @@
 """Loops, by kind. A loop that cannot be what its kind asks runs serially, with the same result."""
 
 from explorer.codegen.arithmetic import binary, cast
-from explorer.codegen.control import choose
-from explorer.codegen.counting import repeat, returns
+from explorer.codegen.counting import if_any, repeat, returns
 from explorer.codegen.emitter import Emitter, NotVectorizable
 from explorer.codegen.expressions import evaluate_as
 from explorer.codegen.outlining import in_own_function
@@ -12,7 +11,7 @@ from explorer.codegen.registers import held_in_registers
 from explorer.codegen.tails import whole_pieces_then_tail
 from explorer.codegen.totals import try_totals
 from explorer.codegen.unrolling import unroll
-from explorer.codegen.values import Value, constant
+from explorer.codegen.values import Value
 from explorer.codegen.vectors import Iteration, try_vectors
 from explorer.ir.loops import For
 from explorer.ir.scalar import Binary, Literal
@@ -31,11 +30,7 @@ def _emit_loop(e: Emitter, loop: For) -> None:
         return e.run(pieces)
     trips, iteration = trips_and_iteration(e, loop)
     with e.scope():
-        if e.prover.proves(e.integers.exact(trips) - 1):
-            _by_kind(e, loop, trips, iteration)
-        else:
-            has_trips = binary(e, ">", trips, constant(0))
-            choose(e, has_trips, lambda: _by_kind(e, loop, trips, iteration))
+        if_any(e, trips, lambda: _by_kind(e, loop, trips, iteration))
 
 
 def trips_and_iteration(e: Emitter, loop: For) -> tuple[Value, Iteration]:

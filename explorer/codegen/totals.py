@@ -13,8 +13,8 @@ from collections.abc import Callable
 
 from explorer.codegen import memory
 from explorer.codegen.arithmetic import binary
-from explorer.codegen.control import any_lane, choose
-from explorer.codegen.counting import repeat
+from explorer.codegen.control import any_lane
+from explorer.codegen.counting import if_any, repeat
 from explorer.codegen.emitter import Emitter, NotVectorizable, stated_count
 from explorer.codegen.expressions import evaluate, evaluate_update
 from explorer.codegen.integers import instruction, pick
@@ -65,9 +65,8 @@ class _Totals:
         if isinstance(left.dim, int):
             for start in range(0, left.dim, lanes):
                 self._add(binary(e, "+", done, constant(start)), trips)
-        else:
-            is_any = binary(e, ">", left, constant(0))
-            choose(e, is_any, lambda: self._add_any_number(loop, done, left, trips))
+        elif not e.prover.proves(-e.integers.exact(left)):
+            if_any(e, left, lambda: self._add_any_number(loop, done, left, trips))
 
         total = self._folded(1)
         with e.scope(in_place_of_store=lambda: self._finish(total)):
@@ -81,11 +80,10 @@ class _Totals:
             loop, whole, lambda i: self._add(binary(e, "+", first, binary(e, "*", i, width)))
         )
         last = binary(e, "*", binary(e, "//", end, width), width)
-        choose(e, binary(e, ">", odd, constant(0)), lambda: self._add(last, end))
+        if_any(e, odd, lambda: self._add(last, end))
 
     def _each(self, loop: For, trips: Value, body: Callable[[Value], None]) -> None:
-        e = self.e
-        choose(e, binary(e, ">", trips, constant(0)), lambda: repeat(e, loop, trips, body))
+        if_any(self.e, trips, lambda: repeat(self.e, loop, trips, body))
 
     def _add(self, first: Value, end: Value | None = None) -> None:
         """Run one iteration in each lane. With an `end`, the lanes from there on sit out."""

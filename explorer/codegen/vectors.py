@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from explorer.codegen.arithmetic import binary
 from explorer.codegen.control import choose
-from explorer.codegen.counting import counting, repeat
+from explorer.codegen.counting import counting, if_any, repeat
 from explorer.codegen.emitter import Emitter, Lanes, NotVectorizable
 from explorer.codegen.values import Value, constant
 from explorer.ir import dtypes
@@ -117,10 +117,8 @@ def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> No
         return vector(constant(0), int(most), None if isinstance(count, int) else trips)
 
     whole = binary(e, "//", trips, width)
-    choose(
-        e,
-        binary(e, ">", whole, constant(0)),
-        lambda: repeat(e, loop, whole, lambda i: vector(binary(e, "*", i, width), lanes)),
+    if_any(
+        e, whole, lambda: repeat(e, loop, whole, lambda i: vector(binary(e, "*", i, width), lanes))
     )
     done = binary(e, "*", whole, width)
     if not isinstance(left := e.integers.exact(binary(e, "%", trips, width)), int):
