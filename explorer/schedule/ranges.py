@@ -206,6 +206,14 @@ class Ranges:
                 self._verdicts[goal] = False
         return self._verdicts[goal]
 
+    def is_multiple(self, dim: Dim, of: int) -> bool:
+        """Whether a test such as `n % 64 == 0` has shown that `of` divides `dim`."""
+        for fact in self.facts:
+            match lone_apply(-fact):
+                case Apply("%", (value, int(n))) if value == dim and n > 0 and n % of == 0:
+                    return True
+        return False
+
     def _proves(self, goal: Dim, facts: tuple[Dim, ...], steps: Iterator[int]) -> bool:
         low, high = bounds(goal, self._intervals)
         if low >= 0 or high < 0 or next(steps, None) is None:

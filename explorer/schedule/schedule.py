@@ -333,14 +333,16 @@ class Schedule(GpuPrimitives):
     # Choosing by size
 
     @recorded
-    def specialize(self, *counted: LoopHandle, at_most: int) -> str:
+    def specialize(self, *counted: LoopHandle, at_most: int, multiple_of: int | None = None) -> str:
         """Copies the kernel for when these loops have at most so many iterations in all.
 
+        With `multiple_of`, their number must also be a positive multiple of that.
         Returns the name of the copy, for `work_on`. In `mod` it is a branch of the kernel.
         """
         function, nodes = self._loops(counted)
         tree = self._tree(function)
-        return self._add_case(tree, cases.specialize(tree, function, nodes, at_most), "case")
+        case = cases.specialize(tree, function, nodes, at_most, multiple_of)
+        return self._add_case(tree, case, "case")
 
     @recorded
     def split_off(self, loop: LoopHandle, *, multiple_of: int, at_most: int) -> str:

@@ -114,12 +114,15 @@ class Module:
         assert [run(np.zeros(n, "float32")).tolist() for n in (1, 2)] == [[2], [many, many]]
 
 
-def test_short_and_long_rows_each_have_a_case():
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
+def test_short_and_long_rows_each_have_a_case(target):
     module = program("y = R.nn.softmax(a)", a=("m", "n"))
-    _, causes, run = compiled(module, AVX2)
-    assert "short rows" in causes
+    scheduled, causes, run = compiled(module, target)
+    assert {"short rows", "no tails"} <= causes
+    without_tails, with_tails, *_ = scheduled.script().split("else:")[0].split("elif")
+    assert "T.where" in with_tails and "T.where" not in without_tails
     numbers = np.random.default_rng(0)
     for m in (0, 1, 3, 4, 5):
-        for n in (0, 1, 7, 9, 31, 32, 33, 61, 511, 512, 513, 541):
+        for n in (0, 1, 7, 9, 16, 31, 32, 33, 61, 64, 96, 192, 511, 512, 513, 541, 576):
             a = numbers.standard_normal((m, n), "float32")
             np.testing.assert_allclose(run(a), ex.interpret(module, a), rtol=1e-5)

@@ -55,6 +55,8 @@ def test_buffers_take_the_shape_that_is_in_use(make, code, buffers):
         (matmul_relu, "sch.peel(L(Y)[2])", "plain blocks"),
         (matmul_relu, "sch.peel(L(C)[0]); sch.cache_write(C, 0, 'local')", "not a plain"),
         (matmul_relu, "sch.specialize(L(Y)[0], at_most=-1)", "number of iterations"),
+        (matmul_relu, "sch.specialize(L(Y)[0], at_most=4, multiple_of=8)", "from 2 to"),
+        (matmul_relu, "sch.specialize(L(Y)[0], at_most=4, multiple_of=0)", "from 2 to"),
         (matmul_relu, "sch.specialize(sch.split(L(Y)[0], [None, 4])[1], at_most=2)", "always"),
         (
             matmul_relu,
@@ -109,3 +111,30 @@ sch.vectorize(L("C")[1])
     replayed = ex.Schedule(module)
     exec(str(sch.trace), {"sch": replayed})
     ex.assert_structural_equal(replayed.mod, sch.mod)
+
+
+@pytest.mark.parametrize(("factor", "has_guard"), [(2, False), (4, False), (3, True), (8, True)])
+def test_a_case_for_multiples_splits_by_their_divisors_without_a_guard(factor, has_guard):
+    code = f"""
+sch.work_on(sch.specialize(L(Y)[1], at_most=12, multiple_of=4))
+sch.vectorize(sch.split(L("C")[1], [None, {factor}])[1])
+"""
+    sch, _ = scheduled(matmul_relu(), code)
+    text = sch.mod.script()
+    assert "if n >= 4 and n <= 12 and n % 4 == 0:" in text and ("T.where" in text) == has_guard
+    assert_same_results(matmul_relu(), sch.mod, [{"m": 2, "n": n, "p": 3} for n in range(18)])
+
+
+@pytest.mark.parametrize("test", ["n % 4 != 0", "n % 4 <= 1", "n % -4 <= 0", "(n + 1) % 4 == 0"])
+def test_no_other_test_of_a_remainder_removes_a_guard(test):
+    module = ex.parse(f"""
+@T.prim_func
+def main(a: T.Buffer(("n",), "float32")):
+    if {test}:
+        for i in range(n):
+            with T.sblock("A"):
+                vi = T.axis.spatial(n, i)
+                a[vi] = a[vi] + T.float32(1)
+""")
+    sch, _ = scheduled(module, "sch.split(L(A)[0], [None, 4])")
+    assert_same_results(module, sch.mod, [{"n": n} for n in range(9)])

@@ -191,6 +191,10 @@ def random_step(sch, rng, wide=False):
             (3, lambda: sch.vectorize_reduction(loops[-1], rng.choice([2, 4, 8]))),
             (0.5, lambda: sch.prefetch(block, rng.choice([1, 4]))),
             (0.5, lambda: sch.work_on(sch.specialize(*some, at_most=rng.choice([1, 3, 8])))),
+            (
+                1,
+                lambda: sch.work_on(sch.specialize(loop, at_most=9, multiple_of=rng.randint(2, 4))),
+            ),
             (1, lambda: sch.cache_read(block, 0, scope, consumer_blocks=[other])),
             (1, lambda: sch.permute_buffer(block, rng.sample(range(rank), rank))),
         ]

@@ -44,10 +44,14 @@ class Case:
         return replace(general, body=(*checks, replace(self.test, then=then, otherwise=otherwise)))
 
 
-def specialize(tree: Tree, function: str, loops: Sequence[For], at_most: int) -> Case:
+def specialize(
+    tree: Tree, function: str, loops: Sequence[For], at_most: int, multiple_of: int | None
+) -> Case:
     """A copy for when these loops, taken together, have at most so many iterations."""
     if type(at_most) is not int or not 0 <= at_most < 2**31:
         raise ScheduleError(f"`at_most` must be a number of iterations, not {at_most!r}.")
+    if multiple_of is not None and not (type(multiple_of) is int and 1 < multiple_of <= at_most):
+        raise ScheduleError(f"`multiple_of` must be from 2 to `at_most`, not {multiple_of!r}.")
     if not can_inline(tree.kernel):
         raise ScheduleError("A kernel with a view, a call or a return cannot be copied.")
     inner = {s.var for s in tree.nodes.values() if isinstance(s, For | Let)}
@@ -63,7 +67,13 @@ def specialize(tree: Tree, function: str, loops: Sequence[For], at_most: int) ->
         raise ScheduleError(f"The loops always have {count} iterations.", loops[0].span)
 
     copy, sources = copied(tree, inlined_body(tree.kernel, {}, {}))
-    test = IfElse(binary("<=", index_expr(count, "int64"), at_most), (), span=loops[0].span)
+    iterations = index_expr(count, "int64")
+    condition = binary("<=", iterations, at_most)
+    if multiple_of:
+        is_multiple = binary("==", binary("%", iterations, multiple_of), 0)
+        is_within = binary("and", binary(">=", iterations, multiple_of), condition)
+        condition = binary("and", is_within, is_multiple)
+    test = IfElse(condition, (), span=loops[0].span)
     return Case(function, test, replace(copy, entry=copy.entry.assuming(test.condition)), sources)
 
 

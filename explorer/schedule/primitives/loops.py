@@ -42,13 +42,11 @@ def split(
     if tail not in TAILS:
         raise ScheduleError(f"There is no tail {tail!r}.", hint=f"Use one of {', '.join(TAILS)}.")
     place, dtype, extent = tree.place(loop), loop.var.dtype, serial_extent(tree, loop)
-    sizes = _sizes(factors, extent, place)
+    sizes, exact = _sizes(factors, extent, place)
     if len(tree.path(loop)) + _depth_of(loop.body) + len(sizes) > MOST_LEVELS:
         raise ScheduleError(f"Statements would be nested more than {MOST_LEVELS} deep.", loop.span)
-    total = math.prod(sizes)
-    exact = place.ranges.proves(extent - total)
     if tail == "pad" and not exact:
-        tree = pad(tree, loop, total)
+        tree = pad(tree, loop, math.prod(sizes))
         loop, exact = tree.loop(loop.id), True
 
     loops: list[For] = []
@@ -70,7 +68,8 @@ def _depth_of(body: Statements) -> int:
     return max((1 + max(map(_depth_of, bodies_in(s)), default=0) for s in body), default=0)
 
 
-def _sizes(factors: Sequence[int | None], extent: Dim, place: Place) -> list[Dim]:
+def _sizes(factors: Sequence[int | None], extent: Dim, place: Place) -> tuple[list[Dim], bool]:
+    """The extents of the new loops, and whether they come to no more iterations than the old."""
     listed = factors if isinstance(factors, list) else []
     given = [factor for factor in listed if type(factor) is int and factor > 0]
     if not 2 <= len(listed) <= 16 or len(listed) - len(given) != min(listed.count(None), 1):
@@ -82,7 +81,10 @@ def _sizes(factors: Sequence[int | None], extent: Dim, place: Place) -> list[Dim
     if len(given) == len(factors) and not place.ranges.proves(product - extent):
         message = f"The factors cover {product} iterations, but the loop has {extent}."
         raise ScheduleError(message, hint="Write None for a factor, to have it worked out.")
-    return [(extent + product - 1) // product if n is None else n for n in factors]
+    if None in factors and place.ranges.is_multiple(extent, product):
+        return [extent // product if n is None else n for n in factors], True
+    sizes = [(extent + product - 1) // product if n is None else n for n in factors]
+    return sizes, place.ranges.proves(extent - math.prod(sizes))
 
 
 def _guarded(body: Statements, test: Expr) -> Statements:

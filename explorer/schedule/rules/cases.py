@@ -21,12 +21,14 @@ def add_case(
     at_most: int,
     why: Why,
     rule: BlockRule,
+    multiple_of: int | None = None,
 ) -> Iterator[Decision]:
     """Copies the kernel for when `axes` have so few points. `rule` is given the block's copy."""
     stage, position = stage_of(sch, block), sch.get_blocks().index(block)
     loop = dict(zip(stage.spatial + stage.reduced, sch.get_loops(block), strict=True))
+    counted = [loop[axis] for axis in axes]
     try:
-        case = sch.specialize(*(loop[axis] for axis in axes), at_most=at_most)
+        case = sch.specialize(*counted, at_most=at_most, multiple_of=multiple_of)
     except ScheduleError:  # the general schedule serves every size
         return
     yield Decision("specialized", stage.block, why)

@@ -18,6 +18,7 @@ from explorer.schedule.rules.base import Decision, Target, refusal, size_of, sta
 from explorer.schedule.rules.cases import add_case
 from explorer.schedule.rules.contraction import count, runs_along
 from explorer.schedule.rules.reductions import runs_along_rows, tile_reduction
+from explorer.schedule.rules.vectorize import TOTALS
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage
 from explorer.schedule.trace import BlockHandle, LoopHandle
@@ -27,6 +28,10 @@ AT_ROW = Reason("at the row", "It is computed for {rows} of `{last}` at a time, 
 SHORT_ROWS = Reason(
     "short rows",
     "Rows of up to {length} elements do better {rows} at a time, so that case gets its own loops.",
+)
+NO_TAILS = Reason(
+    "no tails",
+    "Short rows whose length is a multiple of {piece} get loops that never test for a tail.",
 )
 PADDED_ROWS = Reason(
     "whole vectors",
@@ -49,7 +54,10 @@ LONG_ROW = 512  # elements; longer rows go one by one, to stay in the nearest ca
 
 
 def tile_rows(sch: Schedule, blocks: list[BlockHandle], target: Target) -> Iterator[Decision]:
-    """If rows may be short or long, and are reduced more than once, each case gets its loops."""
+    """If rows may be short or long, and are reduced more than once, each case gets its loops.
+
+    In a short row even the tests for tails count, so rows that have none are a case too.
+    """
     stages = {block: stage_of(sch, block) for block in blocks}
     reductions = [block for block, x in stages.items() if x.reduced and runs_along_rows(x)]
     length = max((count(stages[block].reduced) for block in reductions), default=0)
@@ -61,8 +69,10 @@ def tile_rows(sch: Schedule, blocks: list[BlockHandle], target: Target) -> Itera
             def short(_: BlockHandle) -> Iterator[Decision]:
                 return _by_rows(sch, sch.get_blocks(), ROWS, target)
 
+            axes, piece = stages[first].reduced, TOTALS * target.lanes(stages[first].buffer.dtype)
+            yield from add_case(sch, first, axes, LONG_ROW, NO_TAILS(piece=piece), short, piece)
             why = SHORT_ROWS(length=LONG_ROW, rows=ROWS)
-            yield from add_case(sch, first, stages[first].reduced, LONG_ROW, why, short)
+            yield from add_case(sch, first, axes, LONG_ROW, why, short)
     yield from _by_rows(sch, blocks, ROWS if 0 < length <= LONG_ROW else 1, target)
 
 
