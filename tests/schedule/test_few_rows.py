@@ -120,7 +120,8 @@ def test_short_and_long_rows_each_have_a_case(target):
     scheduled, causes, run = compiled(module, target)
     assert {"short rows", "no tails"} <= causes
     without_tails, with_tails, *_ = scheduled.script().split("else:")[0].split("elif")
-    assert "T.where" in with_tails and "T.where" not in without_tails
+    for sign in ("T.where", "storage_align"):
+        assert sign in with_tails and sign not in without_tails
     numbers = np.random.default_rng(0)
     for m in (0, 1, 3, 4, 5):
         for n in (0, 1, 7, 9, 16, 31, 32, 33, 61, 64, 96, 192, 511, 512, 513, 541, 576):

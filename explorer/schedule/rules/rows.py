@@ -109,7 +109,11 @@ def _by_rows(
 def _pad_rows(sch: Schedule, block: BlockHandle, target: Target) -> Iterator[Decision]:
     stage = stage_of(sch, block)
     length, lanes = stage.buffer.shape[-1], target.lanes(stage.buffer.dtype)
-    if not isinstance(length, int) or (length > lanes and length % lanes):
+    if isinstance(length, int):
+        is_ragged = length > lanes and length % lanes != 0
+    else:
+        is_ragged = not sch.tree.entry.ranges.is_multiple(length, lanes)
+    if is_ragged:
         sch.storage_align(block, 0, axis=-2, factor=lanes, offset=0)
         yield Decision("padded", stage.block, PADDED_ROWS(lanes=lanes))
 
