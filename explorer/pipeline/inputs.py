@@ -1,5 +1,6 @@
 """Seeded inputs for a program, at sizes of the user's choosing."""
 
+import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -28,6 +29,12 @@ def default_sizes(module: Module, entry: str | None = None) -> dict[str, int]:
     types = signature_of(module[name]).params or ()
     wishes = {size.name: DEFAULT_SIZE for type in types for size in names_in_type(type)}
     return satisfying_sizes(module, name, wishes)
+
+
+def check_size_table(sizes: object) -> None:
+    if not isinstance(sizes, Mapping):
+        message = f"`sizes` must be a dict from names to integers, but is {reprlib.repr(sizes)}."
+        raise RunError(message, hint='Name each size, as in sizes={"n": 8}.')
 
 
 def check_sizes(module: Module, entries: Iterable[str], sizes: Mapping[str, int]) -> None:

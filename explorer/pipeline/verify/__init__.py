@@ -9,13 +9,14 @@ findings             a fault's small input (shrink) and first wrong binding (bla
 verifier, report     the verdicts
 """
 
+import reprlib
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakKeyDictionary, WeakSet
 
 from explorer.diagnostics import ExplorerError
-from explorer.pipeline.inputs import check_sizes
+from explorer.pipeline.inputs import check_size_table, check_sizes
 from explorer.pipeline.verify.report import Finding, Report, Verdict
 from explorer.pipeline.verify.signatures import entries_of
 from explorer.pipeline.verify.verifier import Verifier
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from explorer.pipeline.trace import Trace
 
 __all__ = ["Finding", "Report", "Verdict", "latest_report", "verify", "watchers"]
+
+_MOST_EFFORT = 1e12  # as good as no limit, and the budgets stay finite
 
 
 class Watcher(Protocol):
@@ -48,10 +51,18 @@ def verify(
         raise ExplorerError(f"`seed` must be an integer from 0 up, but is {seed!r}.")
     if not isinstance(effort, Real) or not effort > 0:
         raise ExplorerError(f"`effort` must be a positive number, but is {effort!r}.")
+    if not isinstance(entry, str | None):
+        raise ExplorerError(
+            f"`entry` must be the name of a function, but is {reprlib.repr(entry)}."
+        )
+    if sizes is not None:
+        check_size_table(sizes)
     if sizes and trace.source.readable:
         source = trace.source.after
         check_sizes(source, [source.entry(entry)] if entry else entries_of(source), sizes)
-    verifier = Verifier(trace, arrays, entry, seed, sizes or {}, effort, compiles)
+    pinned = {name: int(size) for name, size in (sizes or {}).items() if isinstance(size, Integral)}
+    effort = float(min(effort, _MOST_EFFORT))
+    verifier = Verifier(trace, arrays, entry, int(seed), pinned, effort, compiles)
     report = _LATEST[trace] = verifier.report()
     for watcher in [*watchers]:
         watcher.on_verified(trace)
