@@ -286,11 +286,19 @@ def test_an_input_is_overwritten():
 
 
 def test_two_results_come_to_share_memory():
+    kernel = """
+    @T.prim_func(private=True, s_tir=True)
+    def fill(a: T.Buffer((3,), "float32")):
+        for i in range(3):
+            a[i] = T.float32(1)
+"""
+
     def program(second):
         storage = 'R.memory.alloc_storage(R.shape([12]), 0, "global", "uint8")'
         view = 'R.memory.alloc_tensor({}, 0, R.shape([3]), "float32")'
         lines = f"s = {storage}", f"t = {storage}", f"a = {view.format('s')}"
-        return graph("", *lines, f"b = {view.format(second)}", "return (a, b)", pure=False)
+        lines += f"b = {view.format(second)}", "cls.fill(a)", "cls.fill(b)"
+        return graph("", *lines, "return (a, b)", pure=False, kernels=kernel)
 
     def edit(module):
         return program("s")

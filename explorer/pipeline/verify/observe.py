@@ -21,6 +21,8 @@ from explorer.pipeline.inputs import MAX_ELEMENTS
 from explorer.pipeline.verify.terms import terms_of
 
 Kernels = Callable[[str], Callable[..., Any]]
+# Told of a call before it runs: the kernel, its arguments, and which of them are new memory.
+OnKernel = Callable[[str, Sequence[Any], Collection[int]], None]
 
 # Work is counted in multiply-adds, each about a nanosecond in a plain loop.
 BINDING_WORK, _ELEMENT_WORK = 250_000, 5
@@ -88,7 +90,8 @@ class Observer(MeteredMachine):
         self.seen = Observation()
         self.binding: Binding | None = None
         self.on_binding: Callable[[Binding, Any, Frame], None] | None = None
-        self.on_kernel: Callable[[str, Sequence[Any], Collection[int]], None] | None = None
+        self.on_kernel: OnKernel | None = None
+        self.allocations = 0
         self._unwritten: dict[int, Array] = {}
         self._inside_effect = False
 
@@ -143,6 +146,7 @@ class Observer(MeteredMachine):
     def allocate(self, shape: Sequence[int], dtype: str) -> Array:
         self._afford(math.prod(shape))
         array = super().allocate(shape, dtype)
+        self.allocations += 1
         self._unwritten = {id(array): array} | dict([*self._unwritten.items()][:8])
         return array
 

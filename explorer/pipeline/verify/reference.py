@@ -12,7 +12,15 @@ from explorer.diagnostics import Span
 from explorer.interpreter.fuel import TooCostlyError
 from explorer.ir.graph import Binding
 from explorer.ir.module import Module
-from explorer.pipeline.verify.observe import GIVEN, Case, Effect, Kernels, Observation, Observer
+from explorer.pipeline.verify.observe import (
+    GIVEN,
+    Case,
+    Effect,
+    Kernels,
+    Observation,
+    Observer,
+    OnKernel,
+)
 from explorer.pipeline.verify.rounding import NudgedObserver, Nudger
 from explorer.pipeline.verify.tolerance import Tolerance
 
@@ -44,11 +52,13 @@ class Reference:
         script: list[Effect] | None = None,
         *,
         is_long: bool = False,  # known to be too long for the interpreter
+        on_kernel: OnKernel | None = None,
     ) -> None:
         self.module, self.case, self.effectful = module, case, effectful
         self.native: Kernels | None = None
         fuel = 5 * _FUEL if native is None else 0 if is_long else _FUEL
         machine = Observer(module, effectful, script, fuel=fuel, work=work)
+        machine.on_kernel = on_kernel
         try:
             self.seen = machine.observe(case)
         except TooCostlyError:
@@ -56,8 +66,9 @@ class Reference:
                 raise
             self.native = native
             machine = Observer(module, effectful, script, native, work=work)
+            machine.on_kernel = on_kernel
             self.seen = machine.observe(case)
-        self.work = machine.work.used
+        self.work, self.allocates = machine.work.used, machine.allocations > 0
         self.script = self.seen.effects if script is None else script
         self.tolerances = {label: Tolerance(value) for label, value in self.seen.values.items()}
         self.only_failure_counts = False  # a check of sizes may move ahead of effects

@@ -29,7 +29,7 @@ from explorer.pipeline.verify.cases import (
     integers,
     recipes,
 )
-from explorer.pipeline.verify.observe import BINDING_WORK, GIVEN, Case, Kernels, labelled
+from explorer.pipeline.verify.observe import BINDING_WORK, GIVEN, Case, Kernels, OnKernel, labelled
 from explorer.pipeline.verify.reference import Reference
 from explorer.rewrite.record import Fixed
 
@@ -55,6 +55,8 @@ class Suite:
     references: list[Reference] = field(default_factory=list)
     too_costly: int = 0
     obstacle: str | None = None  # why a case could not be run
+    failed: list[Reference] = field(default_factory=list)  # the first that failed by accident
+    on_kernel: OnKernel | None = None
 
     def __post_init__(self) -> None:
         function = self.source[self.entry]
@@ -99,7 +101,15 @@ class Suite:
         """Unless the integers are `tame`, native code might loop on them for ever."""
         native, outline = self.native if tame else None, _outline(case)
         is_long = outline in self._long
-        reference = Reference(self.source, case, self.effectful, native, work, is_long=is_long)
+        reference = Reference(
+            self.source,
+            case,
+            self.effectful,
+            native,
+            work,
+            is_long=is_long,
+            on_kernel=self.on_kernel,
+        )
         if reference.native:
             self._long.add(outline)
         return reference
@@ -197,6 +207,8 @@ class Suite:
             self.obstacle = self.obstacle or f"The source itself fails{where}: {error.message}"
         if not reference.is_undefined or isinstance(error, RaceError):  # which is to be reported
             self.references.append(reference)
+        elif not self.failed:
+            self.failed.append(reference)
 
 
 def param_names(module: Module, entry: str) -> list[str]:

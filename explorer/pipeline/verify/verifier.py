@@ -1,6 +1,6 @@
 """Going through a trace, and giving each step its verdict."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from explorer.ir.module import Module
 from explorer.pipeline.step import Step
 from explorer.pipeline.verify.engines import Compiler, Engine, NotCompiledError, compiled_form
 from explorer.pipeline.verify.findings import Fault, explained
-from explorer.pipeline.verify.hazards import HazardError, hazard_in, shadowed_call
+from explorer.pipeline.verify.hazards import HazardError, gap_that_shows, hazard_in, shadowed_call
 from explorer.pipeline.verify.observe import Case
 from explorer.pipeline.verify.reference import Reference
 from explorer.pipeline.verify.report import Finding, Report, Status, Verdict
@@ -52,6 +52,7 @@ class Verifier:
         self._culprit: Step | None = None  # the step since which all have been wrong
         self._notes: dict[str, None] = {}
         self._last_read: Module | None = None  # the latest program that could be read
+        self._is_unfit = False  # the source has a hazard, and so no meaning to compare with
         self._last_right: tuple[Module, list[Suite]] | None = None
 
     def report(self) -> Report:
@@ -66,6 +67,7 @@ class Verifier:
     def _begin_with(self, step: Step, read: Callable[[], Module]) -> Verdict:
         """Take a program as the source that the following steps must agree with."""
         self._last_read = self._culprit = None
+        self._is_unfit = False
         try:
             check_runnable(source := read())
         except ExplorerError as error:
@@ -76,17 +78,43 @@ class Verifier:
         effectful = effectful_functions([source, *(s.after for s in self.trace if s.readable)])
         native = self._compiler.kernels_of(source)
         self._given = self.arrays if is_first else ()
-        self._suites = [self._filled(Suite(source, source, e, effectful, native)) for e in entries]
+        self._suites = [Suite(source, source, entry, effectful, native) for entry in entries]
         if not entries:
             return Verdict(step, "not checked", "There is no function to run.")
         self._last_read, self._last_right = source, (source, self._suites)
-        if finding := self._hazard(Engine(source, native), source.kernels.values()):
-            self._culprit = step
+        finding = (
+            self._fill_warily(source)
+            or self._hazard(Engine(source, native), source.kernels.values())
+            or self._gap()
+        )
+        if finding:
+            self._culprit, self._is_unfit = step, True
             return Verdict(step, "wrong", finding=finding)
         for suite in self._suites:
             if not any(map(_has_results, suite.references)):
                 return Verdict(step, "not checked", _why_unchecked(suite, ran=False))
         return Verdict(step, "reference")
+
+    def _fill_warily(self, source: Module) -> Finding | None:
+        """Look at each kernel before it first runs. A hazard may make that run fail, or last."""
+        kernels = source.kernels
+        unseen = set(kernels)
+
+        def look(name: str, args: Sequence[Any], unwritten: Collection[int]) -> None:
+            if name in unseen:
+                unseen.remove(name)
+                if hazard := hazard_in(kernels, name, args, unwritten):
+                    raise hazard
+
+        for suite in self._suites:
+            suite.on_kernel = look
+            try:
+                self._filled(suite)
+            except HazardError as hazard:
+                return _finding(hazard, suite)
+            finally:
+                suite.on_kernel = None
+        return None
 
     def _filled(self, suite: Suite) -> Suite:
         if self._given:
@@ -111,10 +139,13 @@ class Verifier:
             previous = self._begin_with(step, lambda: before)
             self._notes[f"From {step.name} on, the reference is the program it was given."] = None
             if self._last_read is None or previous.finding:
-                self._culprit = None
+                self._culprit, self._is_unfit = None, False
+                self._last_read = None  # so that the next step starts afresh
                 reason = previous.finding.message if previous.finding else previous.reason
                 return Verdict(step, "not checked", f"What it was given is unfit to run. {reason}")
         self._last_read, culprit = module, self._culprit
+        if culprit and self._is_unfit:
+            return _inherited(step, culprit)
         if not step.changed and not step.fixed:
             if previous.status == "not checked":
                 return Verdict(step, "not checked", previous.reason)
@@ -232,13 +263,25 @@ class Verifier:
             if any(kernel not in self._watched for kernel in kernels.values()):
                 run(suite, reference, watch)
         for suite in self._suites:
-            if pending and suite.references:
-                run(suite, max(suite.references, key=_extent), follow)
+            if pending and (references := suite.references or suite.failed):
+                run(suite, max(references, key=_extent), follow)
         for kernel in kernels.values():
             if hazard := self._watched.setdefault(kernel, None):
-                entry = self._suites[0].entry
-                return Finding("hazard", hazard.words, entry, hazard.subject, hazard.span)
+                return _finding(hazard, self._suites[0])
         return None
+
+    def _gap(self) -> Finding | None:
+        """Only the source is searched. A gap that a pass opens shows as a wrong value."""
+        for suite in self._suites:
+            for reference in (*suite.references, *suite.failed):
+                if hazard := gap_that_shows(reference):
+                    case = reference.case
+                    return replace(_finding(hazard, suite), inputs=case.inputs, sizes=case.sizes)
+        return None
+
+
+def _finding(hazard: HazardError, suite: Suite) -> Finding:
+    return Finding("hazard", hazard.words, suite.entry, hazard.subject, hazard.span)
 
 
 def _written_by_user(step: Step) -> set[Kernel]:

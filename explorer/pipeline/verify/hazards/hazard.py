@@ -1,8 +1,10 @@
 """What is found."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from explorer.diagnostics import Span
+from explorer.ir.scalar import Buffer
 
 
 @dataclass
@@ -12,3 +14,7 @@ class HazardError(Exception):
     words: str
     subject: str
     span: Span | None
+
+
+def element_name(buffer: Buffer, index: Iterable[object]) -> str:
+    return f"{buffer.name}[{', '.join(map(str, index)) or '()'}]"

@@ -22,13 +22,13 @@ from explorer.ir.loops import Alloc, For, IfElse, Kernel, Let, Return, Statement
 from explorer.ir.scalar import Binary, Buffer, Expr, Literal, Load, Not, Select
 from explorer.ir.threads import has_launch
 from explorer.pipeline.verify.hazards.hazard import HazardError
+from explorer.pipeline.verify.hazards.plain import ALWAYS, plain_body, steering
 from explorer.pipeline.verify.hazards.watcher import is_exposed
 from explorer.pipeline.verify.observe import copied
 from explorer.symbolic import Symbol
 
 _STORES = 3e8  # for an effort of 1
 _ZERO, _ONE, _UNWRITTEN = (Literal(n, "int64") for n in (0, 1, -1))
-_ALWAYS: Expr = Literal(True, "bool")
 
 
 def shadowed_call(
@@ -67,10 +67,11 @@ class _Shadows:
         self._tainted: dict[Symbol, Symbol] = {}  # the same, for variables
         self._first_users: dict[tuple[Buffer, Statement, bool], Buffer] = {}  # writers, or readers
         self._running: list[_Parallel] = []
+        self._doubt: Expr = _ZERO  # the origin of junk that decides whether this statement runs
 
     def kernel(self, kernel: Kernel, unwritten: Collection[int]) -> Kernel:
         self._params = [param for param in kernel.params if isinstance(param, Buffer)]
-        body = _without_blocks(with_empty_reductions(kernel).body)
+        body = plain_body(with_empty_reductions(kernel).body)
         loops = (s for s in all_statements(body) if isinstance(s, For))
         self._shared = {loop: _shared_by(loop) for loop in loops if loop.is_concurrent}
         start = [*_filled(self._clock, _ZERO)]
@@ -82,6 +83,7 @@ class _Shadows:
         if is_blank:
             self._origins[buffer] = replace(buffer, dtype="int64")
             yield from _filled(self._origins[buffer], _UNWRITTEN)
+            yield _fill(buffer, cast(_ONE, buffer.dtype))  # harmless as an index or a divisor
         for loop in (loop for loop, shared in self._shared.items() if buffer in shared):
             for writes in (False, True):
                 users = self._first_users[buffer, loop, writes] = replace(buffer, dtype="int64")
@@ -91,34 +93,54 @@ class _Shadows:
         return tuple(checked for statement in body for checked in self._checked(statement))
 
     def _checked(self, statement: Statement) -> Iterator[Statement]:
-        for load, condition in (x for e in expressions_in(statement) for x in _loads(e, _ALWAYS)):
+        for load, condition in (x for e in expressions_in(statement) for x in _loads(e, ALWAYS)):
             if checks := tuple(self._races(load, writes=False)):
                 yield IfElse(condition, checks)
+        for expr in steering(statement):
+            if (origin := self._origin(expr, statement.span)) != _ZERO:
+                yield Let(found := Symbol("origin", signed=True), origin)
+                yield IfElse(binary(">", found, 0), (Return(found),))
         match statement:
             case For(is_concurrent=True):
                 yield from self._parallel(statement)
             case Alloc(buffer):
                 yield from (statement, *self._shadow(buffer, is_blank=True))
             case Let(var, value):
-                origin = self._origin(value, statement.span)
-                self._tainted[var] = Symbol("origin", signed=True)
-                yield from (Let(self._tainted[var], origin), statement)
+                if (origin := self._origin(value, statement.span)) != _ZERO:
+                    self._tainted[var] = Symbol("origin", signed=True)
+                    yield Let(self._tainted[var], origin)
+                yield statement
+            case IfElse():
+                yield from self._branch(statement)
             case Store(buffer, indices, value):
                 yield from self._races(Load(buffer, indices), writes=True)
-                yield Let(
-                    found := Symbol("origin", signed=True), self._origin(value, statement.span)
-                )
+                origin = _any_of(self._origin(value, statement.span), self._doubt)
+                yield Let(found := Symbol("origin", signed=True), origin)
                 if buffer in self._params:
                     yield IfElse(binary(">", found, 0), (Return(found),))
                 if buffer in self._origins:  # the store may change its own indices, so it is last
                     yield Store(self._origins[buffer], indices, found)
                 yield statement
-            case Return(value):
-                yield Return(self._origin(value, statement.span))
+            case loops.Assert(condition) if self._doubt != _ZERO:
+                yield IfElse(Not(condition), (Return(self._doubt),))
+            case Return():
+                yield Return(self._doubt)
             case For():
                 yield replace(statement, body=self._body(statement.body), kind="serial", attrs={})
             case _:
                 yield map_bodies(statement, self._body)
+
+    def _branch(self, branch: IfElse) -> Iterator[Statement]:
+        """Junk could choose either side. So both run, and all that they store is junk too."""
+        if (origin := self._origin(branch.condition, branch.span)) == _ZERO:
+            yield map_bodies(branch, self._body)
+            return
+        found, holds = Symbol("origin", signed=True), Symbol("holds", "bool")
+        yield from (Let(found, origin), Let(holds, branch.condition))
+        outer, self._doubt = self._doubt, _any_of(self._doubt, found)
+        for test, side in ((holds, branch.then), (Not(holds), branch.otherwise)):
+            yield IfElse(Binary("or", binary(">", found, 0), test), self._body(side))
+        self._doubt = outer
 
     def _parallel(self, loop: For) -> Iterator[Statement]:
         start, now, clock = Symbol("start"), Symbol("now"), Load(self._clock, ())
@@ -161,12 +183,16 @@ class _Shadows:
                 number = self._number(HazardError(f"`{self._name}` {words}", buffer.name, span))
                 held = Load(self._origins[buffer], indices)
                 parts.append(Select(Binary("<", held, _ZERO), number, held, lazy=False))
-        parts = [part for part in parts if part != _ZERO]
-        return reduce(lambda a, b: Binary("max", a, b), parts) if parts else _ZERO
+        return _any_of(*parts)
 
     def _number(self, hazard: HazardError) -> Literal:
         self.hazards.append(hazard)
         return Literal(len(self.hazards) - 1, "int64")
+
+
+def _any_of(*origins: Expr) -> Expr:
+    possible = [origin for origin in origins if origin != _ZERO]
+    return reduce(lambda a, b: Binary("max", a, b), possible) if possible else _ZERO
 
 
 def _shared_by(loop: Statement) -> set[Buffer]:
@@ -190,22 +216,12 @@ def _loads(expr: Expr, condition: Expr) -> Iterator[tuple[Load, Expr]]:
 
 
 def _filled(buffer: Buffer, value: Expr) -> Statements:
+    return Alloc(buffer), _fill(buffer, value)
+
+
+def _fill(buffer: Buffer, value: Expr) -> Statement:
     indices = tuple(Symbol("i") for _ in buffer.shape)
     nest: Statement = Store(buffer, indices, value)
     for index, size in reversed([*zip(indices, buffer.shape, strict=True)]):
         nest = For(index, _ZERO, cast(as_expr(size), "int64"), (nest,))
-    return Alloc(buffer), nest
-
-
-def _without_blocks(body: Statements) -> Statements:
-    def plain(statement: Statement) -> Statement:
-        if not isinstance(block := map_bodies(statement, _without_blocks), loops.Block):
-            return block
-        starts = (
-            binary("==", axis.var, axis.start) for axis in block.axes if axis.kind == "reduce"
-        )
-        init = IfElse(reduce(lambda a, b: binary("and", a, b), starts, _ALWAYS), block.init)
-        axes = (Let(axis.var, axis.value, span=block.span) for axis in block.axes)
-        return IfElse(_ALWAYS if block.where is None else block.where, (*axes, init, *block.body))
-
-    return tuple(map(plain, body))
+    return nest

@@ -1,6 +1,6 @@
 """Following the accesses of a short run in the interpreter, to name the very element at fault."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,10 +14,11 @@ from explorer.interpreter.kernels import bound_arguments
 from explorer.interpreter.races import RaceError
 from explorer.interpreter.scalars import evaluate
 from explorer.ir import loops
-from explorer.ir.loop_walk import all_statements, parts_in, rebuild, subexpressions
+from explorer.ir.loop_walk import all_statements, parts_in, rebuild
 from explorer.ir.scalar import Buffer, Expr, Load, Select
 from explorer.ir.threads import has_launch
-from explorer.pipeline.verify.hazards.hazard import HazardError
+from explorer.pipeline.verify.hazards.hazard import HazardError, element_name
+from explorer.pipeline.verify.hazards.plain import plain_body, steering
 from explorer.pipeline.verify.observe import copied
 from explorer.symbolic import Symbol
 
@@ -80,24 +81,40 @@ class _Concurrent:
     readers: dict[int, int] = field(default_factory=dict)
 
 
+class _Noticed(dict[Symbol, Any]):
+    """Stands in for the values of variables, and tells which of them are really looked up."""
+
+    def __init__(self, look_up: Callable[[Symbol], Any]) -> None:
+        self._look_up = look_up
+
+    def __missing__(self, var: Symbol) -> Any:
+        return self._look_up(var)
+
+
 class _Watcher(MeteredFrame):
-    """Follows every access. A value from unwritten memory is a fault once it reaches an output."""
+    """Follows every access. A value from unwritten memory is *junk*, and has that read as origin.
+
+    Junk is a fault once it reaches an output, or steers the kernel: as the bounds of a loop or a
+    view, in an assertion, or as the index of a store. Until then it may be a tile's padding.
+    """
 
     def __init__(self, kernels: Mapping[str, loops.Kernel], name: str, in_full: bool) -> None:
-        super().__init__(kernels, Fuel(8 * _STORES))
+        super().__init__(kernels, Fuel((20 if in_full else 8) * _STORES))
         self.blank: list[Any] = []
         self.outputs: list[Any] = []
         self._name, self._in_full = name, in_full
         self._running: list[_Concurrent] = []
         self._origins: dict[int | Symbol, HazardError | None] = {}  # of what has been written
-        self._origin: HazardError | None = None
+        self._origin: HazardError | None = None  # of what the statement has evaluated so far
+        self._doubt: HazardError | None = None  # of the junk that decides whether it runs at all
         self._span: Span | None = None
 
     def body_of(self, kernel: loops.Kernel) -> loops.Statements:
         def lazy(expr: Expr) -> Expr:  # the side not chosen may be anything
             return replace(expr, lazy=True) if isinstance(expr, Select) else expr
 
-        return rebuild(super().body_of(kernel), change=lazy)
+        body = super().body_of(kernel)
+        return rebuild(plain_body(body) if self._in_full else body, change=lazy)
 
     def run_in_lanes(self, loop: loops.For) -> bool:
         return False
@@ -106,39 +123,92 @@ class _Watcher(MeteredFrame):
         return super().range(loop)[: None if self._in_full else 2]
 
     def value(self, expr: Expr) -> Any:
-        for part in subexpressions(expr):
-            if isinstance(part, Symbol):
-                self._origin = self._origin or self._origins.get(part)
-        return evaluate(expr, self.values, self.arrays, True, self._on_load)
+        try:
+            return evaluate(expr, _Noticed(self._on_variable), self.arrays, True, self._on_load)
+        except RunError:
+            if self._origin and not self._doubt:  # junk as an index, or as a divisor
+                raise self._origin from None
+            raise
 
     def execute(self, statement: loops.Statement) -> None:
         self._origin, self._span = None, statement.span
-        if isinstance(statement, loops.For) and statement.is_concurrent:
-            self._running.append(running := _Concurrent(statement))
-            for index in self.iterations(statement):
-                self.values[statement.var], running.iteration = index, int(index)
-                self.run(statement.body)
-            self._running.pop()
-            return
-        super().execute(statement)
+        if origin := self._origin_of(*steering(statement)):
+            raise origin
         match statement:
+            case loops.For(is_concurrent=True):
+                self._in_parallel(statement)
+            case loops.IfElse():
+                self._branch(statement)
+            case loops.Store():
+                self._store(statement)
+            case loops.Return() if self._doubt:
+                raise self._doubt
+            case loops.Assert(condition) if self._doubt and not self.value(condition):
+                raise self._doubt
+            case loops.CallKernel(callee, args):
+                for param, arg in zip(self.kernels[callee].params, args, strict=False):
+                    if isinstance(param, Symbol) and not isinstance(arg, Buffer):
+                        self._origins[param] = self._origin_of(arg)
+                super().execute(statement)
             case loops.Alloc(buffer):
+                super().execute(statement)
                 self.blank.append(self.arrays[buffer])  # kept, so that no address is used twice
             case loops.Let(var):
+                super().execute(statement)
                 self._origins[var] = self._origin
-            case loops.Store(buffer, indices):
-                origin, array = self._origin, self.arrays[buffer]
-                address = self._access(buffer, tuple(map(self.value, indices)), writes=True)
-                self._origins[address] = origin
-                if origin and _among(array, self.outputs):
-                    raise origin
+            case _:
+                super().execute(statement)
+
+    def _in_parallel(self, loop: loops.For) -> None:
+        self._running.append(running := _Concurrent(loop))
+        try:
+            for index in self.iterations(loop):
+                self.values[loop.var], running.iteration = index, int(index)
+                self.run(loop.body)
+        finally:
+            self._running.pop()
+
+    def _branch(self, branch: loops.IfElse) -> None:
+        """Junk could choose either side. So both run, and all that they store is junk too."""
+        self.fuel.burn(1)
+        holds = self.value(branch.condition)
+        if not self._origin:
+            self.run(branch.then if holds else branch.otherwise)
+            return
+        outer, self._doubt = self._doubt, self._origin
+        for side in (branch.then, branch.otherwise):
+            with suppress(RunError):  # which the condition may be there to prevent
+                self.run(side)
+        self._doubt = outer
+
+    def _store(self, store: loops.Store) -> None:
+        array = self.arrays[store.buffer]
+        is_output = _among(array, self.outputs)
+        if self._doubt and is_output:
+            raise self._doubt
+        super().execute(store)
+        origin = self._origin or self._doubt
+        address = self._access(store.buffer, tuple(map(self.value, store.indices)), writes=True)
+        self._origins[address] = origin
+        if origin and is_output:
+            raise origin
+
+    def _origin_of(self, *exprs: Expr) -> HazardError | None:
+        self._origin = None
+        for expr in exprs if self._in_full else ():
+            self.value(expr)
+        return self._origin
+
+    def _on_variable(self, var: Symbol) -> Any:
+        self._origin = self._origin or self._origins.get(var)
+        return self.values[var]
 
     def _on_load(self, load: Load, index: tuple[Any, ...], active: Any) -> None:
         address = self._access(load.buffer, index, writes=False)
         if address in self._origins:
             self._origin = self._origin or self._origins[address]
         elif self._in_full and not self._origin and _among(self.arrays[load.buffer], self.blank):
-            element = f"{load.buffer.name}[{', '.join(map(str, index)) or '()'}]"
+            element = element_name(load.buffer, index)
             words = f"`{self._name}` reads `{element}` before anything is written there."
             self._origin = HazardError(words, load.buffer.name, self._span)
 
@@ -151,7 +221,7 @@ class _Watcher(MeteredFrame):
             other = running.writers.get(address, now)
             other = running.readers.get(address, now) if writes and other == now else other
             if other != now:
-                element = f"{buffer.name}[{', '.join(map(str, index)) or '()'}]"
+                element = element_name(buffer, index)
                 words = (
                     f"In `{self._name}`, the parallel loop `{var}` races: iterations {other} and "
                     f"{now} both use `{element}`, and at least one writes it."
