@@ -19,7 +19,7 @@ from explorer.ir.graph import Binding, Call, Constant, GetItem, Operand
 from explorer.ops import OPERATORS
 from explorer.ops.convolution import Conv
 from explorer.ops.normalization import BatchNorm
-from explorer.passes.simplify.dead_code_elimination import sweep_up
+from explorer.passes.models.leftovers import sweep_up
 from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.rewrite.producers import Producers, shape_of
 

@@ -14,7 +14,7 @@ from explorer.ir.graph import Binding, Call, Constant, Operand, Value
 from explorer.ops import OPERATORS
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.layout import PermuteDims
-from explorer.passes.simplify.dead_code_elimination import sweep_up
+from explorer.passes.models.leftovers import sweep_up
 from explorer.rewrite import Reason, Rewriter, builtin_pass
 from explorer.rewrite.producers import Producers, is_call, shape_of
 

@@ -21,7 +21,7 @@ from explorer.ops import OPERATORS
 from explorer.ops.attention import HeadlessAttention
 from explorer.ops.linear_algebra import Matmul
 from explorer.ops.softmax import Softmax
-from explorer.passes.simplify.dead_code_elimination import sweep_up
+from explorer.passes.models.leftovers import sweep_up
 from explorer.rewrite import Reason, Rewriter, Why, builtin_pass
 from explorer.rewrite.producers import Producers, is_call, shape_of
 

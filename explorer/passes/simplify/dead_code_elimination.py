@@ -59,13 +59,6 @@ def remove_unused_bindings(rw: Rewriter, explain_kept: bool = False) -> None:
                 rw.keep(binding, why)
 
 
-def sweep_up(rw: Rewriter, kind: str) -> None:
-    """End a pass whose rewrites, the remarks of this `kind`, leave the old bindings unused."""
-    if count := sum(remark.kind == kind for remark in rw.remarks):
-        rw.summary = f"{count} {kind}"
-        remove_unused_bindings(rw)
-
-
 def must_run(binding: Binding, effects: Effects) -> Reason | None:
     """Why a binding is needed even if its value is not. An unused allocation may go."""
     if isinstance(binding.value, MatchCast):
