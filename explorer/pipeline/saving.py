@@ -36,6 +36,11 @@ def saving(path: str | os.PathLike[str], what: str) -> Iterator[BinaryIO]:
         raise ExplorerError(f"Cannot save {what} as {os.fspath(path)!r}. {reason}.") from None
 
 
+def save_page(path: Path, text: str) -> None:
+    with saving(path, "the page") as file:
+        file.write(text.encode())
+
+
 def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """As `np.savez`, which would take an array named `file` for its own argument."""
     name = str(path).removesuffix(".npz") + ".npz"

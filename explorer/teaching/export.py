@@ -12,6 +12,7 @@ import nbformat
 from bs4 import BeautifulSoup
 
 from explorer.diagnostics import ExplorerError
+from explorer.pipeline.saving import save_page, saving
 from explorer.teaching import pages, running
 from explorer.teaching.handout import hand_out, notebooks_in
 
@@ -38,7 +39,7 @@ class _Site:
 
     def write(self) -> Path:
         (self.site / "steppers").mkdir(parents=True, exist_ok=True)
-        (self.site / "course.css").write_text(pages.styles(), encoding="utf-8")
+        save_page(self.site / "course.css", pages.styles())
         lessons = [
             pages.summary(notebook, quote(self.place(path).name), path.stem)
             for path, notebook in self.notebooks.items()
@@ -53,16 +54,17 @@ class _Site:
             else:
                 running.run(notebook, path, self.site)
             body = self.with_links(pages.notebook_body(notebook), path)
-            self.place(path).write_text(pages.lesson(body, lessons, number), encoding="utf-8")
+            save_page(self.place(path), pages.lesson(body, lessons, number))
         for path in self.linked:  # which grows
             self.write_linked(path)
-        (index := self.site / "index.html").write_text(pages.index(lessons), encoding="utf-8")
+        save_page(index := self.site / "index.html", pages.index(lessons))
         return index
 
     def write_linked(self, path: Path) -> None:
         (place := self.place(path)).parent.mkdir(parents=True, exist_ok=True)
         if place.name == path.name:
-            shutil.copyfile(path, place)
+            with path.open("rb") as original, saving(place, "a linked file") as copy:
+                shutil.copyfileobj(original, copy)
             return
         text = path.read_text(encoding="utf-8", errors="replace")
         name = path.relative_to(self.folder).as_posix().removeprefix("reference/")
@@ -71,7 +73,7 @@ class _Site:
         else:
             body = pages.source_body(text, name)
         root = "../" * (len(place.relative_to(self.site).parts) - 1)
-        place.write_text(pages.reference(body, name, root), encoding="utf-8")
+        save_page(place, pages.reference(body, name, root))
 
     def place(self, path: Path) -> Path:
         place = self.site / path.relative_to(self.folder)

@@ -13,6 +13,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 from traitlets.config import Config
 
 from explorer.diagnostics import ExplorerError
+from explorer.pipeline.saving import save_page
 
 _VIEW = "application/vnd.jupyter.widget-view+json"
 _SECONDS_FOR_A_CELL = 1800
@@ -78,7 +79,7 @@ def save(model_id: str, site: str, stem: str) -> None:
     for number, part in enumerate(_explorers_in(widget), 1):
         name = f"steppers/{stem}-{number}.html"
         page = page_html(part.trace, part.step, getattr(part, "pane", None))
-        Path(site, name).write_text(page, encoding="utf-8")
+        save_page(Path(site, name), page)
         source = escape(quote(name))
         print(f'<iframe class="stepper" title="Explorer" loading="lazy" src="{source}"></iframe>')
 

@@ -7,6 +7,7 @@ import signal
 import sys
 from contextlib import contextmanager, suppress
 
+import nbformat
 import numpy as np
 import onnx
 import pytest
@@ -14,6 +15,7 @@ from onnx import numpy_helper
 
 import explorer as ex
 from explorer.cli import main
+from explorer.teaching import running
 from tests.support.onnx_models import model_of
 
 PROGRAM = """\
@@ -227,6 +229,50 @@ def test_a_save_that_fails_leaves_the_old_file_whole(command, name, tmp_path, ca
         status = main([command, str(source), "--passes", "DCE", "-o", str(old)])
     assert status == 1 and "Cannot save" in capsys.readouterr().err
     assert old.read_text() == "old" and {*tmp_path.iterdir()} == {source, old}
+
+
+@pytest.fixture
+def export(tmp_path, monkeypatch):
+    """Exports a lesson that links to a page and to a plain file. No kernel is started."""
+    monkeypatch.setattr(running, "run", lambda *args: None)
+    cell = nbformat.v4.new_markdown_cell("[notes](notes.md) [data](data.csv)")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "lesson.ipynb")
+    (tmp_path / "notes.md").write_text("new")
+    (tmp_path / "data.csv").write_text("new")
+    (tmp_path / "site").mkdir()
+    return lambda: main(["export", "--dir", str(tmp_path), "-o", str(tmp_path / "site")])
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_export_that_fails_leaves_the_old_site_whole(export, tmp_path, capsys):
+    assert export() == 0
+    old = contents(tmp_path / "site")
+    with full_disk():
+        status = export()
+    assert contents(tmp_path / "site") == old
+    assert status == 1 and "Cannot save" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "name", ["course.css", "index.html", "lesson.html", "notes.md.html", "data.csv"]
+)
+def test_an_export_never_writes_into_an_old_file(name, export, tmp_path):
+    (path := tmp_path / "site" / name).write_text("old")
+    with path.open() as old:
+        assert export() == 0
+        assert old.read() == "old" != path.read_text()
+
+
+def test_a_stepper_that_cannot_be_saved_leaves_the_old_one_whole(tmp_path):
+    (old := tmp_path / "steppers" / "lesson-1.html").parent.mkdir()
+    old.write_text("old")
+    widget = ex.explore(PROGRAM, []).widget()
+    with pytest.raises(ex.ExplorerError, match="Cannot save"), full_disk():
+        running.save(widget.model_id, str(tmp_path), "lesson")
+    assert contents(tmp_path) == {old: b"old"}
 
 
 def test_results_may_have_any_name(tmp_path):
