@@ -65,7 +65,7 @@ class _Totals:
         if isinstance(left.dim, int):
             for start in range(0, left.dim, lanes):
                 self._add(binary(e, "+", done, constant(start)), trips)
-        elif not e.prover.proves(-e.integers.exact(left)):
+        elif not e.prover.proves(-e.integers.exact(left)):  # unless nothing can be left over
             if_any(e, left, lambda: self._add_any_number(loop, done, left, trips))
 
         total = self._folded(1)

@@ -209,7 +209,7 @@ class Ranges:
     def is_multiple(self, dim: Dim, of: int) -> bool:
         """Whether a test such as `n % 64 == 0` has shown that `of` divides `dim`."""
         for fact in self.facts:
-            match lone_apply(-fact):
+            match lone_apply(-fact):  # a fact is at least 0, so this remainder is at most 0
                 case Apply("%", (value, int(n))) if value == dim and n > 0 and n % of == 0:
                     return True
         return False

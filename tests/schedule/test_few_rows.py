@@ -1,6 +1,7 @@
 """Products with few rows, and the other schedules that depend on a size, around their limits."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -127,3 +128,18 @@ def test_short_and_long_rows_each_have_a_case(target):
         for n in (0, 1, 7, 9, 16, 31, 32, 33, 61, 64, 96, 192, 511, 512, 513, 541, 576):
             a = numbers.standard_normal((m, n), "float32")
             np.testing.assert_allclose(run(a), ex.interpret(module, a), rtol=1e-5)
+
+
+def test_rows_of_two_axes_have_no_case_without_tails():
+    row = ("p", "n")
+    module = program("y = R.nn.layer_norm(a, g, b, axes=[1, 2])", a=("m", *row), g=row, b=row)
+    causes = {remark.cause for remark in lowered(module, AVX512)[1]["Tile"].remarks}
+    assert "short rows" in causes and "no tails" not in causes
+
+
+@pytest.mark.full
+def test_the_cases_leave_a_long_kernel_small_enough_to_vectorize():
+    names = ["a", *(f"v{i}" for i in range(14)), "y"]
+    lines = (f"{new} = R.nn.softmax({old})" for old, new in pairwise(names))
+    scheduled, _ = lowered(program("; ".join(lines), a=("m", "n")), AVX512)
+    assert "T.vectorized" in scheduled.script()

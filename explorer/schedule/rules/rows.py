@@ -51,6 +51,7 @@ SIDE = 32  # of the squares in which a transposition is done
 ROWS = 4  # that go through a stage together
 LEAST_AHEAD = 2  # rows that are prefetched; the very next one would arrive too late
 LONG_ROW = 512  # elements; longer rows go one by one, to stay in the nearest cache
+FEW_STAGES = 32  # with more, a third copy could make the kernel too large for the later rules
 
 
 def tile_rows(sch: Schedule, blocks: list[BlockHandle], target: Target) -> Iterator[Decision]:
@@ -70,7 +71,10 @@ def tile_rows(sch: Schedule, blocks: list[BlockHandle], target: Target) -> Itera
                 return _by_rows(sch, sch.get_blocks(), ROWS, target)
 
             axes, piece = stages[first].reduced, TOTALS * target.lanes(stages[first].buffer.dtype)
-            yield from add_case(sch, first, axes, LONG_ROW, NO_TAILS(piece=piece), short, piece)
+            # Cases are tried in order, so the narrower one comes first.
+            if len(axes) == 1 and len(blocks) <= FEW_STAGES:
+                why = NO_TAILS(piece=piece)
+                yield from add_case(sch, first, axes, LONG_ROW, why, short, multiple_of=piece)
             why = SHORT_ROWS(length=LONG_ROW, rows=ROWS)
             yield from add_case(sch, first, axes, LONG_ROW, why, short)
     yield from _by_rows(sch, blocks, ROWS if 0 < length <= LONG_ROW else 1, target)
