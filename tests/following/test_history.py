@@ -216,6 +216,11 @@ def test_a_stage_that_can_fail_gives_its_line_to_the_store_that_it_joins():
     check_provenance(graph(f'x: {tensor(8, 5)}, at: R.Tensor((3,), "int64")', *lines, "return y"))
 
 
+def test_scratch_keeps_its_line_when_a_stage_that_can_fail_joins_its_store():
+    params = 'x: R.Tensor(("m", "n"), "float32"), at: R.Tensor(("k",), "int64")'
+    check_provenance(graph(params, "t = R.take(x, at, axis=1)", "y = R.nn.softmax(t)", "return y"))
+
+
 def test_following_takes_linear_work():
     passes = [
         p for p in ex.passes.default_pipeline() if p.name.startswith(("El", "Ca", "Le", "Fu"))

@@ -163,7 +163,9 @@ class Lineage:
                 stores = {i.node.buffer: r for r, i in items.items() if isinstance(i.node, Store)}
                 for ref, item in items.items():
                     if isinstance(item.node, Alloc) and item.node.buffer in stores:
-                        new_parts[ref] = new_parts.get(stores[item.node.buffer], ())[:1]
+                        filling = new_parts.get(stores[item.node.buffer], ())
+                        own = [part for part in new_parts.get(ref, ()) if part in filling]
+                        new_parts[ref] = (*own, *filling)[:1]
 
 
 _KNOWN: WeakKeyDictionary[Trace, Lineage] = WeakKeyDictionary()
