@@ -57,9 +57,12 @@ class Script:
             raise ParseError(f"This is not valid Python: {error.msg}.", span, hint=hint) from None
         except ValueError as error:
             raise ParseError(f"This is not valid Python: {error}.") from None
-        except (RecursionError, MemoryError):
+        except (RecursionError, MemoryError) as error:  # its parser says the second of depth too
             hint = "Split the longest expression or chain of `elif`s."
-            raise ParseError("The text nests too deeply for Python to read.", hint=hint) from None
+            message = "The text nests too deeply for Python to read"
+            if isinstance(error, MemoryError):
+                message += ", or is too long for the free memory"
+            raise ParseError(f"{message}.", hint=hint) from None
 
     def span(self, node: Any) -> Span:
         line, end_line = node.lineno - self._added_lines, node.end_lineno - self._added_lines
