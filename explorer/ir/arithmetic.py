@@ -72,6 +72,8 @@ def as_dim(expr: Expr, is_size: bool = False) -> Dim | None:
             return expr
         case Literal(value):
             return int(value)
+        case Cast("int64", Symbol() as operand) if is_size or operand.dtype != "uint64":
+            return as_dim(operand)
         case Cast("int64", operand) if operand.dtype in dtypes.SIGNED:
             return as_dim(operand, is_size)
         case Binary(op, left, right) if op in OPERATIONS:

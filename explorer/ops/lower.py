@@ -6,12 +6,14 @@ from typing import Any, cast
 
 from explorer import te
 from explorer.diagnostics import ShapeError, Span, located
-from explorer.ir.arithmetic import as_expr, binary
+from explorer.ir.arithmetic import binary
+from explorer.ir.arithmetic import cast as convert
 from explorer.ir.graph import GetItem, Operand, Tuple, Value, Var, prim_value
 from explorer.ir.inference import type_of
 from explorer.ir.loop_walk import subexpressions, substitute_expr
 from explorer.ir.loops import Assert, Kernel
 from explorer.ir.scalar import Expr
+from explorer.ir.sizes import size_expr
 from explorer.ir.types import ShapeType, TensorType, TupleType, Type
 from explorer.ir.walk import definable_symbols, names_in_type
 from explorer.ops.base import TensorOperator
@@ -116,11 +118,13 @@ def _kernel(
     views = [*op.static_views(args), *extra_views]
     mentioned = dict.fromkeys(symbol for view in (*views, result) for symbol in _symbols(view))
     needed = [symbol for symbol in mentioned if symbol not in given.equal]
-    own: dict[Symbol, Dim] = {x: Symbol(x.name, x.dtype, signed=x.signed) for x in needed}
-    scalars = {x: as_expr(own[x]) for x in needed}
+    in_sizes = set(_symbols((*(view for view in views if not isinstance(view, Expr)), result)))
+    dtype_of = {x: "int64" if x in in_sizes else x.dtype for x in needed}  # sizes must not wrap
+    own: dict[Symbol, Dim] = {x: Symbol(x.name, dtype_of[x], signed=x.signed) for x in needed}
+    scalars = {x: convert(own[x], x.dtype) for x in needed}
     for symbol, equal in given.equal.items():
         own[symbol] = substitute(equal, own)
-        scalars[symbol] = as_expr(own[symbol], symbol.dtype)
+        scalars[symbol] = convert(own[symbol], symbol.dtype)
     revealed = definable_symbols([*map(type_of, tensors), result])
     passed = [symbol for symbol in needed if symbol not in revealed]
 
@@ -158,7 +162,8 @@ def _kernel(
         if need not in given.requirements
     )
     kernel = replace(kernel, body=checks + kernel.body, attrs={"tirx.noalias": True})
-    return Lowered(kernel, (*tensors, *map(prim_value, passed)), result)
+    numbers = (prim_value(convert(symbol, dtype_of[symbol])) for symbol in passed)
+    return Lowered(kernel, (*tensors, *numbers), result)
 
 
 def message(operator: str | None, why: str, need: Relation) -> str:
@@ -168,10 +173,11 @@ def message(operator: str | None, why: str, need: Relation) -> str:
 
 def condition(need: Relation) -> Expr:
     """The requirement as something to test at run time."""
+    left, right = (x if isinstance(x, int) else size_expr(x) for x in (need.left, need.right))
     if need.relation != "broadcasts with":
-        return binary(need.relation, need.left, need.right)
-    test = binary("==", need.left, need.right)
-    for size in (need.left, need.right):
+        return binary(need.relation, left, right)
+    test = binary("==", left, right)
+    for size in (left, right):
         if not isinstance(size, int):
             test = binary("or", test, binary("==", size, 1))
     return test

@@ -87,6 +87,9 @@ def to_dim(value: Any) -> Dim:
         value = int(value)
     dim = as_dim(value) if isinstance(value, Expr) else value
     if not is_dim(dim) or isinstance(dim, bool):
+        if isinstance(value, Expr):
+            hint = 'Cast each scalar first, as in `T.Cast("int64", k) * 2`.'
+            raise ShapeError(f"A size cannot be this {value.dtype} expression.", hint=hint)
         raise ShapeError(f"A size must be an integer, but got {value!r}.")
     return dim
 

@@ -158,7 +158,7 @@ def _dims(shape: Anything) -> tuple[Dim, ...] | None:
         if isinstance(dim, int):
             continue
         for symbol in symbols_in(dim):
-            if symbol.dtype != "int64":
+            if symbol.dtype != "int64" and not isinstance(symbol, Var):  # a scalar is widened
                 raise ShapeError(f"A size must be int64, but `{symbol.name}` is {symbol.dtype}.")
     return dims
 

@@ -3,7 +3,6 @@
 import math
 
 from explorer.ir import dtypes
-from explorer.ir.arithmetic import as_expr
 from explorer.ir.folding import fold
 from explorer.ir.scalar import (
     BITWISE,
@@ -19,6 +18,7 @@ from explorer.ir.scalar import (
     Not,
     Select,
 )
+from explorer.ir.sizes import size_expr
 from explorer.ir.threads import WARP
 from explorer.script.printer.lines import Fold
 from explorer.script.printer.writer import Writer
@@ -35,7 +35,7 @@ def write_dim(out: Writer, dim: Dim) -> None:
     if isinstance(dim, int):
         out.text(str(dim), "number")
     else:
-        write_expr(out, as_expr(dim))
+        write_expr(out, size_expr(dim))
 
 
 def write_expr(out: Writer, expr: Expr, context: int = 0) -> None:
