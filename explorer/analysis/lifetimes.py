@@ -24,7 +24,7 @@ from explorer.ops.calls import CallTIR
 from explorer.ops.effects import AssertOp, Print
 from explorer.ops.memory import AllocTensor, VMAllocTensor
 from explorer.ops.shape_values import ShapeOf, TensorToShape
-from explorer.symbolic import Dim
+from explorer.symbolic import Dim, TooComplexError
 
 
 @dataclass(eq=False)
@@ -37,19 +37,15 @@ class Lifetime:
 
     binding: Binding
     type: TensorType
+    bytes: Dim
     first: int
     last: int
     storage: Var | None = None
     escapes: bool = False
 
-    @property
-    def bytes(self) -> Dim:
-        size: Dim = math.prod(self.type.dims, start=dtypes.bits(self.type.dtype or "") // 8)
-        return size
-
 
 def lifetimes(function: Function, module: Module) -> list[Lifetime]:
-    """The tensors that the function's own bindings make, where their shapes are known."""
+    """The tensors that the function's own bindings make, where their sizes are known."""
     bindings = function.bindings
     found: list[Lifetime] = []
     holder: dict[Var, Lifetime] = {}
@@ -71,10 +67,10 @@ def lifetimes(function: Function, module: Module) -> list[Lifetime]:
         match value:
             case Call(TensorOperator() | CallTIR() | AllocTensor() | VMAllocTensor() as op, args):
                 type = type_of(value)
-                if isinstance(type, TensorType) and type.shape is not None and type.dtype:
+                if isinstance(type, TensorType) and (size := _bytes_in(type)) is not None:
                     placed = args[0] if isinstance(op, VMAllocTensor) else None
                     storage = placed if isinstance(placed, Var) else None
-                    holder[binding.var] = Lifetime(binding, type, position, position, storage)
+                    holder[binding.var] = Lifetime(binding, type, size, position, position, storage)
                     found.append(holder[binding.var])
 
     for lifetime in held(function.body.result):
@@ -82,6 +78,16 @@ def lifetimes(function: Function, module: Module) -> list[Lifetime]:
     for lifetime in found:
         lifetime.last = len(bindings) if lifetime.escapes else lifetime.last
     return found
+
+
+def _bytes_in(type: TensorType) -> Dim | None:
+    if type.shape is None or not type.dtype:
+        return None
+    try:
+        size: Dim = math.prod(type.dims, start=dtypes.bits(type.dtype) // 8)
+    except TooComplexError:
+        return None
+    return size
 
 
 def _only_borrows(value: Value, module: Module) -> bool:

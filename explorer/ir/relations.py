@@ -13,7 +13,7 @@ from explorer.ir.types import (
     Type,
 )
 from explorer.ir.walk import Name, Substitution, definable_symbols, names_in_type
-from explorer.symbolic import Dim, Symbol
+from explorer.symbolic import Dim, Symbol, constant_difference
 
 
 class Fit(IntEnum):
@@ -62,8 +62,7 @@ def _fit_dims(actual: tuple[Dim, ...] | None, expected: tuple[Dim, ...] | None) 
         return Fit.ALWAYS
     if actual is None:
         return Fit.IF_SIZES_AGREE
-    pairs = zip(actual, expected, strict=False)
-    if len(actual) != len(expected) or any(a != e and isinstance(a - e, int) for a, e in pairs):
+    if len(actual) != len(expected) or any(map(constant_difference, actual, expected)):
         return Fit.NEVER
     return Fit.IF_SIZES_AGREE
 

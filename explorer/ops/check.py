@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from explorer.diagnostics import ShapeError
 from explorer.ir.dtypes import is_float, is_integer
 from explorer.ir.types import TensorType
-from explorer.symbolic import Dim, Relation, Symbol, bcast, bounds
+from explorer.symbolic import Dim, Relation, Symbol, bcast, bounds, constant_difference
 
 _MUST_BROADCAST = "sizes that broadcast must be equal or 1"
 
@@ -33,7 +33,7 @@ class ShapeCheck:
     def equal(self, a: Dim, b: Dim, why: str) -> Dim:
         """Require `a == b`, and return `a`. `why` reads like "the inner dimensions must match"."""
         if a != b:
-            if isinstance(a - b, int):
+            if constant_difference(a, b):
                 raise ShapeError(f"{why}, but they are {a} and {b}.")
             self.requirements.append(Requirement(a, "==", b, why))
         return a

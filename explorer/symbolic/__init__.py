@@ -15,7 +15,7 @@ from explorer.symbolic.dim import (
 )
 from explorer.symbolic.extremes import bcast, maximum, minimum
 from explorer.symbolic.facts import ContradictionError, Fact, Facts
-from explorer.symbolic.relation import Cause, Relation
+from explorer.symbolic.relation import Cause, Relation, constant_difference
 from explorer.symbolic.spelling import outermost, respell
 from explorer.symbolic.substitute import OPERATIONS, evaluate, spelled, substitute, written_bcast
 
@@ -36,6 +36,7 @@ __all__ = [
     "bcast",
     "bounds",
     "complexity",
+    "constant_difference",
     "evaluate",
     "is_dim",
     "maximum",

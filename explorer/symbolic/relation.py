@@ -147,3 +147,10 @@ def as_remainder(dim: Dim) -> Dim | None:
             if isinstance(exact_quotient(dim, a - b * from_atom(atom)), int):
                 return a % b
     return None
+
+
+def constant_difference(a: Dim, b: Dim) -> int | None:
+    """`a - b`, if that is an integer. Unlike the subtraction, this is never too complex."""
+    left, right = terms_of(a), terms_of(b)
+    difference = left.pop((), 0) - right.pop((), 0)
+    return difference if left == right else None

@@ -8,12 +8,14 @@ from explorer.symbolic.dim import (
     Compound,
     Dim,
     Symbol,
+    complexity,
     from_atom,
     from_terms,
     symbols_in,
 )
 
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "//": 2, "%": 2}
+_SPARE_OPERATIONS = 10  # by which a spelling may be longer than the normal form
 
 
 def outermost(dim: Compound) -> tuple[str, Dim, Dim]:
@@ -43,7 +45,8 @@ def respell(dim: Dim, spelling: tuple[str, Dim, Dim] | None) -> Dim:
         return dim
     plain = replace(dim, spelling=None)
     written = replace(dim, spelling=spelling)
-    if written.written_length > MAX_ATOMS // 2:  # n + 1 + 1 + ... stays small only in normal form
+    # n + n + n + ... stays small only in normal form.
+    if written.written_length > min(2 * complexity(dim) + _SPARE_OPERATIONS, MAX_ATOMS // 2):
         return plain
     # A symbol that cancelled out is no longer kept alive, so it must not be printed.
     return written if set(symbols_in(written)) == set(symbols_in(plain)) else plain

@@ -11,7 +11,7 @@ from explorer.ir.inline import can_inline, inlined_body
 from explorer.ir.loop_walk import substitute_expr
 from explorer.ir.loops import Assert, Kernel, Let, Return
 from explorer.ir.scalar import Buffer, Expr
-from explorer.symbolic import Dim, Symbol, substitute
+from explorer.symbolic import Dim, Symbol, constant_difference, substitute
 from explorer.te.definition import compute
 from explorer.te.procedure import Procedure, VoidCall
 from explorer.te.prototypes import Prototype, externs
@@ -117,7 +117,7 @@ def _inline(prototype: Prototype, kernel: Kernel, args: list[Any], call: Procedu
     for wanted, actual in pairs:
         if (expected := substitute(wanted, sizes)) != actual:
             message = f"The kernel of `{prototype.name}` needs a size of {expected}, not {actual}"
-            if isinstance(expected - actual, int):
+            if constant_difference(expected, actual):
                 raise ShapeError(f"{message}.")
             call.body.append(Assert(binary("==", expected, actual), message))
     call.body += inlined_body(kernel, sizes, given)

@@ -15,7 +15,7 @@ from explorer.ir.module import Module
 from explorer.ops.memory import AllocStorage, VMAllocStorage
 from explorer.pipeline.step import Step
 from explorer.pipeline.trace import Trace
-from explorer.symbolic import Dim, evaluate, symbols_in
+from explorer.symbolic import Dim, TooComplexError, evaluate, symbols_in
 from explorer.views import Json
 from explorer.views.graph import graph_functions
 from explorer.views.keys import keys_of
@@ -73,7 +73,7 @@ def memory_view(
             "lanes": [lane for lane in lanes if lane["tensors"]],
             "allocations": len(lanes),
             "peak": sum(lane["bytes"] or 0 for lane in lanes),
-            "formula": str(sum(size for _, size in tenants)) if len(lanes) <= _TERMS else None,
+            "formula": _written_total([size for _, size in tenants]),
         }
 
     changes = [0] * (len(before.bindings) + 2)
@@ -91,6 +91,13 @@ def memory_view(
         "needed": max(accumulate(changes)),
         "notes": [*_notes(views, shares)],
     }
+
+
+def _written_total(sizes: list[Dim]) -> str | None:
+    try:
+        return str(sum(sizes)) if len(sizes) <= _TERMS else None
+    except TooComplexError:
+        return None
 
 
 def _homes(function: Function, module: Module) -> Iterator[tuple[NodeId, tuple[Var, Dim]]]:

@@ -109,6 +109,15 @@ def test_work_grows_linearly_with_the_functions_that_have_something_to_match(nam
     assert large < 4.6 * small
 
 
+def test_work_grows_linearly_along_a_size_that_grows():
+    def calls(count):
+        lines = "    y = R.concat((y, x))\n" * count
+        header = '@R.function\ndef main(x: R.Tensor(("n",), "float32")):\n    y = x\n'
+        return counted(ex.passes.LegalizeOps(), ex.parse(f"{header}{lines}    return y"))[1]
+
+    assert calls(96) < 4.6 * calls(24)
+
+
 def test_the_outputs_of_a_kernel_are_told_apart_in_linear_work():
     def prepared(count):
         source = ex.passes.LegalizeOps()(ex.parse(pieces(2 * count)[0]))

@@ -8,7 +8,7 @@ import pytest
 import explorer as ex
 from explorer.ir.arithmetic import as_dim, as_expr, binary, select
 from explorer.shapes import Analysis, bcast, maximum, minimum, simplify, symbols
-from explorer.symbolic import Symbol, TooComplexError, bounds, spelled
+from explorer.symbolic import Symbol, TooComplexError, bounds, constant_difference, spelled
 
 n, m, k, j = symbols("n m k j")
 
@@ -87,7 +87,13 @@ def test_a_long_spelling_gives_way_to_the_normal_form():
     for _ in range(3000):
         dim = spelled("+", dim, 1)
     assert dim == n + 3000
-    assert len(str(dim)) < 1000
+    assert len(str(dim)) < 60
+
+
+def test_a_constant_difference_is_found_however_complex_the_sizes():
+    a, b = (sum(Symbol(f"n{i}") for i in range(150)) for _ in range(2))
+    assert constant_difference(a + 5, a + 2) == 3 and constant_difference(a, a) == 0
+    assert constant_difference(a, b) is None and constant_difference(a, 0) is None
 
 
 def test_a_broadcast_becomes_a_selection_and_back():

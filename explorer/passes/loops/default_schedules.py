@@ -103,6 +103,7 @@ def apply_rule(
         sch = Schedule(Module({name: replace(kernel, attrs=attrs)}))
         try:
             decisions = list(rule(sch, target or Target.host()))
+            scheduled = sch.mod.kernels[name]
         except ScheduleError as error:
             rw.remark("kept", name, GAVE_UP(reason=error.message))
             continue
@@ -110,8 +111,8 @@ def apply_rule(
             rw.remark("kept", name, TOO_COMPLEX)
             continue
 
-        if sch.mod[name] is not sch.initial[name]:
-            rw.replace_function(name, replace(sch.mod.kernels[name], attrs=kernel.attrs), why=None)
+        if scheduled is not sch.initial[name]:
+            rw.replace_function(name, replace(scheduled, attrs=kernel.attrs), why=None)
         rw.parents.update(sch.origins)
         for decision in decisions:
             node = decision.node

@@ -22,7 +22,7 @@ from explorer.ir.walk import definable_symbols
 from explorer.ops.calls import CallTIR, arguments_of
 from explorer.ops.memory import AllocTensor, MemoryAllocStorage, MemoryAllocTensor
 from explorer.rewrite import Reason, Rewriter, builtin_pass
-from explorer.symbolic import Dim, bounds, maximum, symbols_in
+from explorer.symbolic import Dim, TooComplexError, bounds, maximum, symbols_in
 
 FIRST = Reason("first tenant", "It is the first tensor in `{storage}`, of `{size}` bytes.")
 REUSES = Reason("reuses", "`{previous}` is dead by now, so it takes its place in `{storage}`.")
@@ -51,9 +51,7 @@ class Storage:
 def StaticPlanBlockMemory(rw: Rewriter) -> None:
     """Lets tensors that are never alive together share their storage."""
     module = rw.module
-    homes: dict[
-        NodeId, tuple[Storage, int]
-    ] = {}  # a binding's id -> its storage, and its turn in it
+    homes: dict[NodeId, tuple[Storage, int]] = {}  # a binding's storage, and its turn in it
     unplanned: dict[NodeId, Lifetime] = {}
     for name, function in module.graphs.items():
         tensors = [t for t in lifetimes(function, module) if allocates(t)]
@@ -83,18 +81,28 @@ def plan(tensors: list[Lifetime], function: Function) -> list[Storage]:
             free.append(heapq.heappop(occupied)[-1])
 
         need, recent = tensor.bytes, free[: -_CANDIDATES - 1 : -1]
-        fitting = [storage for storage in recent if bounds(storage.size - need).low >= 0]
         # A storage is allocated before its first tenant, so it can grow only by sizes known then.
         can_grow = known_from_the_start.issuperset(symbols_in(need))
-        if choices := fitting or (recent if can_grow else []):
-            storage = next((choice for choice in choices if choice.size == need), choices[0])
+        if storage := make_room(recent, need, can_grow):
             del free[-1 - recent.index(storage)]
-            storage.size = maximum(storage.size, need)
         else:
             storages.append(storage := Storage(need, []))
         storage.tenants.append(tensor)
         heapq.heappush(occupied, (tensor.last, tensor.first, storage))
     return storages
+
+
+def make_room(free: list[Storage], need: Dim, can_grow: bool) -> Storage | None:
+    """A storage of just that size, or else one that is larger, or else one that now grows."""
+    try:
+        fitting = [storage for storage in free if bounds(storage.size - need).low >= 0]
+        if not (choices := fitting or (free if can_grow else [])):
+            return None
+        storage = next((choice for choice in choices if choice.size == need), choices[0])
+        storage.size = maximum(storage.size, need)
+    except TooComplexError:
+        return None
+    return storage
 
 
 def move_in(binding: Binding, storage: Storage, turn: int, rw: Rewriter) -> None:
