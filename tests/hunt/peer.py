@@ -22,7 +22,7 @@ _DIFFERS = re.compile(
     r"""call_tir_inplace | hunt\. | float16 | nan | inf\b | _shift | << | >> | (center|scale)=False
     | R\.median\( [^\n]* axis=(\[ [^\]]* , | None,\ keepdims=True)  # over several axes
     | layer_norm\( [^\n]* axes=\[ [^\]]* ,  # they may be out of order
-    | \[ [^\]\n]* T\.Cast\( .u?int(8|16)  # a cast in an index, which may wrap""",
+    | (\[ [^\]\n]* | if\ [^\n]*) T\.Cast\( .u?int(8|16)  # in an index or a test, it may wrap""",
     re.VERBOSE,
 )
 
