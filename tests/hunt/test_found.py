@@ -164,3 +164,17 @@ def test_verify_holds_every_operator_that_moves_data_to_the_last_bit(call):
     right = ex.parse(program.format(call))
     slightly_off = ex.parse(program.format(f'{call} * R.const(1.0000001, "float32")'))
     assert not ex.explore(right, [lambda _: slightly_off]).verify().ok
+
+
+def test_a_function_that_no_longer_captures_a_size_states_its_result_in_it():
+    program = """
+@R.function
+def main(x: R.Tensor(("n",), "float32"), y: R.Tensor(("m",), "float32")):
+    @R.function
+    def join(a: R.Tensor(("n",), "float32")):
+        return R.concat((a, y))
+    return join(x)
+"""
+    after = ex.passes.HoistClosureVariablesToParams()(ex.parse(program))
+    ex.assert_structural_equal(ex.parse(after.script()), after)
+    assert ex.interpret(after, np.ones(1, "float32"), np.zeros(2, "float32")).tolist() == [1, 0, 0]

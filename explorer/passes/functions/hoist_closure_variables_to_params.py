@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from explorer.analysis.variables import values_in
 from explorer.ir.graph import Binding, Call, Function, Operand, ShapeValue, Tuple, Var
 from explorer.ir.identity import Names
-from explorer.ir.inference import signature_of
+from explorer.ir.inference import result_type, signature_of
 from explorer.ir.types import FuncType, ShapeType
 from explorer.ir.walk import (
     Name,
@@ -119,7 +119,11 @@ def make_plan(binding: Binding, captures: list[Name], names: Names) -> Plan:
         inside.bind(var, param)
     params += (Var(names.fresh(f"param_{s}"), inside.type(ShapeType((s,)))) for s in hidden)
     args: list[Operand] = [*variables, *(ShapeValue((size,)) for size in hidden)]
-    signature = inside.type(signature_of(replace(local, params=(*local.params, *params))))
+    # Its result can now be stated in the sizes that it used to capture.
+    captured = Var("captured", ShapeType(tuple(sizes)))
+    result = result_type((*local.params, captured), local.body, local.return_type)
+    closed = replace(local, params=(*local.params, *params), return_type=result)
+    signature = inside.type(signature_of(closed))
     return Plan(Var(binding.var.name, signature), tuple(params), tuple(args), inside, captures)
 
 
