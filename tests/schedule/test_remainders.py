@@ -9,6 +9,7 @@ import pytest
 import explorer as ex
 from explorer.ir.loop_walk import all_statements
 from explorer.pipeline.build import build
+from explorer.schedule.rules import last_columns
 from tests.schedule.test_primitives import FIXED, extents, scheduled
 from tests.schedule.test_products import check, lowered
 from tests.support.schedules import (
@@ -114,8 +115,8 @@ def test_a_check_that_reads_a_window_is_made_once_on_the_whole(sizes):
     assert_same_results(module, sch.mod, COLUMNS[1:])
 
 
-def causes(columns, target):
-    module = program("y = R.matmul(a, b)", a=(40, 70), b=(70, columns))
+def causes(columns, target, rows=400):
+    module = program("y = R.matmul(a, b)", a=(rows, 70), b=(70, columns))
     return {remark.cause for remark in lowered(module, target)[1]["Tile"].remarks}
 
 
@@ -126,8 +127,13 @@ def test_only_a_few_odd_columns_are_split_off():
     assert not (causes(64, AVX512) | causes(69, AVX512)) & {"last columns", "folded"}
 
 
+def test_a_small_product_gets_no_second_tile():
+    assert "last columns" not in causes(67, AVX512, rows=40)
+
+
 @pytest.mark.parametrize("seed", seeds(6, 120))
-def test_random_narrow_products(seed):
+def test_random_narrow_products(seed, monkeypatch):
+    monkeypatch.setattr(last_columns, "LEAST_WORK", 0)  # so that quick sizes are split too
     rng = random.Random(seed)
     batch, is_transposed = rng.choice([(), ("p",)]), rng.random() < 0.3
     shapes = {"a": (*batch, "m", "k"), "b": ("n", "k") if is_transposed else ("k", "n")}

@@ -25,7 +25,9 @@ SPLIT_OFF = Reason(
 
 MOST_COLUMNS = 4
 MOST_VECTORS = 32  # in a row; beside more, one that is wasted does not matter
-LEAST_ROWS = 16  # fewer do not repay compiling a second tile
+# A second tile takes tens of milliseconds to compile. With fewer rows, or fewer multiply-adds in
+# all, it saves a few microseconds at most.
+LEAST_ROWS, LEAST_WORK = 16, 2**19
 
 
 def split_off_last_columns(
@@ -34,7 +36,8 @@ def split_off_last_columns(
     """A kernel with constants stays whole, so that each of them is packed in just one way."""
     shape, stage = chosen.shape, stage_of(sch, block)
     column, lanes = shape.columns[-1], target.lanes(shape.c.dtype)
-    if chosen.by_dots or constants_of(sch) or count(shape.rows) < LEAST_ROWS:
+    is_small = count(shape.rows) < LEAST_ROWS or count(stage.spatial + stage.reduced) < LEAST_WORK
+    if chosen.by_dots or constants_of(sch) or is_small:
         return
     is_open, most = size_of(column) == math.inf, min(MOST_COLUMNS, lanes // 2)
     if not can_fold(shape) or not (is_open or size_of(column) <= MOST_VECTORS * lanes):
