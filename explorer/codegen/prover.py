@@ -26,6 +26,7 @@ from explorer.symbolic.dim import (
     from_atom,
     from_terms,
     in_lowest_terms,
+    lone_apply,
 )
 
 _STEPS_PER_PROOF = 120
@@ -101,6 +102,8 @@ class Prover:
 
         goal = in_lowest_terms(goal)
         atom = innermost(goal)
+        if (joined := _without_remainder(goal, atom)) is not None and self._search(joined):
+            return True
         factor, rest = split(goal, atom)
         if atom in atoms_in(factor):
             return False
@@ -154,6 +157,20 @@ class Prover:
             yield x - int(low)
         if high < math.inf:
             yield int(high) - x
+
+
+def _without_remainder(goal: Dim, atom: Atom) -> Dim | None:
+    """If `goal` has `a // b` and `a % b`, and one is `atom`: the same with the quotient alone.
+
+    Cancelled one by one, they would seem to be able to peak together.
+    """
+    match atom:
+        case Apply("//" | "%", (a, int(b))):
+            quotient, remainder = (lone_apply(x) for x in (a // b, a % b))
+            if remainder and {quotient, remainder} <= atoms_in(goal):
+                factor, rest = split(goal, remainder)
+                return factor * (a - b * (a // b)) + rest
+    return None
 
 
 def atoms_in(dim: Dim) -> set[Atom]:

@@ -48,3 +48,11 @@ def test_facts_end_with_their_scope():
         prover.learn(n // 8 - 1 - i)
         assert prover.proves(n - 8 * i - 8) and not prover.proves(n - 8 * i - 9)
     assert not prover.proves(n - 8 * i - 8)
+
+
+def test_a_quotient_and_its_remainder_make_up_the_whole():
+    prover = Prover()
+    n, i = prover.symbol(0, 1000), prover.symbol(0, 1000)
+    prover.learn(n % 32 // 8 - 1 - i)
+    end = n // 32 * 32 + 8 * i + 8  # of a vector in the tail of a split
+    assert prover.proves(n - end) and not prover.proves(n - end - 1)
