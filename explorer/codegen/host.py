@@ -20,6 +20,11 @@ class Machine:
     def is_gpu(self) -> bool:
         return self.triple.startswith("nvptx")
 
+    @property
+    def has_masks(self) -> bool:
+        """Whether it has registers for masks, and so can skip lanes at no cost."""
+        return self.vector_bits >= 512 or self.is_gpu
+
 
 # Code for these can be shown on any host. Only code for `host()` is ever run.
 AVX2 = Machine("x86-64 AVX2", 256, 16, "x86_64-unknown-linux-gnu", "x86-64-v3")

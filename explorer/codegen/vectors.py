@@ -111,6 +111,21 @@ def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> No
         return None
     is_tail = isinstance(loop.extent, Binary) and loop.extent.op == "%"
     is_tail &= not isinstance(count, int)
+    if is_tail and most > lanes and not e.program.machine.has_masks and _is_repeatable(e, loop):
+        # A masked store is slow here, so the last vector steps back over the one before instead.
+
+        def overlapping() -> None:
+            last = binary(e, "-", trips, width)
+            vectors = binary(e, "//", binary(e, "+", trips, constant(lanes - 1)), width)
+
+            def each(i: Value) -> None:
+                vector(binary(e, "min", binary(e, "*", i, width), last), lanes)
+
+            repeat(e, loop, vectors, each)
+
+        is_long = binary(e, ">=", trips, width)
+        choose(e, is_long, overlapping, lambda: vector(constant(0), lanes, trips, is_tail))
+        return None
     if is_tail and most < 2 * lanes:
         return vector(constant(0), 1 << int(most).bit_length(), trips, is_tail)
     if not is_tail and most <= min(lanes * _MOST_REGISTERS, _MOST_LANES):
@@ -125,6 +140,13 @@ def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> No
         vector(done, lanes, trips, is_tail=True)
     elif left:
         vector(done, left)
+
+
+def _is_repeatable(e: Emitter, loop: For) -> bool:
+    """Whether an iteration may run twice, because the loop reads nothing that it writes."""
+    statements = list(all_statements(loop.body))
+    written = {e.memory_of(s.buffer).pointer for s in statements if isinstance(s, Store)}
+    return written.isdisjoint(e.memory_of(x).pointer for s in statements for x in buffers_read(s))
 
 
 def _guarded_block(loop: For) -> Block | None:

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+from explorer.codegen.host import Machine
 from tests.support.native import agree, kernel_text, library_of
 from tests.support.sweeps import seeds
 
@@ -62,6 +63,29 @@ def test_a_loop_that_only_looks_like_a_split_runs_as_written(change):
 def test_a_fixed_tail_needs_no_mask():
     body = split(32, trips=11, limit=333)
     assert "masked" not in library_of("X:float32[1,333] Y:float32[333]", body).llvm
+
+
+@pytest.mark.parametrize(
+    ("stores", "overlaps"),
+    [
+        (["Y[p] = X[0, p] * 2.0"], True),
+        (["Y[p] = X[0, n - 1 - p]", "X[1, 0] = X[1, 0]"], False),
+        (["Y[p] = X[0, p]", "Y[p] = Y[p] + 1.0"], False),
+        (["Y[p] = Y[p] + X[0, p]"], False),
+        (["X[1, p] = X[1, p] + Y[p]"], False),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("width", [32, 64])
+def test_a_tail_steps_back_only_over_what_may_run_twice(width, stores, overlaps, monkeypatch):
+    head = split(width, inner=f"T.int64({width})").rpartition("\n")[0]
+    body = "\n   ".join([head, *(x.replace("p]", f"(i * {width} + j)]") for x in stores)])
+    library, versions = library_of(PARAMS, body), set()
+    for has_masks in (True, False):
+        monkeypatch.setattr(Machine, "has_masks", has_masks)
+        versions.add(library.llvm_of("f"))
+    assert len(versions) == 1 + overlaps
+    assert agree(kernel_text(PARAMS, body), *calls((2, n) for n in range(100))) == 100
 
 
 def steps(store, where="True"):
