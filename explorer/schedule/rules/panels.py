@@ -38,8 +38,8 @@ def tile_for_any_height(
 
     for_thin_panels: list[Decision] = []
     if _needs_both(sch, chosen, target):
-        rows, why = chosen.shape.rows, THIN_PANELS(rows=MANY_ROWS, operand=chosen.shape.b.buffer.name)
-        for_thin_panels += add_case(sch, block, rows, MANY_ROWS, why, with_thin_panels)
+        why = THIN_PANELS(rows=MANY_ROWS, operand=chosen.shape.b.buffer.name)
+        for_thin_panels += add_case(sch, block, chosen.shape.rows, MANY_ROWS, why, with_thin_panels)
     general = replace(chosen, open_panel=WIDE_PANEL) if for_thin_panels else chosen
     yield from tile_product(sch, block, general, target)
     yield from for_thin_panels

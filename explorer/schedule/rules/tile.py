@@ -17,7 +17,7 @@ from explorer.schedule.rules.chains import chain_from, tile_chain
 from explorer.schedule.rules.contraction import Contraction, runs_along
 from explorer.schedule.rules.few_rows import specialize_for_few_rows
 from explorer.schedule.rules.last_columns import split_off_last_columns
-from explorer.schedule.rules.matmul import tile_product
+from explorer.schedule.rules.panels import tile_for_any_height
 from explorer.schedule.rules.rows import tile_rows
 from explorer.schedule.rules.streaming import is_better_streamed, stream_product
 from explorer.schedule.rules.tile_sizes import plan
@@ -63,5 +63,5 @@ def _tile_contraction(
         yield from specialize_for_few_rows(sch, block, chosen, target)
         if for_last_columns := list(split_off_last_columns(sch, block, chosen, target)):
             chosen = plan(shape.reread(stage_of(sch, block)), target, constants)
-        yield from tile_product(sch, block, chosen, target)
+        yield from tile_for_any_height(sch, block, chosen, target)
         yield from for_last_columns

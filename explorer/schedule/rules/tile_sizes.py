@@ -31,7 +31,7 @@ class Plan:
 
     With `by_dots`, each element of the tile is a vector of partial sums. With several `turns`,
     there are that many partial tiles, which take the steps of the reduction in turn. If it is
-    `folded`, they share their vectors.
+    `folded`, they share their vectors. If the number of columns is open, a panel has `open_panel`.
     """
 
     shape: Contraction
@@ -41,6 +41,7 @@ class Plan:
     by_dots: bool = False
     turns: int = 1
     folded: bool = False
+    open_panel: int = OPEN_PANEL
 
 
 def plan(shape: Contraction, target: Target, constants: Container[Buffer]) -> Plan:
@@ -178,7 +179,7 @@ def strips_in_panel(tile: Plan, target: Target, is_packed_here: bool) -> int:
     most = max(int(target.cache_bytes // (line_bytes * tile.width)), 1)
     strips = count(shape.tiled_columns) / tile.width
     if strips == math.inf:
-        return min(most, max(OPEN_PANEL // tile.width, 1))
+        return min(most, max(tile.open_panel // tile.width, 1))
     is_small = (
         count(shape.batch) == 1 and count(shape.rows) * line_bytes <= NEAR * target.cache_bytes
     )
