@@ -337,7 +337,9 @@ entry:
   %shares = select i1 %is.solo, i64 1, i64 %sixteen.each
   %rounded.down = udiv i64 %trips, %shares
   %share = call i64 @llvm.umax.i64(i64 %rounded.down, i64 1)
-  %claimed = alloca %Claimed, i64 %threads, align 64
+  ; The task's frame then starts just under a page's end, so no vector in it lies across two pages,
+  ; where stores are many times slower. Aligning its own frame would cost the task a register.
+  %claimed = alloca %Claimed, i64 %threads, align 4096
   %claimed.bytes = mul i64 %threads, 64
   call void @llvm.memset.p0.i64(ptr %claimed, i8 0, i64 %claimed.bytes, i1 false)
   %job.0 = insertvalue %Job zeroinitializer, ptr %claimed, 0
@@ -477,7 +479,7 @@ done:
 ; A worker's life: watch the door for a while, take a seat if there is one, and otherwise sleep.
 define internal void @work(ptr %worker) {
 entry:
-  %thread = alloca %Thread, align 64
+  %thread = alloca %Thread, align 4096  ; see `explorer.parallel`
   %seat = alloca %Seat, align 64
   %shelves = alloca %Shelves
   store %Shelves zeroinitializer, ptr %shelves
