@@ -319,6 +319,24 @@ define internal void @sit(ptr %seat, ptr %job, i64 %stretch) {
   ret void
 }
 
+; Storing a vector across two pages is many times slower, and a tile on the stack might lie so. So a
+; task gets the stack from a page's end down. Aligning its own frame would cost it a register.
+; Kernels that others call go without, since the gaps of a deep recursion would add up.
+define internal void @run.task(ptr %task, ptr %thread, ptr %seat, ptr %closure) noinline {
+  %kept = alloca ptr
+  %depth.at = getelementptr %Thread, ptr %thread, i64 0, i32 1
+  %depth = load i64, ptr %depth.at
+  %is.called = icmp ne i64 %depth, 0
+  %top = call ptr @llvm.stacksave.p0()
+  %address = ptrtoint ptr %top to i64
+  %rest.of.page = and i64 %address, 4095
+  %bytes = select i1 %is.called, i64 0, i64 %rest.of.page
+  %gap = alloca i8, i64 %bytes
+  store volatile ptr %gap, ptr %kept
+  call void %task(ptr %thread, ptr %seat, ptr %closure)
+  ret void
+}
+
 ; The caller starts on the job alone, with little fuel. Only if that runs out does it recruit, so
 ; small loops never wake a worker. It waits for no worker that has not come in, so the job is
 ; finished even if none ever does.
@@ -337,9 +355,7 @@ entry:
   %shares = select i1 %is.solo, i64 1, i64 %sixteen.each
   %rounded.down = udiv i64 %trips, %shares
   %share = call i64 @llvm.umax.i64(i64 %rounded.down, i64 1)
-  ; The task's frame then starts just under a page's end, so no vector in it lies across two pages,
-  ; where stores are many times slower. Aligning its own frame would cost the task a register.
-  %claimed = alloca %Claimed, i64 %threads, align 4096
+  %claimed = alloca %Claimed, i64 %threads, align 64
   %claimed.bytes = mul i64 %threads, 64
   call void @llvm.memset.p0.i64(ptr %claimed, i8 0, i64 %claimed.bytes, i1 false)
   %job.0 = insertvalue %Job zeroinitializer, ptr %claimed, 0
@@ -360,7 +376,7 @@ entry:
   %may.recruit = and i1 %is.outermost, %has.company
   br i1 %may.recruit, label %hopeful, label %alone
 alone:
-  call void %task(ptr %thread, ptr %seat, ptr %closure)
+  call void @run.task(ptr %task, ptr %thread, ptr %seat, ptr %closure)
   ret void
 hopeful:
   %fuel = load i64, ptr %thread
@@ -381,7 +397,7 @@ hopeful:
   %little = call i64 @llvm.smin.i64(i64 %fuel, i64 %patience)
   store i64 %little, ptr %thread
   store ptr %seat, ptr %pending.at
-  call void %task(ptr %thread, ptr %seat, ptr %closure)
+  call void @run.task(ptr %task, ptr %thread, ptr %seat, ptr %closure)
   store ptr null, ptr %pending.at
   %left = load i64, ptr %thread
   %set.aside = sub i64 %fuel, %little
@@ -479,7 +495,7 @@ done:
 ; A worker's life: watch the door for a while, take a seat if there is one, and otherwise sleep.
 define internal void @work(ptr %worker) {
 entry:
-  %thread = alloca %Thread, align 4096  ; see `explorer.parallel`
+  %thread = alloca %Thread, align 64
   %seat = alloca %Seat, align 64
   %shelves = alloca %Shelves
   store %Shelves zeroinitializer, ptr %shelves
@@ -539,7 +555,7 @@ help:
   %thread.6 = insertvalue %Thread %thread.2, ptr %shelves, 6
   store %Thread %thread.6, ptr %thread
   call void @sit(ptr %seat, ptr %job, i64 %stretch)
-  call void %task(ptr %thread, ptr %seat, ptr %closure)
+  call void @run.task(ptr %task, ptr %thread, ptr %seat, ptr %closure)
   atomicrmw sub ptr %door, i64 1 seq_cst
   br label %rested
 }

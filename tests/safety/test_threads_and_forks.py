@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import textwrap
 import threading
 import time
 import traceback
@@ -21,7 +22,7 @@ from explorer.codegen.host import host
 from explorer.runtime import forks, loader
 from explorer.runtime.library import KernelLibrary
 from tests.support.faults import check_all_works, failure, kernel_of
-from tests.support.native import library_of
+from tests.support.native import kernel_text, kernels_in, library_of
 from tests.support.programs import floats, graph, tensor
 
 
@@ -179,3 +180,16 @@ def test_a_fork_while_a_cached_property_is_computed():
             in_a_fork(lambda: library_of("x:int32", "T.evaluate(x)").llvm)
         finally:
             is_over.set()
+
+
+def test_the_deepest_recursion_through_parallel_loops_fits_a_small_stack():
+    body = "A[0] = A[0] + 1\nfor i in T.parallel(T.min(d, 1)):\n    M.f(A, d - 1)"
+    kernel = textwrap.indent(kernel_text("A:int64[1] d:int64", body), "    ")
+    function = KernelLibrary(kernels_in(f"@I.ir_module\nclass M:\n{kernel}"), 2)["f"]
+    calls, usual = np.zeros(1, "int64"), threading.stack_size(128 * 1024)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(function, calls, 63).result()
+    finally:
+        threading.stack_size(usual)
+    assert calls[0] == 64
