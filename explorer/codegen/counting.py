@@ -23,7 +23,7 @@ from explorer.symbolic import Dim, Symbol
 # The most work that goes unpaid for until the loop around it pays, and that is paid for at once.
 _SMALL = 2**17
 _STRIP = 2**22
-_HEAVY = 2**12  # work in an iteration, beside which a store and a load cost nothing
+_HEAVY = 2**12  # work in an iteration, beside which an `_opaque` counter costs nothing
 _FEW = (4, 32)  # numbers of iterations that are worth trying to prove
 # The most work in a loop that keeps up with memory: for one iteration, and for one element.
 _LIGHT, _LIGHT_PER_ELEMENT = 2**10, 2**4
@@ -140,9 +140,9 @@ def repeat(
             if not is_innermost:  # paying may add blocks, so the body starts one of its own
                 code.jump(paid := code.fresh("paid"))
                 code.start(paid)
-            is_heavy = (share and not is_innermost) or work >= _HEAVY
-            is_seldom_stepped = is_heavy and isinstance(count, int)
-            counter = e.integers.counter(_opaque(e, index) if is_seldom_stepped else index, count)
+            is_seldom_stepped = (share and not is_innermost) or work >= _HEAVY
+            is_hidden = is_seldom_stepped and isinstance(count, int)
+            counter = e.integers.counter(_opaque(e, index) if is_hidden else index, count)
             assert isinstance(counter.dim, Symbol)
             sweep = Sweep(counter.dim, count, code.nesting, code.function.label)
             with e.scope(sweep=None if returns(loop) else sweep):

@@ -9,7 +9,7 @@ innermost variable in it, cancel that variable against a known fact, and go on w
     fact    n - 8 * (n // 8)        leaves   0
 
 This is Fourier-Motzkin elimination, searched depth first. It may miss a proof; it never errs.
-The integers here are unbounded. `integers` deals with wrap-around.
+The integers here are unbounded, and divisors are positive. `integers` deals with the rest.
 """
 
 import math

@@ -1,7 +1,8 @@
 """How wide a product's panels should be, when its numbers of rows and columns are not known.
 
-A is read once for each panel, so many rows call for wide panels. With some dozens of rows, packing
-is much of the work, and threads that meet in a panel both pack all of it. That calls for thin ones.
+The left operand is read once for each panel, so many rows call for wide panels. But two threads
+that share a panel each pack all of it. With few rows, packing is much of the work, so that calls
+for thin ones.
 """
 
 import math
@@ -46,7 +47,7 @@ def tile_for_any_height(
 
 
 def _needs_both(sch: Schedule, chosen: Plan, target: Target) -> bool:
-    """A batch has pieces enough for all threads, and they do not pack a constant."""
+    """Only a plain product does: threads share a batch whole, and a constant is packed already."""
     shape = chosen.shape
     return (
         count(shape.rows) == count(shape.columns) == math.inf

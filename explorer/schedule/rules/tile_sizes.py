@@ -31,7 +31,8 @@ class Plan:
 
     With `by_dots`, each element of the tile is a vector of partial sums. With several `turns`,
     there are that many partial tiles, which take the steps of the reduction in turn. If it is
-    `folded`, they share their vectors. If the number of columns is open, a panel has `open_panel`.
+    `folded`, they share their vectors. A panel has at most `open_panel` columns, if the number of
+    columns is not known.
     """
 
     shape: Contraction
