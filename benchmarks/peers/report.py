@@ -204,6 +204,6 @@ def _plot(times, path):
         panel.minorticks_off()
         panel.grid(axis="y", color="0.92")
     panels[0].invert_yaxis()
-    panels[-1].legend(loc="lower right")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "performance"}):
         figure.savefig(path, metadata={"Date": None})
