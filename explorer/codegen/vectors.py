@@ -112,20 +112,7 @@ def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> No
     is_tail = isinstance(loop.extent, Binary) and loop.extent.op == "%"
     is_tail &= not isinstance(count, int)
     if is_tail and most > lanes and not e.program.machine.has_masks and _is_repeatable(e, loop):
-        # A masked store is slow here, so the last vector steps back over the one before instead.
-
-        def overlapping() -> None:
-            last = binary(e, "-", trips, width)
-            vectors = binary(e, "//", binary(e, "+", trips, constant(lanes - 1)), width)
-
-            def each(i: Value) -> None:
-                vector(binary(e, "min", binary(e, "*", i, width), last), lanes)
-
-            repeat(e, loop, vectors, each)
-
-        is_long = binary(e, ">=", trips, width)
-        choose(e, is_long, overlapping, lambda: vector(constant(0), lanes, trips, is_tail))
-        return None
+        return _overlapping_tail(e, loop, trips, iteration, lanes)
     if is_tail and most < 2 * lanes:
         return vector(constant(0), 1 << int(most).bit_length(), trips, is_tail)
     if not is_tail and most <= min(lanes * _MOST_REGISTERS, _MOST_LANES):
@@ -140,6 +127,27 @@ def _in_vectors(e: Emitter, loop: For, trips: Value, iteration: Iteration) -> No
         vector(done, lanes, trips, is_tail=True)
     elif left:
         vector(done, left)
+
+
+def _overlapping_tail(
+    e: Emitter, loop: For, trips: Value, iteration: Iteration, lanes: int
+) -> None:
+    """Spares a slow masked store: the last vector steps back over the one before, if it has one."""
+    width = constant(lanes)
+
+    def whole_vectors() -> None:
+        last = binary(e, "-", trips, width)
+        vectors = binary(e, "//", binary(e, "+", trips, constant(lanes - 1)), width)
+
+        def each(i: Value) -> None:
+            in_lanes(e, binary(e, "min", binary(e, "*", i, width), last), lanes, iteration)
+
+        repeat(e, loop, vectors, each)
+
+    def masked() -> None:
+        in_lanes(e, constant(0), lanes, iteration, trips, is_tail=True)
+
+    choose(e, binary(e, ">=", trips, width), whole_vectors, masked)
 
 
 def _is_repeatable(e: Emitter, loop: For) -> bool:
