@@ -15,8 +15,10 @@ from explorer.ir.loop_walk import loads_in, symbols_of
 from explorer.ir.loops import Axis
 from explorer.ir.scalar import Binary, Cast, Expr, Load
 from explorer.schedule.accesses import written_dim
-from explorer.schedule.rules.base import size_of
+from explorer.schedule.rules.base import size_of, stage_of
+from explorer.schedule.schedule import Schedule
 from explorer.schedule.stages import Stage, as_update
+from explorer.schedule.trace import BlockHandle
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,13 @@ class Contraction:
     def tiled_columns(self) -> list[Axis]:
         """Likewise; but a vector of columns must also lie in one piece in `b`."""
         return last_neighbours(last_neighbours(self.columns, self.c), self.b)
+
+
+def product_in(sch: Schedule, block: BlockHandle) -> Contraction:
+    """The product of a block that is known to have one, such as a product's copy."""
+    product = Contraction.of(stage_of(sch, block))
+    assert product is not None
+    return product
 
 
 def count(axes: list[Axis]) -> float:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, constants_of, stage_of
 from explorer.schedule.rules.cases import add_case
-from explorer.schedule.rules.contraction import Contraction, count, runs_along
+from explorer.schedule.rules.contraction import count, product_in, runs_along
 from explorer.schedule.rules.matmul import tile_product
 from explorer.schedule.rules.streaming import (
     FEW,
@@ -59,8 +59,7 @@ def specialize_for_few_rows(
         return
 
     def schedule(copy: BlockHandle) -> Iterator[Decision]:
-        own = Contraction.of(stage_of(sch, copy))
-        assert own is not None
+        own = product_in(sch, copy)
         if by_dots:
             return tile_product(sch, copy, dot_tile(own, target), target)
         if is_packed:  # with strips of the same width, both cases can share the packed constant

@@ -11,7 +11,7 @@ from explorer.diagnostics import ScheduleError
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, constants_of, size_of, stage_of
 from explorer.schedule.rules.cases import schedule_copy
-from explorer.schedule.rules.contraction import Contraction, count
+from explorer.schedule.rules.contraction import count, product_in
 from explorer.schedule.rules.matmul import tile_product
 from explorer.schedule.rules.tile_sizes import Plan, can_fold, plan
 from explorer.schedule.schedule import Schedule
@@ -52,8 +52,6 @@ def split_off_last_columns(
     yield Decision("split", stage.block, SPLIT_OFF(count=most, width=width))
 
     def schedule(copy: BlockHandle) -> Iterator[Decision]:
-        narrow = Contraction.of(stage_of(sch, copy))
-        assert narrow is not None
-        return tile_product(sch, copy, plan(narrow, target, ()), target)
+        return tile_product(sch, copy, plan(product_in(sch, copy), target, ()), target)
 
     yield from schedule_copy(sch, remainder, position, schedule)

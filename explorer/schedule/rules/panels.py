@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from explorer.rewrite.remarks import Reason
-from explorer.schedule.rules.base import Decision, Target, constants_of, stage_of
+from explorer.schedule.rules.base import Decision, Target, constants_of
 from explorer.schedule.rules.cases import add_case
-from explorer.schedule.rules.contraction import Contraction, count, runs_along
+from explorer.schedule.rules.contraction import count, product_in, runs_along
 from explorer.schedule.rules.matmul import MANY_ROWS, tile_product
 from explorer.schedule.rules.tile_sizes import Plan, strips_in_panel
 from explorer.schedule.schedule import Schedule
@@ -33,8 +33,7 @@ def tile_for_any_height(
     """Tiles a product, in a case with thin panels and one with wide ones if it needs both."""
 
     def with_thin_panels(copy: BlockHandle) -> Iterator[Decision]:
-        own = Contraction.of(stage_of(sch, copy))
-        assert own is not None
+        own = product_in(sch, copy)
         return tile_product(sch, copy, replace(chosen, shape=own, open_panel=chosen.width), target)
 
     for_thin_panels: list[Decision] = []

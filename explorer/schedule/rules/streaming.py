@@ -13,7 +13,13 @@ from collections.abc import Iterator, Sequence
 from explorer.rewrite.remarks import Reason
 from explorer.schedule.rules.base import Decision, Target, constants_of, size_of, stage_of
 from explorer.schedule.rules.cases import add_case
-from explorer.schedule.rules.contraction import Contraction, count, is_sliding, runs_along
+from explorer.schedule.rules.contraction import (
+    Contraction,
+    count,
+    is_sliding,
+    product_in,
+    runs_along,
+)
 from explorer.schedule.schedule import Schedule
 from explorer.schedule.trace import BlockHandle
 
@@ -51,9 +57,7 @@ def stream_product(
     is_open = len(shape.depth) == 1 and count(shape.depth) == math.inf and count(shape.batch) == 1
 
     def unbanded(copy: BlockHandle) -> Iterator[Decision]:
-        own = Contraction.of(stage_of(sch, copy))
-        assert own is not None
-        return _stream(sch, copy, own, target, None)
+        return _stream(sch, copy, product_in(sch, copy), target, None)
 
     if is_open:
         why = SHALLOW(operand=shape.b.buffer.name, rows=LEAST_OPEN_DEPTH)
